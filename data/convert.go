@@ -1,0 +1,80 @@
+package data
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// MaxDocTokens is the longest document, and so also the largest single count.
+const MaxDocTokens = 1 << 24
+
+// Tokens returns the set as a corpus. A matrix must hold whole, non-negative
+// counts, and each becomes that many tokens.
+func (s *Set) Tokens() (*Corpus, error) {
+	if s.Corpus != nil {
+		return s.Corpus, nil
+	}
+	m := s.Counts()
+	c := &Corpus{Offsets: make([]int64, m.Rows()+1), Vocabulary: m.Cols}
+	for r := range m.Rows() {
+		index, values := m.Row(r)
+		length := 0.0
+		for i, v := range values {
+			if v < 0 || float64(v) != math.Trunc(float64(v)) {
+				return nil, fmt.Errorf("row %s, column %s is %v: this model needs whole, non-negative counts", s.ID(r), s.Schema.Column(int(index[i])), v)
+			}
+			length += float64(v)
+		}
+		if length > MaxDocTokens {
+			return nil, fmt.Errorf("row %s has %.0f tokens; the limit is %d", s.ID(r), length, MaxDocTokens)
+		}
+		c.Offsets[r+1] = c.Offsets[r] + int64(length)
+	}
+	c.Words = make([]uint32, 0, c.Offsets[m.Rows()])
+	for i, v := range m.Values {
+		for range int(v) {
+			c.Words = append(c.Words, m.Index[i])
+		}
+	}
+	return c, nil
+}
+
+// Counts returns the set as a sparse matrix: word counts for a corpus, and the
+// non-zero values for a matrix.
+func (s *Set) Counts() *Sparse {
+	if s.Sparse != nil {
+		return s.Sparse
+	}
+	m := &Sparse{Cols: s.Cols(), Offsets: make([]int64, 1, s.Rows()+1)}
+	var sorted []uint32
+	for r := range s.Rows() {
+		if s.Corpus != nil {
+			sorted = append(sorted[:0], s.Corpus.Doc(r)...)
+			slices.Sort(sorted)
+			m.appendRuns(sorted)
+		} else {
+			m.appendNonZeros(s.Dense.Row(r))
+		}
+		m.Offsets = append(m.Offsets, int64(len(m.Index)))
+	}
+	return m
+}
+
+func (m *Sparse) appendRuns(sorted []uint32) {
+	for i, w := range sorted {
+		if i > 0 && w == sorted[i-1] {
+			m.Values[len(m.Values)-1]++
+		} else {
+			m.Index, m.Values = append(m.Index, w), append(m.Values, 1)
+		}
+	}
+}
+
+func (m *Sparse) appendNonZeros(row []float32) {
+	for c, v := range row {
+		if v != 0 {
+			m.Index, m.Values = append(m.Index, uint32(c)), append(m.Values, v)
+		}
+	}
+}

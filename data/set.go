@@ -1,0 +1,97 @@
+// Package data holds the inputs that models are fitted to: corpora, sparse and
+// dense matrices, and what is known about their rows and columns. Package
+// data/read fills them from files, and data/text from strings.
+package data
+
+import "strconv"
+
+// Set is one input. Exactly one of Corpus, Sparse and Dense is set. Each
+// per-row slice is either nil or has one entry for every row.
+type Set struct {
+	Corpus *Corpus
+	Sparse *Sparse
+	Dense  *Dense
+
+	// Schema is what a model remembers in order to read a like input.
+	Schema Schema
+
+	// IDs name the rows exactly as the input spells them.
+	IDs []string
+	// Labels are classes, for scoring and reports; "" means unlabelled.
+	Labels []string
+	// Times are the rows' years or dates as ISO 8601 prefixes ("1999",
+	// "1999-12", "1999-12-31"); "" means undated.
+	Times []string
+	// Texts are the documents as they were read, kept only on request.
+	Texts []string
+	// Weights count each row that many times, for the models that take them.
+	Weights []float32
+	// Unknown counts, per row, the tokens skipped because a model's vocabulary
+	// lacks them.
+	Unknown []int32
+	// Image is set when the rows are a picture's pixels, in reading order.
+	Image *Image
+}
+
+// Image is the size of a picture in pixels.
+type Image struct{ Width, Height int }
+
+// Schema describes an input's columns and how they were read.
+type Schema struct {
+	// Columns are the words or column names, in column order. It is nil where
+	// the input names none. A model file stores it as vocab.json.
+	Columns []string `json:"-"`
+	// Width is the number of columns.
+	Width int `json:"width"`
+	// Tokenizer is set where the input was text.
+	Tokenizer *Tokenizer `json:"tokenizer,omitempty"`
+
+	// The table columns that held each role, where the input was a table.
+	TextColumn   string `json:"text_column,omitempty"`
+	IDColumn     string `json:"id_column,omitempty"`
+	LabelColumn  string `json:"label_column,omitempty"`
+	TimeColumn   string `json:"time_column,omitempty"`
+	WeightColumn string `json:"weight_column,omitempty"`
+}
+
+// Column returns the name of column c, or its number from 0 where it has none.
+func (s *Schema) Column(c int) string {
+	if s.Columns == nil {
+		return strconv.Itoa(c)
+	}
+	return s.Columns[c]
+}
+
+// Rows returns the number of rows.
+func (s *Set) Rows() int {
+	switch {
+	case s.Corpus != nil:
+		return s.Corpus.Docs()
+	case s.Sparse != nil:
+		return s.Sparse.Rows()
+	case s.Dense != nil:
+		return s.Dense.Rows
+	}
+	return 0
+}
+
+// Cols returns the number of words or columns.
+func (s *Set) Cols() int {
+	switch {
+	case s.Corpus != nil:
+		return s.Corpus.Vocabulary
+	case s.Sparse != nil:
+		return s.Sparse.Cols
+	case s.Dense != nil:
+		return s.Dense.Cols
+	}
+	return 0
+}
+
+// ID returns the id of row r: the input's own, or else its number from 1.
+func (s *Set) ID(r int) string {
+	if s.IDs == nil {
+		return strconv.Itoa(r + 1)
+	}
+	return s.IDs[r]
+}

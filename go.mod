@@ -1,0 +1,3 @@
+module github.com/gpufit/gpufit
+
+go 1.26.0
