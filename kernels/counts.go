@@ -1,0 +1,134 @@
+package kernels
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// TopicCounts is a sparse words × topics table. Word w has topic Topic[i]
+// Count[i] times, for i in [Offsets[w], Offsets[w+1]). Topics ascend within a
+// word and counts are positive.
+type TopicCounts struct {
+	Topics  int
+	Offsets []int64
+	Topic   []uint16
+	Count   []int64
+}
+
+// Words returns the size of the vocabulary.
+func (c *TopicCounts) Words() int { return len(c.Offsets) - 1 }
+
+// Row returns the topics and counts of word w without copying them.
+func (c *TopicCounts) Row(w int) (topics []uint16, counts []int64) {
+	lo, hi := c.Offsets[w], c.Offsets[w+1]
+	return c.Topic[lo:hi], c.Count[lo:hi]
+}
+
+// Totals returns the number of tokens in each topic.
+func (c *TopicCounts) Totals() []int64 {
+	totals := make([]int64, c.Topics)
+	for i, k := range c.Topic {
+		totals[k] += c.Count[i]
+	}
+	return totals
+}
+
+// Plus returns the sum of c and a table of the same shape. A nil c is zero.
+func (c *TopicCounts) Plus(other *TopicCounts) *TopicCounts {
+	if c == nil {
+		return other
+	}
+	size := len(c.Topic) + len(other.Topic)/2
+	sum := &TopicCounts{
+		Topics: c.Topics, Offsets: make([]int64, len(c.Offsets)),
+		Topic: make([]uint16, 0, size), Count: make([]int64, 0, size),
+	}
+	for w := range c.Words() {
+		i, iEnd, j, jEnd := c.Offsets[w], c.Offsets[w+1], other.Offsets[w], other.Offsets[w+1]
+		for i < iEnd || j < jEnd {
+			var k uint16
+			var n int64
+			switch {
+			case j == jEnd || i < iEnd && c.Topic[i] < other.Topic[j]:
+				k, n = c.Topic[i], c.Count[i]
+				i++
+			case i == iEnd || other.Topic[j] < c.Topic[i]:
+				k, n = other.Topic[j], other.Count[j]
+				j++
+			default:
+				k, n = c.Topic[i], c.Count[i]+other.Count[j]
+				i, j = i+1, j+1
+			}
+			sum.Topic, sum.Count = append(sum.Topic, k), append(sum.Count, n)
+		}
+		sum.Offsets[w+1] = int64(len(sum.Topic))
+	}
+	return sum
+}
+
+// Validate checks the table's structure.
+func (c *TopicCounts) Validate() error {
+	if err := ValidateTopics(c.Topics); err != nil {
+		return err
+	}
+	if c.Words() < 1 || c.Offsets[0] != 0 || !slices.IsSorted(c.Offsets) ||
+		c.Offsets[c.Words()] != int64(len(c.Topic)) || len(c.Count) != len(c.Topic) {
+		return errors.New("the word-topic counts do not match their offsets")
+	}
+	const maxCount = 1 << 48 // far above any corpus, and safe to sum
+	for w := range c.Words() {
+		topics, counts := c.Row(w)
+		for i, k := range topics {
+			if int(k) >= c.Topics || i > 0 && k <= topics[i-1] || counts[i] < 1 || counts[i] > maxCount {
+				return fmt.Errorf("word %d has a bad count: %d in topic %d", w, counts[i], k)
+			}
+		}
+	}
+	return nil
+}
+
+// Bin says that Value occurs Times times.
+type Bin struct{ Value, Times int64 }
+
+// Histogram lists the positive values that occur, in ascending order.
+type Histogram []Bin
+
+// NewHistogram joins a tally of the small values, where small[v] counts the
+// value v and small[0] is ignored, with a list of every larger value. It sorts
+// large.
+func NewHistogram(small, large []int64) Histogram {
+	var h Histogram
+	for v, times := range small {
+		if v > 0 && times > 0 {
+			h = append(h, Bin{int64(v), times})
+		}
+	}
+	slices.Sort(large)
+	for _, v := range large {
+		if last := len(h) - 1; last >= 0 && h[last].Value == v {
+			h[last].Times++
+		} else {
+			h = append(h, Bin{v, 1})
+		}
+	}
+	return h
+}
+
+// Sum returns the total of the values.
+func (h Histogram) Sum() int64 {
+	var sum int64
+	for _, b := range h {
+		sum += b.Value * b.Times
+	}
+	return sum
+}
+
+// TokenHistograms is all that the joint likelihood and the priors' updates
+// need to know of the assignments.
+type TokenHistograms struct {
+	// DocTopic[k] tallies the documents by their number of tokens in topic k.
+	DocTopic []Histogram
+	// WordTopic tallies the cells of the run's word-topic counts by value.
+	WordTopic Histogram
+}

@@ -1,0 +1,80 @@
+package kernels
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/random"
+)
+
+// InferenceSpec holds fitted topics. With c the counts divided by Samples and
+// t their totals by topic, the token kernel's table is
+//
+//	W[w,k] = (c[w,k] + β) / (t[k] + V·β)
+type InferenceSpec struct {
+	// Counts is the sum of the counts of Samples sweeps.
+	Counts  *TopicCounts
+	Samples int
+	Priors  Priors
+}
+
+// Smoothing is β on the scale of Counts.
+func (s InferenceSpec) Smoothing() float32 { return s.Priors.Word * float32(s.Samples) }
+
+// Validate checks the spec.
+func (s InferenceSpec) Validate() error {
+	if s.Counts == nil || s.Samples < 1 {
+		return errors.New("inference needs the counts of at least one sweep")
+	}
+	if err := s.Counts.Validate(); err != nil {
+		return err
+	}
+	return s.Priors.Validate(s.Counts.Topics)
+}
+
+// Inference is a set of fitted topics on a backend. Infer may be called
+// concurrently.
+type Inference interface {
+	// Infer runs the token kernel on new documents and fills q's results.
+	Infer(q Query) error
+	// Close frees the topics.
+	Close() error
+}
+
+// Query asks for the topic mixtures of documents. Token i of document d starts
+// in topic Keys[d].At(0).At(i).Below(K), and sweep s (from 1) draws from
+// Keys[d].At(s), so a result depends on its own document and key alone.
+type Query struct {
+	Corpus *data.Corpus
+	Keys   []random.Key
+	// Burn sweeps are discarded, and the next Samples are averaged.
+	Burn, Samples int
+
+	// Mixtures receives documents × topics values: (α[k] + the mean of n[k]
+	// after each sampled sweep) / (Σα + the document's length).
+	Mixtures []float32
+	// Topics, unless nil, receives each token's topic after the last sweep.
+	Topics []uint16
+}
+
+// Validate checks a query on the topics of spec.
+func (q Query) Validate(spec InferenceSpec) error {
+	if err := validateCorpus(q.Corpus); err != nil {
+		return err
+	}
+	docs, topics := q.Corpus.Docs(), spec.Counts.Topics
+	switch {
+	case q.Corpus.Vocabulary != spec.Counts.Words():
+		return fmt.Errorf("the documents have a vocabulary of %d words, but the topics have %d", q.Corpus.Vocabulary, spec.Counts.Words())
+	case q.Burn < 0 || q.Samples < 1:
+		return fmt.Errorf("inference cannot discard %d sweeps and average %d", q.Burn, q.Samples)
+	case len(q.Keys) != docs:
+		return fmt.Errorf("there are %d keys for %d documents", len(q.Keys), docs)
+	case len(q.Mixtures) != docs*topics:
+		return fmt.Errorf("%d values cannot hold %d mixtures of %d topics", len(q.Mixtures), docs, topics)
+	case q.Topics != nil && len(q.Topics) != len(q.Corpus.Words):
+		return fmt.Errorf("%d values cannot hold the topics of %d tokens", len(q.Topics), len(q.Corpus.Words))
+	}
+	return nil
+}

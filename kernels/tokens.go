@@ -1,0 +1,202 @@
+package kernels
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/random"
+)
+
+// Limits of the token kernel. Within the priors' range no product in a draw
+// leaves float32's.
+const (
+	MaxTopics = 10000
+	MinPrior  = 1e-6
+	MaxPrior  = 1e6
+)
+
+// TokenBackend runs the token kernel. It visits each document's tokens in
+// order, removes the token from the document's topic counts n, draws its topic
+// from
+//
+//	p(k) ∝ (α[k] + n[k]) · W[word, k]
+//
+// and adds it back. The table W is frozen for a sweep, so documents are
+// independent. Backends agree in distribution, not draw for draw; each gives
+// the same draws for the same input every time, however the work is divided.
+type TokenBackend interface {
+	// OpenTokens uploads a corpus for training, and gives each token the topic
+	// that spec.StartTopic names.
+	OpenTokens(spec TokenSpec) (TokenRun, error)
+	// OpenInference uploads fitted topics, to apply them to new documents.
+	OpenInference(spec InferenceSpec) (Inference, error)
+}
+
+// TokenSpec describes a training run. The run may keep using Corpus.
+type TokenSpec struct {
+	Corpus *data.Corpus
+	Topics int
+	Seed   uint64
+	// FirstDoc is the number of Corpus's first document where it is a part of
+	// a larger corpus. Draws derive from document numbers, so the parts draw
+	// what the whole would.
+	FirstDoc int64
+}
+
+// StartKey is the key of the first assignments: token i of the whole corpus's
+// document d starts in topic StartKey().At(d).At(i).Below(Topics).
+func (s TokenSpec) StartKey() random.Key { return random.New(s.Seed, "start topics") }
+
+// StartTopic returns the first topic of token i of Corpus's document d.
+func (s TokenSpec) StartTopic(d, i int) uint16 {
+	return uint16(s.StartKey().At(s.FirstDoc + int64(d)).At(int64(i)).Below(s.Topics))
+}
+
+// SweepKey is the key of a sweep's draws: those of the whole corpus's document
+// d derive from SweepKey(iteration).At(d).
+func (s TokenSpec) SweepKey(iteration int) random.Key {
+	return random.New(s.Seed, "sweep").At(int64(iteration))
+}
+
+// TableKey is the key of the table that a TableDrawn sweep draws.
+func (s TokenSpec) TableKey(iteration int) random.Key {
+	return random.New(s.Seed, "table").At(int64(iteration))
+}
+
+// Validate checks the spec.
+func (s TokenSpec) Validate() error {
+	if err := ValidateTopics(s.Topics); err != nil {
+		return err
+	}
+	return validateCorpus(s.Corpus)
+}
+
+// ValidateAssignments checks that z holds one topic for every token.
+func (s TokenSpec) ValidateAssignments(z []uint16) error {
+	if len(z) != len(s.Corpus.Words) {
+		return fmt.Errorf("there are %d topic assignments for %d tokens", len(z), len(s.Corpus.Words))
+	}
+	for i, k := range z {
+		if int(k) >= s.Topics {
+			return fmt.Errorf("token %d has topic %d, but there are only %d topics", i, k, s.Topics)
+		}
+	}
+	return nil
+}
+
+// TokenRun is a corpus on a backend, with a topic for every token. The
+// assignments are its whole state.
+type TokenRun interface {
+	// Sweep builds the table from the counts and redraws every token's topic.
+	Sweep(s Sweep) error
+	// Counts returns how often each word has each topic.
+	Counts() (*TopicCounts, error)
+	// Histograms summarises the current counts.
+	Histograms() (*TokenHistograms, error)
+	// Assignments returns each token's topic. The slice may be the run's own:
+	// it is read-only, and valid until the next Sweep or Assign.
+	Assignments() ([]uint16, error)
+	// Assign replaces each token's topic.
+	Assign(z []uint16) error
+	// Close frees the run.
+	Close() error
+}
+
+// Table says how a sweep gets W from the word-topic counts c, their totals by
+// topic t, the vocabulary size V and the prior β.
+type Table int
+
+const (
+	// TableMean is the posterior mean of φ, less the token's own count:
+	//
+	//	W[w,k] = (c[w,k] − [k is the token's topic before the draw] + β) / (t[k] + V·β)
+	//
+	// Left in, that count would pull each token towards the topic it has, and
+	// learned priors would collapse.
+	TableMean Table = iota
+	// TableDrawn draws each topic's column of W from Dirichlet(c[·,k] + β),
+	// which makes the sweep an exact Gibbs step.
+	TableDrawn
+)
+
+// Priors are the Dirichlet priors of a topic model.
+type Priors struct {
+	// Doc is α, one value a topic.
+	Doc []float32
+	// Word is β.
+	Word float32
+}
+
+// Validate checks the priors of a model with the given number of topics.
+func (p Priors) Validate(topics int) error {
+	if len(p.Doc) != topics {
+		return fmt.Errorf("alpha has %d values for %d topics", len(p.Doc), topics)
+	}
+	for _, a := range p.Doc {
+		if err := ValidatePrior("alpha", a); err != nil {
+			return err
+		}
+	}
+	return ValidatePrior("beta", p.Word)
+}
+
+// Sweep holds the settings of one pass.
+type Sweep struct {
+	Iteration int
+	Priors    Priors
+	Table     Table
+	// Counts replaces the run's own counts where the run holds only a part of
+	// the corpus. It is the sum of every part's Counts, this run's included.
+	Counts *TopicCounts
+}
+
+// Validate checks a sweep of a run opened on spec.
+func (s Sweep) Validate(spec TokenSpec) error {
+	if s.Table != TableMean && s.Table != TableDrawn {
+		return fmt.Errorf("unknown kind of table %d", s.Table)
+	}
+	if c := s.Counts; c != nil {
+		if c.Topics != spec.Topics || c.Words() != spec.Corpus.Vocabulary {
+			return fmt.Errorf("the counts are %d×%d, but the run has %d words and %d topics", c.Words(), c.Topics, spec.Corpus.Vocabulary, spec.Topics)
+		}
+		if err := c.Validate(); err != nil {
+			return err
+		}
+	}
+	return s.Priors.Validate(spec.Topics)
+}
+
+// ValidateTopics checks a number of topics.
+func ValidateTopics(topics int) error {
+	if topics < 1 || topics > MaxTopics {
+		return fmt.Errorf("the number of topics must be from 1 to %d, not %d", MaxTopics, topics)
+	}
+	return nil
+}
+
+// ValidatePrior checks one value of the named prior.
+func ValidatePrior(name string, v float32) error {
+	if v >= MinPrior && v <= MaxPrior {
+		return nil
+	}
+	return fmt.Errorf("%s must be from %g to %g, not %g", name, MinPrior, MaxPrior, v)
+}
+
+func validateCorpus(c *data.Corpus) error {
+	if c == nil {
+		return errors.New("there is no corpus")
+	}
+	if err := c.Validate(); err != nil {
+		return err
+	}
+	if c.Vocabulary < 1 {
+		return errors.New("the vocabulary is empty")
+	}
+	for d := range c.Docs() {
+		if n := len(c.Doc(d)); n > data.MaxDocTokens {
+			return fmt.Errorf("document %d has %d tokens; the limit is %d", d+1, n, data.MaxDocTokens)
+		}
+	}
+	return nil
+}
