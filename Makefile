@@ -1,0 +1,46 @@
+# docs/cuda.md describes the GPU targets.
+
+WITH_CUDA := scripts/with-cuda
+KERNELS := $(wildcard kernels/cuda/*.cu)
+PTX := $(patsubst %.cu,%.ptx,$(KERNELS) $(wildcard gpu/testdata/*.cu))
+
+# The packages with a file that only the tag `gpu` builds.
+GPU_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*.go' '^//go:build (.* )?gpu' .)))
+
+.PHONY: build gpu test test-gpu ptx check-ptx kernel-report gpu-kit test-gpu-kit clean
+
+# bin/gpufit for the CPU alone.
+build:
+	CGO_ENABLED=0 go build -o bin/gpufit ./cmd/gpufit
+
+# bin/gpufit with GPU support. It also runs on machines without a GPU.
+gpu:
+	$(WITH_CUDA) go build -tags gpu -o bin/gpufit ./cmd/gpufit
+
+test:
+	go test ./...
+
+# The CUDA backend's tests, on the emulator.
+test-gpu:
+	$(WITH_CUDA) go test -tags gpu $(GPU_PACKAGES)
+
+ptx: $(PTX)
+
+%.ptx: %.cu $(wildcard kernels/cuda/*.cuh) scripts/ptx
+	scripts/ptx build $<
+
+check-ptx:
+	scripts/ptx check
+
+kernel-report:
+	@scripts/ptx report $(KERNELS)
+
+# build/gpu-kit, a folder that tests and times the kernels on a GPU machine.
+gpu-kit:
+	$(WITH_CUDA) scripts/pack-gpu-kit build/gpu-kit
+
+test-gpu-kit: gpu-kit
+	go run ./gpu/emulator/emulate build/gpu-kit/run --emulated
+
+clean:
+	rm -rf bin build dist

@@ -1,0 +1,142 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"sync"
+
+	"gorgonia.org/cu"
+
+	"github.com/gpufit/gpufit/kernels/cuda"
+)
+
+var errClosed = errors.New("the GPU backend is closed")
+
+// Backend runs kernels on one GPU, in the order that they are asked for. It is
+// safe for concurrent use.
+type Backend struct {
+	device Device
+	ptx    fs.FS
+
+	mu      sync.Mutex // guards the rest, and is held during every driver call
+	context cu.CUContext
+	closed  bool
+	modules map[string]*module
+	kernels map[string]*kernel
+}
+
+// Open starts the GPU with the given index in [Devices]; 0 is the first. If
+// that GPU cannot run gpufit's kernels, the error says why.
+func Open(index int) (*Backend, error) {
+	driver, err := Devices()
+	if err != nil {
+		return nil, err
+	}
+	if index < 0 || index >= len(driver.Devices) {
+		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d, numbered from 0", index, len(driver.Devices))
+	}
+	b := &Backend{device: driver.Devices[index], ptx: cuda.Files, modules: map[string]*module{}, kernels: map[string]*kernel{}}
+	if err := b.device.Check(); err != nil {
+		return nil, err
+	}
+	if err := b.createContext(); err != nil {
+		return nil, fmt.Errorf("opening %s: %w", b.device.Name, explain(err))
+	}
+	if err := b.probe(); err != nil {
+		return nil, errors.Join(fmt.Errorf("testing the GPU: %w", err), b.Close())
+	}
+	return b, nil
+}
+
+func (b *Backend) createContext() error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	handle, err := cu.GetDevice(b.device.Index)
+	if err != nil {
+		return err
+	}
+	if b.context, err = handle.MakeContext(cu.SchedAuto); err != nil {
+		return err
+	}
+	if _, err := cu.PopCurrentCtx(); err != nil {
+		return errors.Join(explain(err), explain(b.context.Destroy()))
+	}
+	return nil
+}
+
+// probe runs one small kernel and checks its answer.
+func (b *Backend) probe() (err error) {
+	var sum buffer[int32]
+	mem, err := b.allocate(need(&sum, 1))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, mem.free()) }()
+	if err := b.launch("probe.sum_lanes", grid{blocks: 1, threads: warpSize}, sum); err != nil {
+		return err
+	}
+	var got [1]int32
+	if err := sum.download(got[:]); err != nil {
+		return err
+	}
+	if want := int32(warpSize * (warpSize - 1) / 2); got[0] != want {
+		return fmt.Errorf("%s computed %d in place of %d", b.device.Name, got[0], want)
+	}
+	return nil
+}
+
+// Name returns "gpu".
+func (b *Backend) Name() string { return "gpu" }
+
+// String describes the GPU.
+func (b *Backend) String() string { return b.device.String() }
+
+// Device describes the backend's GPU.
+func (b *Backend) Device() Device { return b.device }
+
+// Close releases the GPU and all memory on it. Runs that are still open return errors from then on.
+func (b *Backend) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return nil
+	}
+	b.closed = true
+	if err := b.context.Destroy(); err != nil {
+		return fmt.Errorf("closing %s: %w", b.device.Name, explain(err))
+	}
+	return nil
+}
+
+// do makes driver calls with the context current; action describes them in an error.
+//
+// A context is current per OS thread. It is lent to the caller's thread, locked
+// meanwhile, because handing each call to a thread of its own would add two
+// thread wake-ups to every launch.
+func (b *Backend) do(action string, calls func() error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return errClosed
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := explain(cu.PushCurrentCtx(b.context))
+	if err == nil {
+		err = explain(calls())
+		if _, popErr := cu.PopCurrentCtx(); err == nil {
+			err = explain(popErr)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s on %s: %w", action, b.device.Name, err)
+	}
+	return nil
+}
+
+// wait returns when every launched kernel has finished, with the error of any that failed.
+func (b *Backend) wait() error { return b.do("running kernels", cu.Synchronize) }
