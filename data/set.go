@@ -52,6 +52,18 @@ type Schema struct {
 	LabelColumn  string `json:"label_column,omitempty"`
 	TimeColumn   string `json:"time_column,omitempty"`
 	WeightColumn string `json:"weight_column,omitempty"`
+
+	// Format is the input's format. Transposed says that its columns were read
+	// as rows, and FirstIndex is the id of an svmlight file's first column.
+	Format     string `json:"format,omitempty"`
+	Transposed bool   `json:"transposed,omitempty"`
+	FirstIndex int    `json:"first_index,omitempty"`
+	// Where only some of a matrix's InputWidth columns were kept, InputColumns
+	// gives their places in the input. Numbered says that Columns holds only
+	// those numbers, since the input had no names.
+	InputWidth   int      `json:"input_width,omitempty"`
+	InputColumns []uint32 `json:"input_columns,omitempty"`
+	Numbered     bool     `json:"numbered,omitempty"`
 }
 
 // Column returns the name of column c, or its number from 0 where it has none.

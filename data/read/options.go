@@ -1,0 +1,95 @@
+// Package read turns files into data sets: text in folders, lines and tables;
+// bags of words; sparse and dense matrices; and pictures. docs/input.md
+// describes the formats and their limits.
+package read
+
+import (
+	"io"
+
+	"github.com/gpufit/gpufit/data"
+)
+
+// Want says what a model can take, which settles how a table with both text
+// and numbers is read, and how counts are held.
+type Want int
+
+const (
+	// WantAny gives a Corpus for text and bags of words, and a Sparse or Dense
+	// matrix for the rest. A table with text and with two or more numeric
+	// columns is read as numbers, unless Options.Text is set.
+	WantAny Want = iota
+	// WantTokens always gives a Corpus, and refuses values that are not counts.
+	// A table is read as text if it has any.
+	WantTokens
+	// WantNumbers reads a table as numbers, unless Options.Text is set, and a
+	// bag of words as a Sparse matrix. Text still gives a Corpus.
+	WantNumbers
+)
+
+// Options mirror the command line's input flags. The zero value detects
+// everything. Column names match in any letter case.
+type Options struct {
+	// Format is one of Formats, or empty to detect it from name and content.
+	Format Format
+	// Encoding names the character set of files with no byte-order mark, as web
+	// pages do ("latin1", "shift_jis"). The default is UTF-8.
+	Encoding string
+	// Glob picks the files of a folder: "*.txt" by name, "2020/*.txt" by path.
+	Glob string
+	// Sheet names a workbook's sheet. The default is the first visible one.
+	Sheet string
+	// Vocab is a file of one word a line that names a matrix's columns.
+	Vocab string
+	// Transpose reads a matrix whose columns are the documents or points.
+	Transpose bool
+	// FeatureType picks a 10x folder's features: "Gene Expression" by default,
+	// or "all".
+	FeatureType string
+
+	// Text names the column of text; "title,body" joins several.
+	Text string
+	// ID, Label, Time and Weight each name a column, or else a file with one
+	// value a line. Columns called id and label are taken without being named.
+	ID, Label, Time, Weight string
+	// DateOrder is "dmy" or "mdy", for dates such as 01/02/2024.
+	DateOrder string
+	// Columns are the numeric columns to fit. The default is all that have no
+	// other role and are not in Exclude.
+	Columns, Exclude []string
+	// Header is "yes" or "no" to say whether a table's first row names its
+	// columns, or empty to detect it. Unnamed columns are called 1, 2, ...
+	Header string
+	// Decimal is "." or ",", for tables whose numbers could be read either way.
+	Decimal string
+	// AllowMissing reads missing cells as NaN instead of refusing them.
+	AllowMissing bool
+
+	// Tokenizer turns text into words.
+	Tokenizer data.Tokenizer
+	// MinDF and MaxDF drop words found in fewer or more documents: a share of
+	// the documents below 1, otherwise a number of them (a MaxDF of 1 is all).
+	// MaxVocab keeps that many of the most frequent words. Zero is the default,
+	// which prunes text and leaves a bag of words or a matrix as it is.
+	MinDF, MaxDF float64
+	MaxVocab     int
+	// KeepTexts fills Set.Texts.
+	KeepTexts bool
+
+	// Want is what the model takes.
+	Want Want
+	// Like is the schema of a model's training input. The result then has the
+	// model's columns in the model's order: text goes through its tokeniser,
+	// words and numeric columns are matched by name (by position where either
+	// side has no names), and unknown words are counted in Set.Unknown. Its
+	// id, label, time and weight columns are used where the input has them.
+	// Tokenizer and the pruning options are ignored.
+	Like *data.Schema
+
+	// Threads is the number of goroutines that parse; 0 means every processor.
+	Threads int
+	// Stdin is read for the path "-"; nil means os.Stdin.
+	Stdin io.Reader
+	// Notice, if set, is told each choice made on the user's behalf, one
+	// sentence a call.
+	Notice func(message string)
+}

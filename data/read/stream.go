@@ -1,0 +1,251 @@
+package read
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// headBytes is how much of a file is seen when its format and layout are chosen.
+const headBytes = 256 << 10
+
+var (
+	gzipMagic = []byte{0x1f, 0x8b}
+	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
+	// zstdSkipMagic starts the files that pzstd writes.
+	zstdSkipMagic = []byte{0x50, 0x2a, 0x4d, 0x18}
+)
+
+// stream is an open, decompressed input.
+type stream struct {
+	io.Reader
+	path string
+	// head is the start of the content, and is all of it if short is set.
+	head  []byte
+	short bool
+	// file and size are set where the content is a plain file on disk.
+	file *os.File
+	size int64
+	// line is the number of the next line, once the stream is decoded as text.
+	line     int
+	lines    *bufio.Reader
+	encoding string
+	closers  []func()
+}
+
+// open opens a file, or standard input for "-".
+func (l *loader) open(path string) (*stream, error) {
+	in := &stream{Reader: l.Stdin, path: path, line: 1}
+	if path != "-" {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, cause(err)
+		}
+		in.Reader, in.closers = f, append(in.closers, func() { _ = f.Close() })
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+			in.file, in.size = f, info.Size()
+		}
+	}
+	if err := in.decompress(); err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+// cause strips the path from a file error, since Load names the file itself.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+func (in *stream) close() {
+	for i := len(in.closers) - 1; i >= 0; i-- {
+		in.closers[i]()
+	}
+}
+
+func (in *stream) decompress() error {
+	if err := in.look(); err != nil {
+		return err
+	}
+	switch {
+	case bytes.HasPrefix(in.head, gzipMagic):
+		r, err := gzip.NewReader(bufio.NewReaderSize(in.Reader, 64<<10))
+		if err != nil {
+			return damaged("gzip", err)
+		}
+		in.Reader = decompressor{r, "gzip"}
+	case bytes.HasPrefix(in.head, zstdMagic), bytes.HasPrefix(in.head, zstdSkipMagic):
+		r, err := zstd.NewReader(in.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
+		if err != nil {
+			return damaged("zstd", err)
+		}
+		in.Reader, in.closers = decompressor{r, "zstd"}, append(in.closers, r.Close)
+	default:
+		return nil
+	}
+	in.file = nil
+	return in.look()
+}
+
+// decompressor words the errors of a compressed stream.
+type decompressor struct {
+	io.Reader
+	kind string
+}
+
+func (d decompressor) Read(b []byte) (int, error) {
+	n, err := d.Reader.Read(b)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = damaged(d.kind, err)
+	}
+	return n, err
+}
+
+func damaged(kind string, err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("the %s data ends early: the file is truncated", kind)
+	}
+	return fmt.Errorf("the %s data is damaged: %w", kind, err)
+}
+
+// look fills head without consuming it.
+func (in *stream) look() error {
+	var head bytes.Buffer
+	if in.file != nil {
+		head.Grow(int(min(in.size, headBytes)) + bytes.MinRead)
+	}
+	if _, err := head.ReadFrom(io.LimitReader(in.Reader, headBytes)); err != nil {
+		return cause(err)
+	}
+	in.head, in.short = head.Bytes(), head.Len() < headBytes
+	if in.short {
+		in.Reader = &head
+	} else {
+		in.Reader = io.MultiReader(&head, in.Reader)
+	}
+	return nil
+}
+
+// fill reads until b is full, or returns io.EOF with what was left.
+func (in *stream) fill(b []byte) (n int, err error) {
+	for n < len(b) && err == nil {
+		var more int
+		more, err = in.Read(b[n:])
+		n += more
+	}
+	return n, err
+}
+
+// decode turns the stream into UTF-8 whose lines end in line feeds.
+func (l *loader) decode(in *stream) error {
+	var decoder transform.Transformer = transform.Nop
+	if l.charset != nil {
+		decoder, in.encoding = l.charset.NewDecoder(), l.Encoding
+	}
+	in.Reader = transform.NewReader(bufio.NewReaderSize(in.Reader, min(len(in.head), 64<<10)), unicode.BOMOverride(decoder))
+	if err := in.look(); err != nil {
+		return err
+	}
+	// Spreadsheets on macOS still offer lines that end in a lone carriage return.
+	if bytes.Count(in.head, []byte{'\r'}) > 2*bytes.Count(in.head, newline) {
+		in.Reader = returnsAsLineFeeds{in.Reader}
+		return in.look()
+	}
+	return nil
+}
+
+type returnsAsLineFeeds struct{ io.Reader }
+
+func (r returnsAsLineFeeds) Read(b []byte) (int, error) {
+	n, err := r.Reader.Read(b)
+	for i, c := range b[:n] {
+		if c == '\r' {
+			b[i] = '\n'
+		}
+	}
+	return n, err
+}
+
+// checkText refuses a block that did not decode.
+func (in *stream) checkText(b block) error {
+	if in.encoding != "" {
+		if i := bytes.Index(b.data, []byte(string(utf8.RuneError))); i >= 0 {
+			return b.errorAt(i, "the text cannot be decoded as %s; check --encoding", in.encoding)
+		}
+	}
+	if utf8.Valid(b.data) {
+		return nil
+	}
+	for i := 0; ; {
+		r, size := utf8.DecodeRune(b.data[i:])
+		if r == utf8.RuneError && size == 1 {
+			return b.errorAt(i, "byte 0x%02X is not UTF-8 text; name the file's encoding with --encoding, such as windows-1252", b.data[i])
+		}
+		i += size
+	}
+}
+
+// readLine returns the next line of a header, trimmed, or io.EOF.
+func (in *stream) readLine() ([]byte, error) {
+	if in.lines == nil {
+		in.lines = bufio.NewReaderSize(in.Reader, 64<<10)
+		in.Reader = in.lines
+	}
+	line, err := in.lines.ReadSlice('\n')
+	if errors.Is(err, bufio.ErrBufferFull) {
+		return nil, lineError(in.line, "a header line is longer than the limit of 64 KiB")
+	}
+	if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
+		return nil, err
+	}
+	in.line++
+	return bytes.TrimSpace(line), nil
+}
+
+// readList returns the lines of a file of words, labels or the like.
+func (l *loader) readList(path string) (list []string, err error) {
+	defer nameFile(&err, path)
+	in, err := l.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+	if err := l.decode(in); err != nil {
+		return nil, err
+	}
+	err = eachBlock(l, in, wholeLines, func(b block) (block, error) { return b, nil }, func(b block) error {
+		for line := range bytes.Lines(b.data) {
+			list = append(list, string(bytes.Trim(line, " \r\n")))
+		}
+		return nil
+	})
+	return list, err
+}
+
+// nameFile puts a file's name before an error.
+func nameFile(err *error, path string) {
+	if *err != nil {
+		*err = fmt.Errorf("%s: %w", displayName(path), *err)
+	}
+}
+
+func displayName(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
