@@ -1,0 +1,94 @@
+package prepared
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/text"
+	"github.com/gpufit/gpufit/internal/atomicfile"
+	"github.com/gpufit/gpufit/internal/raw"
+)
+
+// Writer tokenises a stream of documents into a prepared corpus. The tokens
+// wait in a temporary file beside it until the vocabulary is known, so memory
+// grows with the documents and the distinct words but not with the tokens.
+type Writer struct {
+	path     string
+	builder  *text.Builder
+	spill    *os.File
+	unlinked bool
+}
+
+// Summary is the size of a corpus that was written.
+type Summary struct {
+	Rows, Columns int
+	Tokens        int64
+}
+
+// NewWriter starts a corpus that Finish will write to path. Close it in any case.
+func NewWriter(path string, opts text.Options) (*Writer, error) {
+	dir := filepath.Dir(path) // the system's temporary folder is often in memory
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		dir = os.TempDir()
+	}
+	spill, err := os.CreateTemp(dir, ".gpufit-*.tmp")
+	if err != nil {
+		return nil, fmt.Errorf("writing %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	}
+	// Where an open file can be unlinked, not even a kill leaves it behind.
+	w := &Writer{path: path, spill: spill, unlinked: os.Remove(spill.Name()) == nil}
+	opts.Spill = spill
+	if w.builder, err = text.NewBuilder(opts); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+// Add tokenises the next documents, as text.Builder.Add does.
+func (w *Writer) Add(docs []string) error { return w.builder.Add(docs) }
+
+// Finish prunes the vocabulary and writes the file, whole or not at all. rows
+// may be nil; it supplies the documents' IDs, Labels, Times and Weights, and in
+// its Schema the names of the table columns that they came from.
+func (w *Writer) Finish(rows *data.Set) (Summary, error) {
+	plan, err := w.builder.Plan()
+	if err != nil {
+		return Summary{}, err
+	}
+	set := *cmp.Or(rows, &data.Set{})
+	set.Schema.Columns, set.Schema.Tokenizer = plan.Schema.Columns, plan.Schema.Tokenizer
+	// Blank documents stand in for the real ones while the rest is checked.
+	offsets := make([]int64, plan.Docs+1)
+	set.Corpus = &data.Corpus{Offsets: offsets, Vocabulary: plan.Schema.Width}
+	if err := set.Validate(); err != nil {
+		return Summary{}, err
+	}
+	err = atomicfile.Write(w.path, func(out io.Writer) error {
+		e, d := newEncoder(out), 0
+		e.section(tokensSection, func() {
+			e.err = plan.Each(func(doc []uint32) error {
+				e.write(raw.Bytes(doc))
+				offsets[d+1] = offsets[d] + int64(len(doc))
+				d++
+				return e.err
+			})
+		})
+		putArray(e, offsetsSection, offsets)
+		return e.finish(&set, plan.Docs, plan.Schema.Width)
+	})
+	return Summary{Rows: plan.Docs, Columns: plan.Schema.Width, Tokens: plan.Tokens}, err
+}
+
+// Close removes the temporary file.
+func (w *Writer) Close() error {
+	err := w.spill.Close()
+	if !w.unlinked {
+		err = errors.Join(err, os.Remove(w.spill.Name()))
+	}
+	return err
+}
