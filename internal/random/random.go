@@ -26,6 +26,14 @@ func New(seed uint64, purpose string) Key {
 // the i-th random 64-bit number of k.
 func (k Key) At(i int64) Key { return Key(mix(uint64(k) + (uint64(i)+1)*golden)) }
 
+// Of returns the key of a document under k, which depends on its words alone.
+func (k Key) Of(words []uint32) Key {
+	for _, w := range words {
+		k = k.At(int64(w))
+	}
+	return k
+}
+
 // Below maps k to [0, n), for n up to 2³².
 func (k Key) Below(n int) int { return int((uint64(k) >> 32) * uint64(n) >> 32) }
 

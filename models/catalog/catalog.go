@@ -1,0 +1,32 @@
+// Package catalog lists every model by name.
+package catalog
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/lda"
+)
+
+// All returns the models in the order that people should consider them.
+func All() []models.Spec {
+	return []models.Spec{
+		lda.Spec,
+	}
+}
+
+// Find returns the model of that name, in any letter case.
+func Find(name string) (models.Spec, error) {
+	var names []string
+	for _, spec := range All() {
+		if strings.EqualFold(spec.Name, name) {
+			return spec, nil
+		}
+		names = append(names, spec.Name)
+	}
+	return models.Spec{}, fmt.Errorf("there is no model %q; the models are %s", name, strings.Join(names, ", "))
+}
+
+// Load opens a file of any model.
+func Load(path string) (models.Model, error) { return models.Load(path, All()...) }

@@ -1,0 +1,86 @@
+// Package lda fits latent Dirichlet allocation (Blei, Ng and Jordan 2003) by
+// sampling each token's topic, with the word-topic table frozen for a sweep.
+//
+// The default method takes the table from the last sweep's counts, less the
+// token's own: collapsed Gibbs sampling (Griffiths and Steyvers 2004) with
+// counts that are up to one sweep old. It predicts as well, but is not a
+// posterior sampler. The exact method draws the table from its Dirichlet, which
+// is a partially collapsed Gibbs sampler of the posterior; it needs more sweeps,
+// and each costs words × topics draws.
+//
+// Unless fixed, an asymmetric α and a symmetric β are moved towards their
+// maximum likelihood every ten sweeps. The fitted topics average the counts of
+// up to ten sweeps from the last quarter of the run.
+package lda
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/train"
+)
+
+// Spec is the model's entry in the catalogue.
+var Spec = models.Spec{
+	Name:      name,
+	Summary:   "latent Dirichlet allocation: the first topic model to try on any text",
+	Input:     models.Counts,
+	NewConfig: func() models.Config { return new(Config) },
+	Decode:    decode,
+}
+
+const name = "lda"
+
+// Method is a way of getting the word-topic table.
+type Method string
+
+// The methods.
+const (
+	Mean  Method = "mean"
+	Exact Method = "exact"
+)
+
+var tables = map[Method]kernels.Table{Mean: kernels.TableMean, Exact: kernels.TableDrawn}
+
+// Config holds the settings of a fit. The zero value is a good default: 20
+// topics, 1,000 sweeps and learned priors.
+type Config struct {
+	train.Options
+
+	Topics int    `json:"topics" flag:"k" help:"number of topics, from 1 to 10000 (default 20)"`
+	Method Method `json:"method" flag:"method" help:"mean (default: fastest to good topics) or exact (samples the posterior)"`
+	// Alpha is per topic, not the sum. The default is 0.1, or 10/Topics above
+	// 100 topics, so that the prior never outweighs a short document.
+	Alpha       float32 `json:"alpha" flag:"alpha" help:"document prior, per topic (default 0.1, or 10/k above 100 topics)"`
+	Beta        float32 `json:"beta" flag:"beta" help:"word prior, per word (default 0.01)"`
+	FixedPriors bool    `json:"fixed_priors" flag:"fixed-priors" help:"keep alpha and beta as given instead of learning them"`
+}
+
+// Resolve checks the settings and fills in the defaults.
+func (c *Config) Resolve() error {
+	c.Topics = cmp.Or(c.Topics, 20)
+	if err := kernels.ValidateTopics(c.Topics); err != nil {
+		return err
+	}
+	c.Method = cmp.Or(c.Method, Mean)
+	if _, ok := tables[c.Method]; !ok {
+		return fmt.Errorf("the method must be %s or %s, not %q", Mean, Exact, c.Method)
+	}
+	c.Alpha = cmp.Or(c.Alpha, min(0.1, 10/float32(c.Topics)))
+	c.Beta = cmp.Or(c.Beta, 0.01)
+	return errors.Join(kernels.ValidatePrior("alpha", c.Alpha), kernels.ValidatePrior("beta", c.Beta), c.Options.Resolve(1000, 0))
+}
+
+// Fit calls the package's Fit.
+func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
+	m, err := Fit(ctx, backend, set, *c)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}

@@ -1,0 +1,118 @@
+// Package models is what all models have in common, so that one set of
+// commands serves them. Each family is a package below it with a Config, a Fit
+// and a Model; package catalog lists them.
+package models
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/train"
+)
+
+// Spec is a model's entry in the catalogue.
+type Spec struct {
+	Name string
+	// Summary says in one line when to choose the model.
+	Summary string
+	Input   Input
+	// NewConfig returns the default configuration.
+	NewConfig func() Config
+	// Decode rebuilds a model from its common part and the members that its
+	// Encode wrote. It trusts neither.
+	Decode func(fitted *Fitted, f *modelfile.File) (Model, error)
+}
+
+// Input is what a model is fitted to.
+type Input int
+
+// The kinds of input.
+const (
+	// Counts are text, or a matrix of counts.
+	Counts Input = iota
+	// Numbers are the numeric columns of a table or matrix.
+	Numbers
+	// NumbersOrText are numbers where the input has them, and otherwise text.
+	NumbersOrText
+)
+
+// Config is a pointer to a family's configuration: a struct that embeds
+// train.Options. Its fields with a `flag` and a `help` tag are the model's
+// command-line flags, and the one tagged flag:"k" is the model's size.
+type Config interface {
+	Training() *train.Options
+	// Resolve checks the settings and fills in each default that does not
+	// depend on the data. Calling it again changes nothing.
+	Resolve() error
+	// Fit calls the family's Fit.
+	Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (Model, error)
+}
+
+// Model is a fitted model. It is safe for concurrent use.
+type Model interface {
+	// Common returns the part that all models have.
+	Common() *Fitted
+	// Predict gives one result for each row. A row's result depends on the
+	// model and that row alone, so a large input can be passed in slices.
+	Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts PredictOptions) (*Prediction, error)
+	// Score returns the model's own held-out scores, the main one first.
+	Score(ctx context.Context, backend kernels.Backend, set *data.Set) ([]Score, error)
+	// Encode stores what the common part lacks.
+	Encode(f *modelfile.File)
+}
+
+// PredictOptions ask for more than the default. Their tags are as in Config.
+type PredictOptions struct {
+	// TokenTopics asks a topic model for each token's topic.
+	TokenTopics bool `flag:"token-topics" help:"topic models: give each token's topic too"`
+	// Iterations is the number of inference passes; 0 is the model's default.
+	Iterations int `flag:"iters" help:"inference passes over each row; more give steadier mixtures"`
+}
+
+// Prediction holds one result for each input row.
+type Prediction struct {
+	// Best is each row's leading component, or -1 where it has none.
+	Best []int32
+	// Weights is rows × components: mixtures or responsibilities. It is nil for
+	// a model that only assigns.
+	Weights *data.Dense
+	// Columns are further results, such as "tokens" or "log_density".
+	Columns []Column
+	// TokenTopics parallels the words of the set's Tokens, where asked for.
+	TokenTopics []uint16
+}
+
+// Column is one named value for each row.
+type Column struct {
+	Name   string
+	Values []float64
+}
+
+// Score is one named measure of quality, such as "perplexity".
+type Score struct {
+	Name  string
+	Value float64
+	// Minimize says that lower is better.
+	Minimize bool
+}
+
+// CheckColumns validates set, and that it has the columns of the model.
+func (m *Fitted) CheckColumns(set *data.Set) error {
+	if err := set.Validate(); err != nil {
+		return err
+	}
+	if set.Cols() != m.Schema.Width {
+		return fmt.Errorf("the input has %d columns or words, but the model has %d", set.Cols(), m.Schema.Width)
+	}
+	if theirs, ours := set.Schema.Columns, m.Schema.Columns; theirs != nil && ours != nil {
+		for c := range ours {
+			if theirs[c] != ours[c] {
+				return fmt.Errorf("column %d of the input is %q, but the model's is %q: read the input with the model's schema", c+1, theirs[c], ours[c])
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package topic
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/eval"
+)
+
+// DefaultSweeps is the number of inference sweeps over a new document. The
+// first fifth is discarded and the rest averaged.
+const DefaultSweeps = 50
+
+// batchDocs is how many documents go to the backend at once: enough to fill
+// it, and few enough to bound memory and to notice a cancellation.
+func (t *Topics) batchDocs() int { return min(1<<16, 1<<26/t.Counts.Topics) }
+
+// Infer returns the documents × topics mixtures after the given number of
+// sweeps, or DefaultSweeps for 0. tokenTopics, unless nil, receives each
+// token's topic. A document's result depends on its words alone.
+func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int, tokenTopics []uint16) (*data.Dense, error) {
+	if sweeps < 0 {
+		return nil, fmt.Errorf("the number of inference sweeps must be positive, not %d", sweeps)
+	}
+	sweeps = cmp.Or(sweeps, DefaultSweeps)
+	inference, err := t.on(backend)
+	if err != nil {
+		return nil, err
+	}
+	base := random.New(0, "inference")
+	mixtures := data.NewDense(corpus.Docs(), t.Counts.Topics)
+	for lo := 0; lo < corpus.Docs(); lo += t.batchDocs() {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		hi := min(lo+t.batchDocs(), corpus.Docs())
+		q := kernels.Query{
+			Corpus: corpus.Slice(lo, hi), Keys: make([]random.Key, hi-lo),
+			Burn: sweeps / 5, Samples: sweeps - sweeps/5, Mixtures: mixtures.Slice(lo, hi).Values,
+		}
+		for d := range q.Keys {
+			q.Keys[d] = base.Of(q.Corpus.Doc(d))
+		}
+		if tokenTopics != nil {
+			q.Topics = tokenTopics[corpus.Offsets[lo]:corpus.Offsets[hi]]
+		}
+		if err := inference.Infer(q); err != nil {
+			return nil, err
+		}
+	}
+	return mixtures, nil
+}
+
+// Predict gives each document's mixture, its leading topic and its number of
+// tokens. An empty document gets the prior and no leading topic.
+func (t *Topics) Predict(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, opts models.PredictOptions) (*models.Prediction, error) {
+	p := &models.Prediction{Best: make([]int32, corpus.Docs())}
+	if opts.TokenTopics {
+		p.TokenTopics = make([]uint16, len(corpus.Words))
+	}
+	var err error
+	if p.Weights, err = t.Infer(ctx, backend, corpus, opts.Iterations, p.TokenTopics); err != nil {
+		return nil, err
+	}
+	lengths := make([]float64, corpus.Docs())
+	for d := range lengths {
+		lengths[d], p.Best[d] = float64(len(corpus.Doc(d))), -1
+		if lengths[d] > 0 {
+			p.Best[d] = int32(eval.Top(p.Weights.Row(d), 1)[0])
+		}
+	}
+	p.Columns = []models.Column{{Name: "tokens", Values: lengths}}
+	return p, nil
+}
+
+// Perplexity is eval.Perplexity with mixtures from the given number of sweeps,
+// or DefaultSweeps for 0.
+func (t *Topics) Perplexity(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int) (float64, error) {
+	return eval.Perplexity(corpus, t.batchDocs(), func(observed *data.Corpus) (func(int, uint32) float64, error) {
+		mixtures, err := t.Infer(ctx, backend, observed, sweeps, nil)
+		if err != nil {
+			return nil, err
+		}
+		return t.WordProbability(mixtures), nil
+	})
+}
+
+// WordProbability returns the function Σ θ[doc,k]·φ[k,word], for mixtures θ.
+func (t *Topics) WordProbability(mixtures *data.Dense) func(doc int, word uint32) float64 {
+	scales := t.scales()
+	unseen := make([]float64, mixtures.Rows) // the probability of a word with no counts
+	for d := range unseen {
+		for k, share := range mixtures.Row(d) {
+			unseen[d] += float64(share) * scales[k] * float64(t.Smoothing())
+		}
+	}
+	return func(doc int, word uint32) float64 {
+		p, mixture := unseen[doc], mixtures.Row(doc)
+		topics, counts := t.Counts.Row(int(word))
+		for i, k := range topics {
+			p += float64(mixture[k]) * scales[k] * float64(counts[i])
+		}
+		return p
+	}
+}
+
+// Scores returns a topic model's perplexity with its NPMI on corpus and its
+// diversity.
+func Scores(perplexity float64, components *data.Dense, corpus *data.Corpus) []models.Score {
+	return []models.Score{
+		{Name: "perplexity", Value: perplexity, Minimize: true},
+		{Name: "npmi", Value: stat.Mean(eval.Coherence(components, corpus), nil)},
+		{Name: "diversity", Value: eval.Diversity(components)},
+	}
+}

@@ -1,0 +1,103 @@
+package topic
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mathext"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// Evidence is what the joint likelihood of words and assignments, with both
+// Dirichlets integrated out, depends on.
+type Evidence struct {
+	*kernels.TokenHistograms
+	// Lengths tallies the documents by length.
+	Lengths kernels.Histogram
+	// Words is the size of the vocabulary.
+	Words int
+}
+
+// Lengths tallies a corpus's documents by length.
+func Lengths(corpus *data.Corpus) kernels.Histogram {
+	times := map[int64]int64{}
+	for d := range corpus.Docs() {
+		times[int64(len(corpus.Doc(d)))]++
+	}
+	delete(times, 0)
+	var h kernels.Histogram
+	for _, length := range slices.Sorted(maps.Keys(times)) {
+		h = append(h, kernels.Bin{Value: length, Times: times[length]})
+	}
+	return h
+}
+
+// LogLikelihood returns ln p(words, assignments | priors).
+func (e Evidence) LogLikelihood(p kernels.Priors) float64 {
+	beta := float64(p.Word)
+	sum := rise(lgamma, e.WordTopic, beta) - rise(lgamma, e.topicSizes(), float64(e.Words)*beta)
+	for k, h := range e.DocTopic {
+		sum += rise(lgamma, h, float64(p.Doc[k]))
+	}
+	return sum - rise(lgamma, e.Lengths, Sum(p.Doc))
+}
+
+// priorSteps is the number of fixed-point steps in one update. Updates recur
+// throughout a fit, so one need not converge.
+const priorSteps = 8
+
+// Learn returns priors under which the assignments are more likely, by Minka's
+// fixed-point iteration (Estimating a Dirichlet distribution, 2000).
+func (e Evidence) Learn(p kernels.Priors) kernels.Priors {
+	next := kernels.Priors{Doc: slices.Clone(p.Doc), Word: p.Word}
+	sizes, words := e.topicSizes(), float64(e.Words)
+	for range priorSteps {
+		perDoc := rise(mathext.Digamma, e.Lengths, Sum(next.Doc))
+		for k, h := range e.DocTopic {
+			next.Doc[k] = fixedPoint(next.Doc[k], h, perDoc)
+		}
+		next.Word = fixedPoint(next.Word, e.WordTopic, words*rise(mathext.Digamma, sizes, words*float64(next.Word)))
+	}
+	return next
+}
+
+// fixedPoint is one step for one Dirichlet parameter, kept within the kernel's range.
+func fixedPoint(value float32, counts kernels.Histogram, denominator float64) float32 {
+	v := float64(value)
+	return float32(min(max(v*rise(mathext.Digamma, counts, v)/denominator, kernels.MinPrior), kernels.MaxPrior))
+}
+
+// topicSizes lists the number of tokens in each topic, unsorted.
+func (e Evidence) topicSizes() kernels.Histogram {
+	sizes := make(kernels.Histogram, len(e.DocTopic))
+	for k, h := range e.DocTopic {
+		sizes[k] = kernels.Bin{Value: h.Sum(), Times: 1}
+	}
+	return sizes
+}
+
+// rise returns the sum of f(x+n) − f(x) over the tallied values n.
+func rise(f func(float64) float64, h kernels.Histogram, x float64) float64 {
+	sum, base := 0.0, f(x)
+	for _, b := range h {
+		sum += float64(b.Times) * (f(x+float64(b.Value)) - base)
+	}
+	return sum
+}
+
+func lgamma(x float64) float64 {
+	y, _ := math.Lgamma(x)
+	return y
+}
+
+// Sum adds up a prior in float64.
+func Sum(prior []float32) float64 {
+	sum := 0.0
+	for _, v := range prior {
+		sum += float64(v)
+	}
+	return sum
+}

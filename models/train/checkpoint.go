@@ -1,0 +1,140 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpufit/gpufit/internal/modelfile"
+)
+
+const stateMember = "loop"
+
+// saver knows when the next periodic checkpoint is due.
+type saver struct {
+	Checkpoint
+	last time.Time
+}
+
+func newSaver(c Checkpoint) saver {
+	c.Every = cmp.Or(c.Every, 5*time.Minute)
+	return saver{Checkpoint: c, last: time.Now()}
+}
+
+// pause runs between iterations: it saves a checkpoint that is due, and stops
+// a cancelled run. A periodic save that fails costs a notice, not the run.
+func (l *loop) pause(ctx context.Context) error {
+	stop := ctx.Err()
+	if l.saver.Path == "" || stop == nil && time.Since(l.saver.last) < l.saver.Every {
+		return stop
+	}
+	err := l.save()
+	l.saver.last = time.Now()
+	switch {
+	case stop == nil && err != nil:
+		l.Options.Noticef("no checkpoint at iteration %d: %v", l.At.Iteration, err)
+	case err != nil:
+		return fmt.Errorf("%w, and the checkpoint failed: %w", stop, err)
+	case stop != nil:
+		return &Interrupted{At: l.At, Path: l.saver.Path, cause: stop}
+	}
+	return nil
+}
+
+// Interrupted is the error of a cancelled run that saved a checkpoint.
+type Interrupted struct {
+	At    Position
+	Path  string
+	cause error
+}
+
+func (e *Interrupted) Error() string {
+	return fmt.Sprintf("stopped after iteration %d of %d; the checkpoint is %s", e.At.Iteration, e.At.Last, e.Path)
+}
+
+// Unwrap returns the context's error.
+func (e *Interrupted) Unwrap() error { return e.cause }
+
+func (l *loop) save() error {
+	f := modelfile.New()
+	f.Manifest = l.manifest
+	f.Manifest.Kind = modelfile.KindCheckpoint
+	f.PutJSON(stateMember, l.state)
+	if err := l.trainer.Save(f); err != nil {
+		return err
+	}
+	return f.Save(l.saver.Path)
+}
+
+// resume restores the checkpoint, if one is wanted and exists.
+func (l *loop) resume() (bool, error) {
+	if !l.saver.Resume || l.saver.Path == "" {
+		return false, nil
+	}
+	f, err := modelfile.Open(l.saver.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err == nil {
+		err = l.restore(f)
+	}
+	if err != nil {
+		return false, fmt.Errorf("cannot resume from %s (remove it to start afresh): %w", l.saver.Path, err)
+	}
+	l.Options.Noticef("resuming after iteration %d from %s", l.At.Iteration, l.saver.Path)
+	return true, nil
+}
+
+func (l *loop) restore(f *modelfile.File) error {
+	if f.Manifest.Kind != modelfile.KindCheckpoint {
+		return errors.New("it is not a checkpoint")
+	}
+	if err := SameFit(f.Manifest, l.manifest); err != nil {
+		return err
+	}
+	if err := f.GetJSON(stateMember, &l.state); err != nil {
+		return err
+	}
+	if at := l.At; at.Restart < 0 || at.Restart >= l.Restarts || at.Iteration < 0 || at.Iteration >= at.Last || at.Last > l.Options.Iterations {
+		return fmt.Errorf("its position %+v is outside the run", at)
+	}
+	return l.trainer.Restore(f)
+}
+
+// SameFit returns nil where two manifests describe the same model, data and
+// settings, and otherwise says how the saved one differs.
+func SameFit(saved, now modelfile.Manifest) error {
+	if saved.Model != now.Model {
+		return fmt.Errorf("it was made for the model %s, not %s", saved.Model, now.Model)
+	}
+	if saved.InputHash != now.InputHash {
+		return errors.New("it was made from other data, or from this data read with other settings")
+	}
+	var then, current map[string]json.RawMessage
+	if err := errors.Join(json.Unmarshal(saved.Config, &then), json.Unmarshal(now.Config, &current)); err != nil {
+		return err
+	}
+	var changes []string
+	for _, name := range slices.Sorted(maps.Keys(current)) {
+		// A setting that a later release added is absent, and is not compared.
+		if was, ok := then[name]; ok && compact(was) != compact(current[name]) {
+			changes = append(changes, fmt.Sprintf("%s was %s and is now %s", name, compact(was), compact(current[name])))
+		}
+	}
+	if changes != nil {
+		return fmt.Errorf("it was made with other settings: %s", strings.Join(changes, "; "))
+	}
+	return nil
+}
+
+func compact(value json.RawMessage) string {
+	text, _ := json.Marshal(value) // valid, since it was just parsed
+	return string(text)
+}

@@ -1,0 +1,89 @@
+// Package train is the one loop that fits every model. It owns restarts,
+// stopping, progress and checkpoints; a model supplies one iteration.
+package train
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// Options are the settings that every model's Config embeds. The zero value is
+// the model's default. A `flag` tag puts a field on the command line.
+type Options struct {
+	// Iterations runs exactly that many, unless Tolerance is set too.
+	Iterations int `json:"iterations" flag:"iters" help:"run exactly this many iterations, or at most this many with --tol"`
+	// Tolerance stops a run once its objective changes by less than this
+	// fraction from one measurement to the next.
+	Tolerance float64 `json:"tolerance" flag:"tol" help:"stop once the objective changes by less than this fraction"`
+	// Seed fixes every draw. 0 is a seed like any other.
+	Seed uint64 `json:"seed" flag:"seed" help:"seed of every random draw; 0 is an ordinary seed"`
+
+	// Checkpoint makes a run resumable.
+	Checkpoint Checkpoint `json:"-"`
+	// Progress, unless nil, is called after each iteration.
+	Progress func(Progress) `json:"-"`
+	// Notice, unless nil, is told what a user should know but need not act on.
+	Notice func(string) `json:"-"`
+}
+
+// Checkpoint says where and when a run saves its state.
+type Checkpoint struct {
+	// Path is written periodically and when the context is cancelled. Empty
+	// means no checkpoints. The file stays after the run, until the caller has
+	// saved the model and removes it.
+	Path string
+	// Every is the time between checkpoints; 0 means five minutes.
+	Every time.Duration
+	// Resume continues from Path, or starts afresh where there is no such file.
+	Resume bool
+}
+
+// Position is a place in a run.
+type Position struct {
+	// Restart counts from 0.
+	Restart int `json:"restart"`
+	// Iteration counts from 1 within a restart.
+	Iteration int `json:"iteration"`
+	// Last is the iteration that the restart ends on, unless it converges first.
+	Last int `json:"last"`
+}
+
+// Progress reports one finished iteration.
+type Progress struct {
+	Position
+	Restarts int
+	// Items is the number of Units ("tokens", "rows") that the iteration visited.
+	Items int64
+	Unit  string
+	// Objective is the latest measurement, or NaN before the first.
+	Objective float64
+}
+
+// Training returns o, so that every Config that embeds Options exposes them.
+func (o *Options) Training() *Options { return o }
+
+// Resolve checks the options and fills in a model's defaults. The default
+// tolerance applies only where no number of iterations was given.
+func (o *Options) Resolve(iterations int, tolerance float64) error {
+	if o.Iterations < 0 {
+		return fmt.Errorf("the number of iterations must be positive, not %d", o.Iterations)
+	}
+	if o.Tolerance < 0 || math.IsNaN(o.Tolerance) || math.IsInf(o.Tolerance, 0) {
+		return fmt.Errorf("the tolerance must be a positive number, not %g", o.Tolerance)
+	}
+	if o.Iterations == 0 {
+		o.Iterations = iterations
+		if o.Tolerance == 0 {
+			o.Tolerance = tolerance
+		}
+	}
+	return nil
+}
+
+// Noticef formats a notice and passes it on.
+func (o *Options) Noticef(format string, args ...any) {
+	if o.Notice != nil {
+		o.Notice(fmt.Sprintf(format, args...))
+	}
+}
