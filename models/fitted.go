@@ -107,5 +107,5 @@ func decodeFitted(f *modelfile.File) (*Fitted, error) {
 	if err := f.GetJSON(summaryMember, &m.Summary); err != nil {
 		return nil, err
 	}
-	return m, m.Summary.validate(m.Size())
+	return m, m.Summary.validate(m.Size(), m.Schema.Width)
 }

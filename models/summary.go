@@ -30,6 +30,8 @@ type Summary struct {
 	// ByLabel and ByTime are the shares within each label and each period.
 	ByLabel []Group `json:"by_label,omitempty"`
 	ByTime  []Group `json:"by_time,omitempty"`
+	// Clusters is set for a clustering.
+	Clusters *Clusters `json:"clusters,omitempty"`
 }
 
 // Fact is one labelled line.
@@ -55,9 +57,10 @@ type Group struct {
 	Shares []float32 `json:"shares"`
 }
 
-func (s *Summary) validate(components int) error {
+func (s *Summary) validate(components, width int) error {
 	ok := len(s.Shares) == components && len(s.Typical) == components &&
-		(s.Coherence == nil || len(s.Coherence) == components)
+		(s.Coherence == nil || len(s.Coherence) == components) &&
+		(s.Clusters == nil || s.Clusters.fits(components, width))
 	for _, groups := range [][]Group{s.ByLabel, s.ByTime} {
 		for _, g := range groups {
 			ok = ok && len(g.Shares) == components
