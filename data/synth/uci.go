@@ -1,0 +1,32 @@
+package synth
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/gpufit/gpufit/data"
+)
+
+// WriteUCI writes a corpus as a UCI bag of words, so that other tools can be
+// run on the same data. Word w has the id w+1.
+func WriteUCI(w io.Writer, corpus *data.Corpus) error {
+	counts := (&data.Set{Corpus: corpus}).Counts()
+	out := bufio.NewWriterSize(w, 1<<20)
+	fmt.Fprintf(out, "%d\n%d\n%d\n", counts.Rows(), counts.Cols, len(counts.Index))
+	var lines []byte
+	for d := range counts.Rows() {
+		doc := strconv.Itoa(d+1) + " "
+		words, values := counts.Row(d)
+		lines = lines[:0]
+		for i, word := range words {
+			lines = append(strconv.AppendInt(append(lines, doc...), int64(word)+1, 10), ' ')
+			lines = append(strconv.AppendInt(lines, int64(values[i]), 10), '\n')
+		}
+		if _, err := out.Write(lines); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
