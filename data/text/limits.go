@@ -56,7 +56,7 @@ func (l Limits) bounds(docs int) (lo, hi uint32) {
 	if most <= 1 {
 		most *= float64(docs)
 	}
-	return uint32(min(math.Ceil(max(least-slack, 0)), math.MaxUint32)), uint32(min(most+slack, math.MaxUint32))
+	return uint32(min(math.Ceil(max(least-slack, 1)), math.MaxUint32)), uint32(min(most+slack, math.MaxUint32))
 }
 
 // choose returns the words within the limits, by falling frequency and then name.

@@ -1,12 +1,25 @@
 package text
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // shortKey is a chunk of up to 16 bytes, padded with zeros. No chunk holds a
 // zero byte, so the padding is unambiguous and the zero key is free.
 type shortKey struct{ lo, hi uint64 }
 
 const shortKeyBytes = 16
+
+// keyOf returns the key of the first 16 bytes of text, or of all if it is shorter.
+func keyOf(text []byte) shortKey {
+	if len(text) < shortKeyBytes {
+		var padded [shortKeyBytes]byte
+		copy(padded[:], text)
+		text = padded[:]
+	}
+	return shortKey{binary.LittleEndian.Uint64(text), binary.LittleEndian.Uint64(text[8:])}
+}
 
 // memo is an open-addressed hash table with its keys inline, so that most
 // look-ups touch one cache line.
@@ -20,7 +33,7 @@ type memoSlot struct {
 	value reading
 }
 
-func newMemo() memo { return memo{slots: make([]memoSlot, 1<<10)} }
+func newMemo() memo { return memo{slots: make([]memoSlot, 1<<6)} }
 
 // find returns the slot that holds key, or else the empty one where it belongs.
 func (m *memo) find(key shortKey) *memoSlot {

@@ -10,6 +10,8 @@ import (
 // phraseJoint joins the words of a phrase in the vocabulary.
 const phraseJoint = "_"
 
+func asWord(phrase string) string { return strings.ReplaceAll(phrase, " ", phraseJoint) }
+
 const (
 	// Each round joins pairs of words or of earlier phrases.
 	phraseRounds = 2
@@ -49,7 +51,7 @@ func (p *phrases) add(phrase string, id func(word string) uint32) {
 		}
 		node = p.edges[edge]
 	}
-	p.ends[node] = id(strings.ReplaceAll(phrase, " ", phraseJoint))
+	p.ends[node] = id(asWord(phrase))
 	p.words[p.ends[node]] = phrase
 }
 
@@ -85,15 +87,38 @@ func (p *phrases) join(doc []uint32) []uint32 {
 	return out
 }
 
-// findPhrases returns, sorted, the adjacent pairs of terms that make phrases.
-// The score is that of Bouma (2009): log(p(a,b) / p(a)p(b)) / −log p(a,b).
-func (t *terms) findPhrases(limits Limits) ([]string, error) {
+// findPhrases adds the phrases that are in minDocs documents or more to the
+// given ones, and returns them all, sorted.
+func (t *terms) findPhrases(given []string, minDocs uint32) ([]string, error) {
+	var found []string
+	for range phraseRounds {
+		pairs, err := t.collocations(minDocs)
+		if err != nil {
+			return nil, err
+		}
+		t.addPhrases(pairs)
+		found = append(found, pairs...)
+	}
+	// A phrase that lost most of its uses to a longer or an overlapping one would
+	// be pruned, and take its words with it.
 	counts, err := t.count()
 	if err != nil {
 		return nil, err
 	}
-	minDocs, _ := limits.bounds(counts.docs)
-	minDocs = max(minDocs, minPhraseDocs)
+	found = slices.DeleteFunc(found, func(phrase string) bool { return counts.words[t.lexicon.id(asWord(phrase))].docs < minDocs })
+	all := slices.Compact(slices.Sorted(slices.Values(append(found, given...))))
+	t.phrases = phrases{}
+	t.addPhrases(all)
+	return all, nil
+}
+
+// collocations returns, sorted, the adjacent pairs of terms that make phrases.
+// The score is that of Bouma (2009): log(p(a,b) / p(a)p(b)) / −log p(a,b).
+func (t *terms) collocations(minDocs uint32) ([]string, error) {
+	counts, err := t.count()
+	if err != nil {
+		return nil, err
+	}
 	pairs, err := t.countPairs(func(id uint32) bool { return counts.words[id].docs >= minDocs }, maxPairs)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 )
 
 // Prune returns a bag of words or a matrix without the columns that are stop
-// words or outside the limits. A limit left at zero does not apply, and with no
+// words, unused or outside the limits. A limit left at zero does not apply, and with no
 // limits or stop words the result is set itself. Rows and the order of columns
 // are kept. Unnamed columns are named by their old numbers, from 0. A dense
 // matrix becomes a sparse one.
@@ -29,7 +29,6 @@ func Prune(set *data.Set, limits Limits, stopWords []string) (*data.Set, error) 
 			return nil, err
 		}
 	}
-	limits.MinDF = max(limits.MinDF, 1/float64(max(counts.docs, 1))) // an unused column goes too
 	kept, err := limits.choose(counts, func(id uint32) string { return set.Schema.Column(int(id)) })
 	if err != nil {
 		return nil, err

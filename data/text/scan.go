@@ -1,7 +1,6 @@
 package text
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -92,13 +91,7 @@ var keyMasks = func() (masks [shortKeyBytes + 1]shortKey) {
 // loadChunk returns the first 16 bytes of text, and the number of bytes before
 // its first space or control character.
 func loadChunk(text []byte) (key shortKey, n int) {
-	head := text
-	if len(text) < shortKeyBytes {
-		var padded [shortKeyBytes]byte
-		copy(padded[:], text)
-		head = padded[:]
-	}
-	key = shortKey{binary.LittleEndian.Uint64(head), binary.LittleEndian.Uint64(head[8:])}
+	key = keyOf(text)
 	n = firstSpace(key.lo)
 	if n += firstSpace(key.hi) & -(n >> 3); n == shortKeyBytes {
 		for n < len(text) && text[n] > ' ' {

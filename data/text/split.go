@@ -147,8 +147,12 @@ var elided = setOf([]string{
 // trimWord removes emphasising underscores, a possessive "'s" and an elided
 // article. It also restores, in place, the Greek final sigma that folding lost.
 func trimWord(word []byte) []byte {
-	// A space leads a segment when a stray combining mark follows it.
-	word = bytes.Trim(word, "_' ")
+	if len(word) == 0 {
+		return word
+	}
+	if classes[word[0]]&wordByte == 0 || classes[word[len(word)-1]]&wordByte == 0 {
+		word = bytes.Trim(word, "_'")
+	}
 	if i := bytes.IndexByte(word, '\''); i >= 0 {
 		if word = bytes.TrimSuffix(word, []byte("'s")); i < len(word) && elided[string(word[:i])] {
 			if next, _ := utf8.DecodeRune(word[i+1:]); bytes.ContainsRune([]byte("aeiouyhàâèéêìîòôùœ"), next) {

@@ -48,17 +48,14 @@ func (b *Builder) settleTerms() (*terms, data.Tokenizer, error) {
 		return nil, settings, err
 	}
 	t.addPhrases(settings.Phrases)
-	settings.Phrases = slices.Clone(settings.Phrases)
-	for round := 0; b.opts.FindPhrases && round < phraseRounds; round++ {
-		found, err := t.findPhrases(b.opts.Limits)
+	if b.opts.FindPhrases {
+		fewest, _ := b.opts.Limits.bounds(b.store.docs)
+		phrases, err := t.findPhrases(settings.Phrases, max(fewest, minPhraseDocs))
 		if err != nil {
 			return nil, settings, err
 		}
-		t.addPhrases(found)
-		settings.Phrases = append(settings.Phrases, found...)
+		settings.Phrases = phrases
 	}
-	slices.Sort(settings.Phrases)
-	settings.Phrases = slices.Compact(settings.Phrases)
 	return t, settings, t.namePhrases()
 }
 

@@ -21,6 +21,13 @@ const (
 
 var errForeign = errors.New("not a gpufit model file")
 
+// storedManifest is manifest.json. It lists the other members because no
+// checksum of the zip covers their names.
+type storedManifest struct {
+	Manifest
+	Members []string `json:"members"`
+}
+
 // Save replaces path with the file, or leaves it as it was.
 func (f *File) Save(path string) error { return atomicfile.Write(path, f.Write) }
 
@@ -35,29 +42,22 @@ func (f *File) Write(w io.Writer) error {
 	if err := manifest.validate(); err != nil {
 		return err
 	}
-	archive := zip.NewWriter(w)
-	if err := writeJSON(archive, manifestName, manifest); err != nil {
-		return err
-	}
+	all := New()
+	maps.Copy(all.members, f.members)
 	if columns := manifest.Schema.Columns; columns != nil {
-		if err := writeJSON(archive, vocabName, columns); err != nil {
-			return err
-		}
+		all.putJSON(vocabName, columns)
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.members)) {
-		if err := f.members[name].writeTo(archive, name); err != nil {
+	names := slices.Sorted(maps.Keys(all.members))
+	if all.putJSON(manifestName, storedManifest{manifest, names}); all.err != nil {
+		return all.err
+	}
+	archive := zip.NewWriter(w)
+	for _, name := range slices.Insert(names, 0, manifestName+".json") {
+		if err := all.members[name].writeTo(archive, name); err != nil {
 			return err
 		}
 	}
 	return archive.Close()
-}
-
-func writeJSON(archive *zip.Writer, name string, v any) error {
-	m, err := packJSON(v)
-	if err != nil {
-		return fmt.Errorf("%s.json: %w", name, err)
-	}
-	return m.writeTo(archive, name+".json")
 }
 
 func (m *Manifest) validate() error {
@@ -138,9 +138,16 @@ func (f *File) takeManifest() error {
 	if version.Format > Version {
 		return fmt.Errorf("the model file has format version %d, and this release reads up to %d: upgrade gpufit", version.Format, Version)
 	}
-	if err := f.GetJSON(manifestName, &f.Manifest); err != nil {
+	var stored storedManifest
+	if err := f.GetJSON(manifestName, &stored); err != nil {
 		return err
 	}
+	for _, name := range stored.Members {
+		if f.members[name] == nil {
+			return fmt.Errorf("the model file is damaged: %.80q is missing", name)
+		}
+	}
+	f.Manifest = stored.Manifest
 	if f.members[vocabName+".json"] != nil {
 		if err := f.GetJSON(vocabName, &f.Manifest.Schema.Columns); err != nil {
 			return err

@@ -139,6 +139,10 @@ func (f *File) PutJSON(name string, v any) {
 		f.fail(name, fmt.Errorf("%s.json is written from the manifest", name))
 		return
 	}
+	f.putJSON(name, v)
+}
+
+func (f *File) putJSON(name string, v any) {
 	m, err := packJSON(v)
 	if err != nil {
 		f.fail(name, err)
