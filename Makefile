@@ -40,7 +40,7 @@ gpu-kit:
 	$(WITH_CUDA) scripts/pack-gpu-kit build/gpu-kit
 
 test-gpu-kit: gpu-kit
-	go run ./gpu/emulator/emulate build/gpu-kit/run --emulated
+	$(WITH_CUDA) go run -tags gpu ./gpu/emulator/emulate build/gpu-kit/run --emulated
 
 clean:
 	rm -rf bin build dist

@@ -1,0 +1,79 @@
+//go:build gpu
+
+package emulator
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// compile builds a tree's all.cc into a shared library, unless the cache has it, and returns its path.
+func (b *builder) compile(files tree, flags, linkFlags []string) (string, error) {
+	const library = "library.so"
+	steps := [][]string{
+		slices.Concat([]string{"-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-c", "all.cc"}, flags),
+		// A separate step, because the sanitizers' flags would link their libraries.
+		slices.Concat([]string{"-shared", "-Wl,--no-undefined", "-o", library, "all.o"}, linkFlags, []string{"-ldl"}),
+	}
+	folder, err := b.cached([]any{b.compiler, files, steps}, func(work string) error {
+		for name, text := range files {
+			path := filepath.Join(work, name)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+				return err
+			}
+		}
+		for _, args := range steps {
+			command := exec.Command("g++", args...)
+			command.Dir = work
+			if output, err := command.CombinedOutput(); err != nil {
+				return fmt.Errorf("g++: %w\n%s", err, output)
+			}
+		}
+		return os.Remove(filepath.Join(work, "all.o"))
+	})
+	return filepath.Join(folder, library), err
+}
+
+// gather returns a folder with a link of each name to its library.
+func (b *builder) gather(names, libraries []string) (string, error) {
+	return b.cached([]any{names, libraries}, func(work string) error {
+		for i, name := range names {
+			if err := os.Symlink(libraries[i], filepath.Join(work, name)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// cached returns the cache's folder for a key, after filling it if it is new.
+// Test binaries run side by side, so one fills it while the others wait.
+func (b *builder) cached(key []any, fill func(work string) error) (_ string, err error) {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q", key))
+	folder := filepath.Join(b.cache, fmt.Sprintf("%x", hash[:12]))
+	lock, err := os.Create(folder + ".lock")
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, lock.Close()) }()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(folder); err == nil {
+		return folder, nil
+	}
+	work := folder + ".work"
+	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o755)); err != nil {
+		return "", err
+	}
+	if err := fill(work); err != nil {
+		return "", errors.Join(err, os.RemoveAll(work))
+	}
+	return folder, os.Rename(work, folder)
+}
