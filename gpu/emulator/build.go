@@ -128,7 +128,8 @@ func (b *builder) driver() (string, error) {
 // Kernels are compiled with calls before each memory access and after undefined
 // arithmetic. The driver defines the functions called, in driver/checks.cc.
 var moduleFlags = []string{
-	"-O1", "-g1", "-w", "-Iinclude", "-Ikernels", "-fno-strict-aliasing", "-fno-math-errno", "-fno-plt", "-fno-exceptions",
+	"-O1", "-gdwarf-4", "-g1", "-w", "-Iinclude", "-Ikernels",
+	"-fno-strict-aliasing", "-fno-math-errno", "-fno-plt", "-fno-exceptions", "-fno-threadsafe-statics",
 	"-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0", "--param=tsan-distinguish-volatile=1",
 	"-fsanitize=alignment,bounds,shift-exponent,signed-integer-overflow,integer-divide-by-zero,float-cast-overflow",
 	"-fno-sanitize-recover=all",

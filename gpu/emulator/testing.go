@@ -29,16 +29,21 @@ import (
 	"unsafe"
 )
 
-// Hardware reports whether tests use the machine's real GPU, as the GPU kit's
-// script has them do by setting GPUFIT_TEST_DRIVER=system.
-func Hardware() bool { return os.Getenv("GPUFIT_TEST_DRIVER") == "system" }
+// The GPU kit's script sets this variable, and tests then use the driver that
+// the system's loader finds. It is "hardware", or "emulated" in a rehearsal.
+const kitVariable = "GPUFIT_KIT"
 
-// Open returns open(0), a backend on the emulator, or on the real GPU under
-// [Hardware]. Pass it gpu.Open. When the test ends it closes the backend, and
+func inKit() bool { return os.Getenv(kitVariable) != "" }
+
+// Hardware reports whether [Open] gives a real GPU, on which a test can afford larger sizes.
+func Hardware() bool { return os.Getenv(kitVariable) == "hardware" }
+
+// Open returns open(0), a backend on the emulator, or in the GPU kit on the
+// real GPU. Pass it gpu.Open. When the test ends it closes the backend, and
 // fails if device memory was still allocated.
 func Open[Backend io.Closer](t testing.TB, open func(device int) (Backend, error)) Backend {
 	t.Helper()
-	if !Hardware() {
+	if !inKit() {
 		Use(t)
 	}
 	backend, err := open(0)
@@ -57,7 +62,7 @@ func Open[Backend io.Closer](t testing.TB, open func(device int) (Backend, error
 	return backend
 }
 
-// Use makes the emulator this process's driver. It skips the test under [Hardware].
+// Use makes the emulator this process's driver. It skips the test in the GPU kit.
 func Use(t testing.TB) {
 	t.Helper()
 	folder(t)
@@ -82,8 +87,8 @@ var load = sync.OnceValue(func() error {
 // folder builds the emulator. Where that is impossible it skips the test, except in CI.
 func folder(t testing.TB) string {
 	t.Helper()
-	if Hardware() {
-		t.Skip("this test needs the emulator, and the machine's own driver is in use")
+	if inKit() {
+		t.Skip("this test controls the emulator, which the GPU kit does not hold")
 	}
 	built, err := Build()
 	if errors.Is(err, ErrUnavailable) && os.Getenv("CI") != "true" {
@@ -129,7 +134,7 @@ func (m Machine) String() string {
 }
 
 // Configure changes the machine until the test ends or it is called again. It
-// skips the test under [Hardware]. The machine is the whole process's, so the
+// skips the test in the GPU kit. The machine is the whole process's, so the
 // test must not be parallel.
 func Configure(t testing.TB, m Machine) {
 	t.Helper()
@@ -145,7 +150,7 @@ func configure(m Machine) {
 }
 
 // Env returns the variables to add to a program's environment to run it on the
-// emulator. It skips the test under [Hardware].
+// emulator. It skips the test in the GPU kit.
 func Env(t testing.TB, m Machine) []string {
 	t.Helper()
 	return []string{"LD_LIBRARY_PATH=" + folder(t), "GPUFIT_EMULATOR=" + m.String()}
@@ -163,7 +168,7 @@ type Counts struct {
 
 // Count returns the emulator's counts, which are zero if it is not in use.
 func Count() Counts {
-	if Hardware() || load() != nil {
+	if inKit() || load() != nil {
 		return Counts{}
 	}
 	var c C.counts

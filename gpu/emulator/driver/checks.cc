@@ -62,6 +62,7 @@ bool conflicts(Access access, Write earlier) {
 void track(Region& r, size_t offset, size_t bytes, Access access) {
   const bool writing = access == Access::kWrite || access == Access::kAtomic;
   if (writing) {
+    if (r.kind == Region::kGuard) return;
     if (r.kind == Region::kConstant) fault_with(CUDA_ERROR_ILLEGAL_ADDRESS, "it writes to a constant or a global variable");
     if (!r.writes) r.writes = std::make_unique<Mapping>(((&r == &dynamic_region ? kMaxShared : r.size) / 4 + 1) * sizeof(Write));
     r.written = times.now;

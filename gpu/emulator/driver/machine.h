@@ -50,7 +50,7 @@ struct Write {
 
 // Region is memory that a kernel may touch.
 struct Region {
-  enum Kind { kGlobal, kShared, kConstant };
+  enum Kind { kGlobal, kShared, kConstant, kGuard };  // g++ guards the construction of some shared arrays
 
   Region(Kind kind, void* begin, size_t size) : kind(kind), begin(uintptr_t(begin)), size(size) {}
 

@@ -52,8 +52,11 @@ void find_regions(Module& module) {
     const char* names = &file[sections[section->sh_link].sh_offset];
     for (auto s = symbols; s < symbols + section->sh_size / sizeof *s; s++) {
       const bool zeroed = ELF64_ST_TYPE(s->st_info) == STT_OBJECT && s->st_shndx < header->e_shnum && sections[s->st_shndx].sh_type == SHT_NOBITS;
-      if (zeroed && s->st_value % kSharedAlignment == 0 && !strncmp(names + s->st_name, "_Z", 2))
-        add(Region::kShared, s->st_value, s->st_size, "the shared array " + variable_name(names + s->st_name));
+      const char* name = names + s->st_name;
+      if (zeroed && !strncmp(name, "_ZGV", 4))
+        add(Region::kGuard, s->st_value, s->st_size, "a guard variable");
+      else if (zeroed && !strncmp(name, "_Z", 2) && s->st_value % kSharedAlignment == 0)
+        add(Region::kShared, s->st_value, s->st_size, "the shared array " + variable_name(name));
     }
   }
 }

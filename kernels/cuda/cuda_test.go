@@ -1,0 +1,69 @@
+package cuda
+
+import (
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+func TestEverySourceIsEmbedded(t *testing.T) {
+	sources, err := filepath.Glob("*.cu")
+	if err != nil || len(sources) == 0 {
+		t.Fatalf("found %v, %v", sources, err)
+	}
+	for _, source := range sources {
+		if module, err := Load(Files, strings.TrimSuffix(source, ".cu")); err != nil {
+			t.Errorf("%v (run make ptx)", err)
+		} else if len(module.Kernels) == 0 {
+			t.Errorf("%s has no kernels", source)
+		}
+	}
+}
+
+const samplePTX = `.version 8.0
+.target sm_80
+.shared .align 8 .b8 common[256];
+.extern .shared .align 16 .b8 dynamic[];
+
+.visible .entry first(
+	.param .u64 first_param_0,
+	.param .f32 first_param_1,
+	.param .u8 first_param_2
+)
+.maxntid 128, 1, 1
+{
+	.shared .align 4 .b8 tile[1024];
+	.shared .align 4 .u32 flag;
+	mov.u32 %r1, common;
+	mov.u32 %r2, dynamic;
+	{
+	.param .b64 param0;
+	}
+}
+.visible .entry second()
+{
+	ret;
+}
+`
+
+func TestLoad(t *testing.T) {
+	files := fstest.MapFS{
+		"good.ptx":   {Data: []byte(samplePTX)},
+		"struct.ptx": {Data: []byte(strings.Replace(samplePTX, ".u8 first_param_2", ".align 4 .b8 first_param_2[12]", 1))},
+		"empty.ptx":  {},
+	}
+	want := &Module{PTX: samplePTX, Capability: 80, Kernels: map[string]Kernel{
+		"first":  {Params: []Param{{8, false}, {4, true}, {1, false}}, MaxThreads: 128, SharedBytes: 1024 + 4 + 256},
+		"second": {},
+	}}
+	if got, err := Load(files, "good"); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	for name, message := range map[string]string{"struct": "first takes a struct", "empty": "no .target", "absent": "no CUDA module"} {
+		if _, err := Load(files, name); err == nil || !strings.Contains(err.Error(), message) {
+			t.Errorf("%s: got %v, want %q", name, err, message)
+		}
+	}
+}
