@@ -25,6 +25,7 @@ const (
 type Backend struct {
 	threads int
 	isa     ISA
+	form    tableForm
 }
 
 var _ kernels.Backend = (*Backend)(nil)

@@ -1,17 +1,148 @@
 package cpu
 
 import (
-	"errors"
-
+	"github.com/gpufit/gpufit/cpu/internal/draw"
+	"github.com/gpufit/gpufit/internal/parallel"
+	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// OpenTokens implements kernels.TokenBackend.
-func (b *Backend) OpenTokens(kernels.TokenSpec) (kernels.TokenRun, error) {
-	return nil, errors.ErrUnsupported
+// tokenRun holds 10 bytes a token: the corpus's word, the topic, and the
+// token's place in word order.
+type tokenRun struct {
+	threads int
+	spec    kernels.TokenSpec
+	z       []uint16
+	batches []docRange
+
+	counter  *wordCounter
+	counted  bool // the counter is up to date with z
+	table    *tokenTable
+	sweepers []*sweeper
 }
 
-// OpenInference implements kernels.TokenBackend.
-func (b *Backend) OpenInference(kernels.InferenceSpec) (kernels.Inference, error) {
-	return nil, errors.ErrUnsupported
+// OpenTokens implements kernels.TokenBackend.
+func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	counter, err := newWordCounter(b.threads, spec.Corpus, spec.Topics)
+	if err != nil {
+		return nil, err
+	}
+	r := &tokenRun{
+		threads: b.threads, spec: spec, z: largeSlice[uint16](len(spec.Corpus.Words)), batches: docBatches(spec.Corpus, batchTokens),
+		counter: counter, table: newTokenTable(b, spec.Corpus.Vocabulary, spec.Topics),
+	}
+	for range min(b.threads, len(r.batches)) {
+		r.sweepers = append(r.sweepers, newSweeper(r.table))
+	}
+	start := spec.StartKey()
+	r.eachDoc(func(_, d int, topics []uint16) { startTopics(topics, start.At(spec.FirstDoc+int64(d)), spec.Topics) })
+	return r, nil
 }
+
+// startTopics gives a document's tokens their first topics.
+func startTopics(z []uint16, key random.Key, topics int) {
+	for i := range z {
+		z[i] = uint16(key.At(int64(i)).Below(topics))
+	}
+}
+
+func (r *tokenRun) topicsOf(d int) []uint16 {
+	return r.z[r.spec.Corpus.Offsets[d]:r.spec.Corpus.Offsets[d+1]]
+}
+
+func (r *tokenRun) eachDoc(do func(worker, d int, topics []uint16)) {
+	parallel.For(r.threads, len(r.batches), func(worker, batch int) {
+		for d := r.batches[batch].lo; d < r.batches[batch].hi; d++ {
+			do(worker, d, r.topicsOf(d))
+		}
+	})
+}
+
+// wordCounts returns the counts of the current assignments, by ranges of words.
+func (r *tokenRun) wordCounts() []countRange {
+	if !r.counted {
+		r.counter.count(r.z)
+		r.counted = true
+	}
+	return r.counter.ranges
+}
+
+func (r *tokenRun) Sweep(s kernels.Sweep) error {
+	if err := s.Validate(r.spec); err != nil {
+		return err
+	}
+	var counts []countRange
+	if s.Counts != nil {
+		counts = splitCounts(s.Counts)
+	} else {
+		counts = r.wordCounts()
+	}
+	if s.Table == kernels.TableDrawn {
+		r.table.setDrawn(counts, s.Priors, r.spec.TableKey(s.Iteration))
+	} else {
+		r.table.setMean(counts, s.Priors, true)
+	}
+
+	key, queue := r.spec.SweepKey(s.Iteration), &docQueue{corpus: r.spec.Corpus, batches: r.batches}
+	parallel.For(r.threads, len(r.sweepers), func(worker, _ int) {
+		next := queue.reader()
+		r.sweepers[worker].run(func(_ int, doc *draw.Doc) bool {
+			d, ok := next()
+			if ok {
+				doc.Words, doc.Topics, doc.Random = r.spec.Corpus.Doc(d), r.topicsOf(d), uint64(key.At(r.spec.FirstDoc+int64(d)))
+			}
+			return ok
+		}, nil)
+	})
+	r.counted = false
+	return nil
+}
+
+func (r *tokenRun) Counts() (*kernels.TopicCounts, error) { return joinCounts(r.wordCounts()), nil }
+
+func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
+	topics := r.spec.Topics
+	tallies := make([]*docTally, r.threads)
+	r.eachDoc(func(worker, _ int, z []uint16) {
+		if tallies[worker] == nil {
+			tallies[worker] = newDocTally(topics)
+		}
+		tallies[worker].add(z)
+	})
+	h := &kernels.TokenHistograms{DocTopic: make([]kernels.Histogram, topics)}
+	parallel.Ranges(r.threads, topics, 64, func(_, lo, hi int) {
+		for k := lo; k < hi; k++ {
+			var sum tally
+			for _, t := range tallies {
+				if t != nil {
+					sum.merge(&t.topics[k])
+				}
+			}
+			h.DocTopic[k] = sum.histogram()
+		}
+	})
+	var cells tally
+	for _, c := range r.wordCounts() {
+		for _, n := range c.Count {
+			cells.add(n)
+		}
+	}
+	h.WordTopic = cells.histogram()
+	return h, nil
+}
+
+func (r *tokenRun) Assignments() ([]uint16, error) { return r.z, nil }
+
+func (r *tokenRun) Assign(z []uint16) error {
+	if err := r.spec.ValidateAssignments(z); err != nil {
+		return err
+	}
+	copy(r.z, z)
+	r.counted = false
+	return nil
+}
+
+func (r *tokenRun) Close() error { return nil }

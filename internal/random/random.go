@@ -61,14 +61,12 @@ func (s *Stream) Uint64() uint64 {
 }
 
 // LogGamma returns the logarithm of a draw from Gamma(shape, 1). A draw at a
-// small shape often underflows where its logarithm does not. The method is
-// Marsaglia and Tsang's (2000), with their power of a uniform for shapes below 1.
+// small shape often underflows where its logarithm does not.
 func LogGamma(r *rand.Rand, shape float64) float64 {
-	boost := 0.0
 	if shape < 1 {
-		boost = -r.ExpFloat64() / shape
-		shape++
+		return logSmallGamma(r, shape)
 	}
+	// Marsaglia and Tsang (2000).
 	d := shape - 1.0/3
 	c := 1 / math.Sqrt(9*d)
 	for {
@@ -80,7 +78,22 @@ func LogGamma(r *rand.Rand, shape float64) float64 {
 		v = v * v * v
 		u := r.Float64()
 		if u < 1-0.0331*x*x*x*x || math.Log(u) < x*x/2+d*(1-v+math.Log(v)) {
-			return math.Log(d*v) + boost
+			return math.Log(d * v)
+		}
+	}
+}
+
+// logSmallGamma rejects from Ahrens and Dieter's envelope (1974): x^(shape−1)
+// up to 1, and e^−x beyond.
+func logSmallGamma(r *rand.Rand, shape float64) float64 {
+	for {
+		if r.Float64()*(math.E+shape) < math.E {
+			// Below e^−37, e^−x rounds to 1: the draw is accepted as it is.
+			if logX := -r.ExpFloat64() / shape; logX < -37 || r.ExpFloat64() > math.Exp(logX) {
+				return logX
+			}
+		} else if logX := math.Log1p(r.ExpFloat64()); r.ExpFloat64() > (1-shape)*logX {
+			return logX
 		}
 	}
 }

@@ -61,9 +61,10 @@ func (s ISA) Broadcast(from operand.Op) reg.VecVirtual {
 // The predicates of VCMPPS. With Go's operand order, (LessEqual, b, a, dst)
 // tests a ≤ b.
 const (
-	Equal     = operand.U8(0)
-	Less      = operand.U8(1)
-	LessEqual = operand.U8(2)
+	Equal        = operand.U8(0)
+	Less         = operand.U8(1)
+	LessEqual    = operand.U8(2)
+	GreaterEqual = operand.U8(13)
 )
 
 // Compare returns a register with one bit for each lane in which a is related

@@ -1,0 +1,17 @@
+package draw
+
+// The assembly loops. The sparse one is bound by its scalar loads, which beat
+// gather instructions, so wider vectors gain it nothing.
+var (
+	AVX2   = Loops{Dense: denseAVX2, Sparse: sparseAVX2}
+	AVX512 = Loops{Dense: denseAVX512, Sparse: sparseAVX2}
+)
+
+//go:noescape
+func denseAVX2(t *Table, docs []*Doc, sums []float32) uint64
+
+//go:noescape
+func denseAVX512(t *Table, docs []*Doc, sums []float32) uint64
+
+//go:noescape
+func sparseAVX2(t *Table, docs []*Doc, sums []float32) uint64

@@ -1,0 +1,26 @@
+package cpu
+
+import "unsafe"
+
+const (
+	cacheLine = 64
+	hugePage  = 2 << 20
+)
+
+// largeSlice returns n zero values of a type without pointers, starting on a
+// cache line. It asks for huge pages under a large slice, which spares random
+// reads most of their TLB misses.
+func largeSlice[T any](n int) []T {
+	var v T
+	size := n * int(unsafe.Sizeof(v))
+	align := cacheLine
+	if size >= hugePage {
+		align = hugePage
+	}
+	space := make([]byte, size+align)
+	space = space[-uintptr(unsafe.Pointer(&space[0]))%uintptr(align):]
+	if align == hugePage {
+		adviseHugePages(space[:size])
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&space[0])), n)
+}

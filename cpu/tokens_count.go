@@ -1,0 +1,166 @@
+package cpu
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/parallel"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// A range of words is one job, and ends at either size.
+const (
+	rangeWords  = 512
+	rangeTokens = 1 << 15
+)
+
+// countRange is the counts of the words from first on.
+type countRange struct {
+	first int
+	kernels.TopicCounts
+	// blocks is the number of sparse blocks that the words' rows need, and
+	// visits the number that their tokens read in a sweep.
+	blocks int
+	visits int64
+}
+
+// note accounts for a word that has the given numbers of topics and tokens.
+func (c *countRange) note(topics int, tokens int64) {
+	c.blocks += blocksFor(topics)
+	c.visits += int64(blocksFor(topics)) * tokens
+}
+
+// wordCounter rebuilds the word-topic counts by visiting the tokens in word
+// order, so that workers share nothing and no dense table is needed.
+type wordCounter struct {
+	threads int
+	// order[starts[w]:starts[w+1]] are the tokens of word w.
+	starts []uint32
+	order  []uint32
+	ranges []countRange
+	sets   []topicSet
+	topics [][]uint16 // for each worker, the topics of a stretch of order
+}
+
+func newWordCounter(threads int, corpus *data.Corpus, topics int) (*wordCounter, error) {
+	if n := int64(len(corpus.Words)); n > math.MaxUint32 {
+		return nil, fmt.Errorf("the corpus has %d tokens; the CPU backend's limit is %d", n, int64(math.MaxUint32))
+	}
+	c := &wordCounter{threads: threads}
+	c.sortTokens(corpus)
+	for w := 0; w < corpus.Vocabulary; {
+		first := w
+		for w < corpus.Vocabulary && w-first < rangeWords && c.starts[w]-c.starts[first] < rangeTokens {
+			w++
+		}
+		c.ranges = append(c.ranges, countRange{first: first, TopicCounts: kernels.TopicCounts{Topics: topics, Offsets: make([]int64, w-first+1)}})
+	}
+	for range min(threads, len(c.ranges)) {
+		c.sets, c.topics = append(c.sets, newTopicSet(topics)), append(c.topics, make([]uint16, 4096))
+	}
+	return c, nil
+}
+
+// sortTokens is a counting sort by word, each worker taking a stretch of tokens.
+func (c *wordCounter) sortTokens(corpus *data.Corpus) {
+	words, vocabulary := corpus.Words, corpus.Vocabulary
+	// Each stretch needs a counter a word: keep those small beside the tokens.
+	size := max((len(words)+c.threads-1)/c.threads, 8*vocabulary)
+	next := make([][]uint32, (len(words)+size-1)/size)
+	parallel.Ranges(c.threads, len(words), size, func(_, lo, hi int) {
+		counts := make([]uint32, vocabulary)
+		for _, w := range words[lo:hi] {
+			counts[w]++
+		}
+		next[lo/size] = counts
+	})
+	c.starts = make([]uint32, vocabulary+1)
+	for w := range vocabulary {
+		at := c.starts[w]
+		for _, counts := range next {
+			at, counts[w] = at+counts[w], at
+		}
+		c.starts[w+1] = at
+	}
+	c.order = largeSlice[uint32](len(words))
+	parallel.Ranges(c.threads, len(words), size, func(_, lo, hi int) {
+		at := next[lo/size]
+		for i, w := range words[lo:hi] {
+			c.order[at[w]] = uint32(lo + i)
+			at[w]++
+		}
+	})
+}
+
+// count fills the ranges from each token's topic.
+func (c *wordCounter) count(z []uint16) {
+	parallel.For(c.threads, len(c.ranges), func(worker, job int) {
+		r := c.ranges[job] // a copy, so that workers do not share its cache line
+		r.Topic, r.Count, r.blocks, r.visits = r.Topic[:0], r.Count[:0], 0, 0
+		set, starts := c.sets[worker], c.starts[r.first:][:len(r.Offsets)]
+		order := c.order[starts[0]:starts[len(starts)-1]]
+		var topics []uint16 // fetched, but not yet counted
+		for w := range r.Words() {
+			tokens := int(starts[w+1] - starts[w])
+			for left := tokens; left > 0; {
+				if len(topics) == 0 {
+					topics = fetchTopics(c.topics[worker], z, order)
+					order = order[len(topics):]
+				}
+				n := min(left, len(topics))
+				set.add(topics[:n])
+				topics, left = topics[n:], left-n
+			}
+			set.drain(func(k int, n uint32) { r.Topic, r.Count = append(r.Topic, uint16(k)), append(r.Count, int64(n)) })
+			r.Offsets[w+1] = int64(len(r.Topic))
+			r.note(int(r.Offsets[w+1]-r.Offsets[w]), int64(tokens))
+		}
+		c.ranges[job] = r
+	})
+}
+
+// fetchTopics fills as much of dst as it can with the topics of the tokens in
+// order. On its own, this loop keeps many cache misses in flight.
+func fetchTopics(dst, z []uint16, order []uint32) []uint16 {
+	dst = dst[:min(len(dst), len(order))]
+	for i, token := range order[:len(dst)] {
+		dst[i] = z[token]
+	}
+	return dst
+}
+
+// splitCounts views a table as ranges of words.
+func splitCounts(c *kernels.TopicCounts) []countRange {
+	var ranges []countRange
+	for first := 0; first < c.Words(); first += rangeWords {
+		r := countRange{first: first, TopicCounts: *c}
+		r.Offsets = c.Offsets[first : min(first+rangeWords, c.Words())+1]
+		for w := range r.Words() {
+			_, counts := r.Row(w)
+			var tokens int64
+			for _, n := range counts {
+				tokens += n
+			}
+			r.note(len(counts), tokens)
+		}
+		ranges = append(ranges, r)
+	}
+	return ranges
+}
+
+// joinCounts copies a wordCounter's ranges into one table.
+func joinCounts(ranges []countRange) *kernels.TopicCounts {
+	cells := 0
+	for _, r := range ranges {
+		cells += len(r.Topic)
+	}
+	c := &kernels.TopicCounts{Topics: ranges[0].Topics, Offsets: []int64{0}, Topic: make([]uint16, 0, cells), Count: make([]int64, 0, cells)}
+	for _, r := range ranges {
+		for _, end := range r.Offsets[1:] {
+			c.Offsets = append(c.Offsets, int64(len(c.Topic))+end)
+		}
+		c.Topic, c.Count = append(c.Topic, r.Topic...), append(c.Count, r.Count...)
+	}
+	return c
+}

@@ -1,0 +1,89 @@
+package cpu
+
+import (
+	"math/bits"
+
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// tally builds a kernels.Histogram.
+type tally struct {
+	small [64]int64
+	large []int64
+}
+
+func (t *tally) add(v int64) {
+	if v < int64(len(t.small)) {
+		t.small[v]++
+	} else {
+		t.large = append(t.large, v)
+	}
+}
+
+func (t *tally) merge(other *tally) {
+	for v, times := range other.small {
+		t.small[v] += times
+	}
+	t.large = append(t.large, other.large...)
+}
+
+func (t *tally) histogram() kernels.Histogram { return kernels.NewHistogram(t.small[:], t.large) }
+
+// docTally tallies documents by their number of tokens in each topic.
+type docTally struct {
+	topics []tally
+	set    topicSet
+}
+
+func newDocTally(topics int) *docTally {
+	return &docTally{topics: make([]tally, topics), set: newTopicSet(topics)}
+}
+
+func (t *docTally) add(z []uint16) {
+	t.set.add(z)
+	t.set.drain(func(k int, n uint32) { t.topics[k].add(int64(n)) })
+}
+
+// topicSet counts topics, and lists those it has seen in ascending order
+// without visiting the rest.
+type topicSet struct {
+	counts []uint32
+	seen   []uint64
+}
+
+func newTopicSet(topics int) topicSet {
+	// The spare capacity keeps two workers' sets off one cache line.
+	return topicSet{counts: make([]uint32, topics, topics+32), seen: make([]uint64, (topics+63)/64, topics/64+16)}
+}
+
+func (s topicSet) add(z []uint16) {
+	if len(z) < len(s.counts) {
+		for _, k := range z {
+			s.counts[k]++
+			s.seen[k/64] |= 1 << (k % 64)
+		}
+		return
+	}
+	for _, k := range z {
+		s.counts[k]++
+	}
+	for i := range s.seen {
+		var seen uint64
+		for bit, n := range s.counts[i*64 : min(i*64+64, len(s.counts))] {
+			seen |= (uint64(n) + 1<<32 - 1) >> 32 << (bit % 64)
+		}
+		s.seen[i] = seen
+	}
+}
+
+// drain visits each topic seen, with its count, and empties the set.
+func (s topicSet) drain(visit func(k int, n uint32)) {
+	for i, seen := range s.seen {
+		for ; seen != 0; seen &= seen - 1 {
+			k := i*64 + bits.TrailingZeros64(seen)
+			visit(k, s.counts[k])
+			s.counts[k] = 0
+		}
+		s.seen[i] = 0
+	}
+}

@@ -1,0 +1,216 @@
+package kerneltest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// countTopics is the reference for TokenRun.Counts.
+func countTopics(corpus *data.Corpus, z []uint16, topics int) *kernels.TopicCounts {
+	rows := make([]map[uint16]int64, corpus.Vocabulary)
+	for i, w := range corpus.Words {
+		if rows[w] == nil {
+			rows[w] = map[uint16]int64{}
+		}
+		rows[w][z[i]]++
+	}
+	c := &kernels.TopicCounts{Topics: topics, Offsets: []int64{0}}
+	for _, row := range rows {
+		for _, k := range slices.Sorted(maps.Keys(row)) {
+			c.Topic, c.Count = append(c.Topic, k), append(c.Count, row[k])
+		}
+		c.Offsets = append(c.Offsets, int64(len(c.Topic)))
+	}
+	return c
+}
+
+// tallyTopics is the reference for TokenRun.Histograms.
+func tallyTopics(corpus *data.Corpus, z []uint16, topics int) *kernels.TokenHistograms {
+	values := make([][]int64, topics)
+	for d := range corpus.Docs() {
+		counts := map[uint16]int64{}
+		for _, k := range z[corpus.Offsets[d]:corpus.Offsets[d+1]] {
+			counts[k]++
+		}
+		for k, n := range counts {
+			values[k] = append(values[k], n)
+		}
+	}
+	h := &kernels.TokenHistograms{WordTopic: kernels.NewHistogram(nil, countTopics(corpus, z, topics).Count)}
+	for _, v := range values {
+		h.DocTopic = append(h.DocTopic, kernels.NewHistogram(nil, v))
+	}
+	return h
+}
+
+// conditional is the token kernel's formula, in float64.
+type conditional struct {
+	counts  *kernels.TopicCounts
+	alpha   []float32
+	beta    float64
+	lessOwn bool
+}
+
+// drawJudge tests draws against the distributions that they should come from.
+// Given the topics before and after a sweep, each token's conditional is known
+// exactly. So each feature of a draw has a known mean and variance, and its
+// total over all draws must lie near the total of the means.
+type drawJudge struct {
+	jitter *rand.Rand
+	// classes split the topics by whether each is the token's old one, has a
+	// count for the word, and has a count in the document.
+	classes [8]moments
+	// quantiles split the conditional's distribution function, in topic order.
+	quantiles [16]moments
+	// residues split the topics by number, to expose a lane that is off.
+	residues [32]moments
+	// surprise is the logarithm of the drawn topic's probability.
+	surprise moments
+}
+
+// moments sums a feature's departures from its mean, and its variance.
+type moments struct{ excess, variance float64 }
+
+func (m *moments) event(happened bool, p float64) {
+	if happened {
+		m.excess++
+	}
+	m.excess -= p
+	m.variance += p * (1 - p)
+}
+
+func newDrawJudge() *drawJudge { return &drawJudge{jitter: rand.New(rand.NewPCG(1, 2))} }
+
+// observe replays one sweep.
+func (j *drawJudge) observe(c conditional, corpus *data.Corpus, before, after []uint16) error {
+	topics := c.counts.Topics
+	if err := (kernels.TokenSpec{Corpus: corpus, Topics: topics}).ValidateAssignments(after); err != nil {
+		return err
+	}
+	totals := c.counts.Totals()
+	n, word, p := make([]float64, topics), make([]float64, topics), make([]float64, topics)
+	for d := range corpus.Docs() {
+		lo, hi := corpus.Offsets[d], corpus.Offsets[d+1]
+		clear(n)
+		for _, k := range before[lo:hi] {
+			n[k]++
+		}
+		for i := lo; i < hi; i++ {
+			n[before[i]]--
+			clear(word)
+			rowTopics, rowCounts := c.counts.Row(int(corpus.Words[i]))
+			for at, k := range rowTopics {
+				word[k] = float64(rowCounts[at])
+			}
+			if c.lessOwn {
+				word[before[i]]--
+			}
+			for k := range p {
+				p[k] = (float64(c.alpha[k]) + n[k]) * (word[k] + c.beta) / (float64(totals[k]) + float64(corpus.Vocabulary)*c.beta)
+			}
+			j.record(p, n, word, int(before[i]), int(after[i]))
+			n[after[i]]++
+		}
+	}
+	return nil
+}
+
+// record notes one draw from the weights p.
+func (j *drawJudge) record(p, n, word []float64, old, drawn int) {
+	class := func(k int) int { return bit(k == old) | bit(word[k] > 0)<<1 | bit(n[k] > 0)<<2 }
+	total := 0.0
+	for _, weight := range p {
+		total += weight
+	}
+	var classes [len(j.classes)]float64
+	var residues [len(j.residues)]float64
+	var below, mean, square float64
+	for k, weight := range p {
+		share := weight / total
+		classes[class(k)] += share
+		residues[k%len(residues)] += share
+		if k < drawn {
+			below += share
+		}
+		log := roughLog(share)
+		mean, square = mean+share*log, square+share*log*log
+	}
+	for i, share := range classes {
+		j.classes[i].event(class(drawn) == i, share)
+	}
+	for i, share := range residues {
+		j.residues[i].event(drawn%len(residues) == i, share)
+	}
+	quantile := int((below + j.jitter.Float64()*p[drawn]/total) * float64(len(j.quantiles)))
+	for i := range j.quantiles {
+		j.quantiles[i].event(quantile == i, 1/float64(len(j.quantiles)))
+	}
+	j.surprise.excess += roughLog(p[drawn]/total) - mean
+	j.surprise.variance += square - mean*mean
+}
+
+// roughLog is within 0.09 of log₂. Any fixed function serves as a feature, and
+// this one is cheap.
+func roughLog(x float64) float64 { return float64(int64(math.Float64bits(x)))/(1<<52) - 1023 }
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// verdict fails where a feature is five standard deviations off. The added
+// slack allows for the skew of rare events.
+func (j *drawJudge) verdict() error {
+	var errs []error
+	check := func(name string, slack float64, features ...moments) {
+		for i, m := range features {
+			if deviation := math.Sqrt(max(m.variance, 0)); !(math.Abs(m.excess) <= 5*deviation+slack) {
+				errs = append(errs, fmt.Errorf("%s %d is off by %.1f, with a standard deviation of %.1f", name, i, m.excess, deviation))
+			}
+		}
+	}
+	check("class (1: old topic, 2: in the word, 4: in the document)", 2.5, j.classes[:]...)
+	check("quantile", 2.5, j.quantiles[:]...)
+	check("topic modulo 32", 2.5, j.residues[:]...)
+	check("log probability", 25, j.surprise)
+	return errors.Join(errs...)
+}
+
+// posterior enumerates p(z | words) for a tiny corpus. State s gives token i
+// the topic that is s's digit i in base K.
+func posterior(corpus *data.Corpus, priors kernels.Priors) []float64 {
+	topics, beta := len(priors.Doc), float64(priors.Word)
+	p := make([]float64, int(math.Pow(float64(topics), float64(len(corpus.Words)))))
+	total := 0.0
+	for state := range p {
+		// The joint is the product of each token's predictive probability.
+		inTopic, inWord := map[int]float64{}, map[[2]int]float64{}
+		p[state] = 1
+		digits := state
+		for d := range corpus.Docs() {
+			inDoc := map[int]float64{}
+			for _, w := range corpus.Doc(d) {
+				k, cell := digits%topics, [2]int{int(w), digits % topics}
+				digits /= topics
+				p[state] *= (inDoc[k] + float64(priors.Doc[k])) * (inWord[cell] + beta) / (inTopic[k] + float64(corpus.Vocabulary)*beta)
+				inDoc[k]++
+				inWord[cell]++
+				inTopic[k]++
+			}
+		}
+		total += p[state]
+	}
+	for state := range p {
+		p[state] /= total
+	}
+	return p
+}
