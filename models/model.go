@@ -6,6 +6,7 @@ package models
 import (
 	"context"
 	"fmt"
+	"image"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
@@ -41,7 +42,8 @@ const (
 
 // Config is a pointer to a family's configuration: a struct that embeds
 // train.Options. Its fields with a `flag` and a `help` tag are the model's
-// command-line flags, and the one tagged flag:"k" is the model's size.
+// command-line flags, and the one tagged flag:"k" is the model's size. A zero
+// on the command line is refused unless the field is tagged zero:"ok".
 type Config interface {
 	Training() *train.Options
 	// Resolve checks the settings and fills in each default that does not
@@ -62,6 +64,18 @@ type Model interface {
 	Score(ctx context.Context, backend kernels.Backend, set *data.Set) ([]Score, error)
 	// Encode stores what the common part lacks.
 	Encode(f *modelfile.File)
+}
+
+// TrainingScorer is a model with scores that are taken on its training set,
+// such as BIC. Package selection lists them after the held-out scores.
+type TrainingScorer interface {
+	TrainingScores(ctx context.Context, backend kernels.Backend, set *data.Set) ([]Score, error)
+}
+
+// Painter is a model that can draw its assignment of a picture's pixels.
+type Painter interface {
+	// Paint colours each pixel by its component in best.
+	Paint(best []int32, size data.Image) (image.Image, error)
 }
 
 // PredictOptions ask for more than the default. Their tags are as in Config.

@@ -42,18 +42,14 @@ func replace(path string, write func(*os.File) error) (err error) {
 		}
 		return errors.Join(write(f), f.Close())
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	temp := filepath.Join(filepath.Dir(path), ".gpufit-"+rand.Text()[:10]+".tmp")
-	f, err := os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	f, target, err := createBeside(path)
 	if err != nil {
-		return errors.Unwrap(err) // the temporary name would only confuse
+		return err
 	}
 	defer func() {
 		if err != nil {
 			_ = f.Close()
-			_ = os.Remove(temp)
+			_ = os.Remove(f.Name())
 		}
 	}()
 	if statErr == nil {
@@ -67,5 +63,16 @@ func replace(path string, write func(*os.File) error) (err error) {
 	if err := errors.Join(f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return os.Rename(temp, path)
+	return os.Rename(f.Name(), target)
+}
+
+// createBeside creates a temporary file in the folder of target, the file that
+// path leads to.
+func createBeside(path string) (f *os.File, target string, err error) {
+	if target, err = filepath.EvalSymlinks(path); err != nil {
+		target = path
+	}
+	temp := filepath.Join(filepath.Dir(target), ".gpufit-"+rand.Text()[:10]+".tmp")
+	f, err = os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	return f, target, errors.Unwrap(err) // the temporary name would only confuse
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,20 @@ import (
 
 const stateMember = "loop"
 
+// DefaultInterval is the default time between checkpoints.
+const DefaultInterval = 5 * time.Minute
+
+// ErrCheckpointFailed is in the error of a cancelled run that could not save its state.
+var ErrCheckpointFailed = errors.New("the checkpoint failed")
+
+// Remove deletes the checkpoint, if there is one. Call it once the model is saved.
+func (c Checkpoint) Remove() error {
+	if info, err := os.Stat(c.Path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	return os.Remove(c.Path)
+}
+
 // saver knows when the next periodic checkpoint is due.
 type saver struct {
 	Checkpoint
@@ -24,7 +39,7 @@ type saver struct {
 }
 
 func newSaver(c Checkpoint) saver {
-	c.Every = cmp.Or(c.Every, 5*time.Minute)
+	c.Every = cmp.Or(c.Every, DefaultInterval)
 	return saver{Checkpoint: c, last: time.Now()}
 }
 
@@ -41,7 +56,7 @@ func (l *loop) pause(ctx context.Context) error {
 	case stop == nil && err != nil:
 		l.Options.Noticef("no checkpoint at iteration %d: %v", l.At.Iteration, err)
 	case err != nil:
-		return fmt.Errorf("%w, and the checkpoint failed: %w", stop, err)
+		return fmt.Errorf("stopped after iteration %d (%w), and %w: %w", l.At.Iteration, stop, ErrCheckpointFailed, err)
 	case stop != nil:
 		return &Interrupted{At: l.At, Path: l.saver.Path, cause: stop}
 	}
@@ -76,7 +91,7 @@ func (l *loop) save() error {
 // resume restores the checkpoint, if one is wanted and exists.
 func (l *loop) resume() (bool, error) {
 	if !l.saver.Resume || l.saver.Path == "" {
-		return false, nil
+		return false, l.setAside()
 	}
 	f, err := modelfile.Open(l.saver.Path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -90,6 +105,27 @@ func (l *loop) resume() (bool, error) {
 	}
 	l.Options.Noticef("resuming after iteration %d from %s", l.At.Iteration, l.saver.Path)
 	return true, nil
+}
+
+// setAside renames an earlier run's checkpoint, which a fresh run would replace.
+func (l *loop) setAside() error {
+	if info, err := os.Stat(l.saver.Path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	aside := l.saver.Path + ".old"
+	for n := 2; exists(aside); n++ {
+		aside = fmt.Sprintf("%s.old%d", l.saver.Path, n)
+	}
+	if err := os.Rename(l.saver.Path, aside); err != nil {
+		return err
+	}
+	l.Options.Noticef("starting afresh, not resuming; the earlier checkpoint is now %s", aside)
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func (l *loop) restore(f *modelfile.File) error {

@@ -15,9 +15,9 @@ type Options struct {
 	Iterations int `json:"iterations" flag:"iters" help:"run exactly this many iterations, or at most this many with --tol"`
 	// Tolerance stops a run once its objective changes by less than this
 	// fraction from one measurement to the next.
-	Tolerance float64 `json:"tolerance" flag:"tol" help:"stop once the objective changes by less than this fraction"`
+	Tolerance float64 `json:"tolerance" flag:"tol" zero:"ok" help:"stop once the objective changes by less than this fraction"`
 	// Seed fixes every draw. 0 is a seed like any other.
-	Seed uint64 `json:"seed" flag:"seed" help:"seed of every random draw; 0 is an ordinary seed"`
+	Seed uint64 `json:"seed" flag:"seed" zero:"ok" help:"seed of every random draw; 0 is an ordinary seed"`
 
 	// Checkpoint makes a run resumable.
 	Checkpoint Checkpoint `json:"-"`
@@ -36,6 +36,7 @@ type Checkpoint struct {
 	// Every is the time between checkpoints; 0 means five minutes.
 	Every time.Duration
 	// Resume continues from Path, or starts afresh where there is no such file.
+	// Without it, a file already at Path is renamed, to Path and ".old".
 	Resume bool
 }
 
