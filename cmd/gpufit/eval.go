@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/catalog"
+)
+
+func (a *app) evalCommand() *cobra.Command {
+	cmd := command("eval FILE INPUT...", "Score a model on held-out data, and against labels where it has them", `  gpufit eval posts.gpufit held-out.csv
+  gpufit eval posts.gpufit held-out.csv --label forum --json`)
+	in := addInputFlags(cmd, true)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		model, err := catalog.Load(args[0])
+		if err != nil {
+			return err
+		}
+		backend, err := a.backend()
+		if err != nil {
+			return err
+		}
+		defer closeInto(&err, backend)
+		set, err := a.loadLike(cmd.Context(), in, args[1:], model)
+		if err != nil {
+			return err
+		}
+		if set.Hash() == model.Common().InputHash {
+			a.notice("this is the training input, so the scores are not held-out ones")
+		}
+		scores, err := models.Evaluate(cmd.Context(), backend, model, set)
+		if err != nil {
+			return err
+		}
+		object := scoreObject(scores)
+		object["rows"] = number(set.Rows())
+		return a.print(object, func(w io.Writer) {
+			for _, s := range scores {
+				fmt.Fprintf(w, "%s\t%.6g\t%s is better\n", s.Name, s.Value, map[bool]string{true: "lower", false: "higher"}[s.Minimize])
+			}
+		})
+	}
+	return cmd
+}
+
+func scoreObject(scores []models.Score) map[string]number {
+	object := map[string]number{}
+	for _, s := range scores {
+		object[s.Name] = number(s.Value)
+	}
+	return object
+}

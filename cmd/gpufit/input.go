@@ -1,0 +1,208 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/data/text"
+	"github.com/gpufit/gpufit/internal/atomicfile"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/catalog"
+)
+
+// input holds the flags that say how to read files.
+type input struct {
+	read.Options
+	stopWords string
+	cmd       *cobra.Command
+}
+
+// addInputFlags adds the input flags to cmd. With likeModel it leaves out those
+// that a fitted model has already settled.
+func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
+	in, f := &input{cmd: cmd}, cmd.Flags()
+	f.StringVar((*string)(&in.Format), "format", "", "input format (default: detected): "+formatNames())
+	f.StringVar(&in.Text, "text", "", "column of text; title,body joins several")
+	f.StringVar(&in.ID, "id", "", "column of ids, or a file of one a line")
+	f.StringVar(&in.Label, "label", "", "column of labels, or a file of one a line")
+	f.StringVar(&in.Time, "time", "", "column of dates or years, or a file of one a line")
+	f.StringVar(&in.Weight, "weight", "", "column of row weights, or a file of one a line")
+	f.StringVar(&in.Vocab, "vocab", "", "file of one word a line that names a matrix's columns")
+	f.StringVar(&in.Encoding, "encoding", "", "character set, such as latin1 (default UTF-8)")
+	f.StringVar(&in.Glob, "glob", "", "which files of a folder to read, such as '*.txt'")
+	f.StringVar(&in.Sheet, "sheet", "", "sheet of a workbook (default: the first visible)")
+	f.StringVar(&in.Header, "header", "", "whether a table's first row names its columns: yes or no (default: detected)")
+	f.StringVar(&in.Decimal, "decimal", "", "decimal mark of a table's numbers: . or , (default: detected)")
+	f.StringVar(&in.DateOrder, "date-order", "", "dmy or mdy, for dates such as 01/02/2024")
+	f.StringVar(&in.FeatureType, "feature-type", "", "features of a 10x folder, or all (default: Gene Expression)")
+	f.BoolVar(&in.Transpose, "transpose", false, "the matrix's columns are the documents or points")
+	if likeModel {
+		return in
+	}
+	f.StringSliceVar(&in.Columns, "columns", nil, "numeric columns to fit (default: all with no other role)")
+	f.StringSliceVar(&in.Exclude, "exclude", nil, "numeric columns to leave out")
+	f.Float64Var(&in.MinDF, "min-df", 0, "drop words in fewer documents than this number, or this share if below 1")
+	f.Float64Var(&in.MaxDF, "max-df", 0, "drop words in more documents than this number, or this share if up to 1")
+	f.IntVar(&in.MaxVocab, "max-vocab", 0, "keep only this many words, the most frequent")
+	f.StringVar(&in.stopWords, "stopwords", "", "none, languages or files, joined by commas (default for text: english)")
+	f.StringVar(&in.Tokenizer.Stem, "stem", "", "reduce words to their stems in this language, such as english")
+	f.IntVar(&in.Tokenizer.MinLength, "min-length", 0, "fewest characters in a word (default 2)")
+	f.BoolVar(&in.Tokenizer.KeepNumbers, "keep-numbers", false, "keep words such as 1984")
+	return in
+}
+
+func formatNames() string {
+	var names []string
+	for _, format := range read.Formats() {
+		names = append(names, string(format))
+	}
+	return strings.Join(names, ", ")
+}
+
+// check refuses flags that are wrong whatever the files hold.
+func (in *input) check() error {
+	if in.Format != "" && !slices.Contains(read.Formats(), in.Format) {
+		return usagef("there is no format %q; the formats are %s", in.Format, formatNames())
+	}
+	for _, limit := range []struct {
+		flag  string
+		value float64
+	}{{"min-df", in.MinDF}, {"max-df", in.MaxDF}, {"max-vocab", float64(in.MaxVocab)}, {"min-length", float64(in.Tokenizer.MinLength)}} {
+		if in.cmd.Flags().Changed(limit.flag) && !(limit.value > 0) {
+			return usagef("--%s must be above 0; to keep every word, give --min-df 1 --max-df 1 --min-length 1", limit.flag)
+		}
+	}
+	return nil
+}
+
+// options returns the flags as the reader takes them.
+func (a *app) options(in *input) (read.Options, error) {
+	opts := in.Options
+	opts.Threads, opts.Notice = a.threads, a.notice
+	if err := in.check(); err != nil {
+		return opts, err
+	}
+	var err error
+	opts.Tokenizer.StopWords, err = text.StopWords(in.stopWords)
+	return opts, err
+}
+
+// guard refuses outputs that cannot be written, or that would replace a file
+// that the command reads: one of the inputs at paths, a file that a flag names,
+// or one of others. Empty outputs are skipped.
+func (a *app) guard(in *input, paths, others []string, outputs ...string) error {
+	if err := in.check(); err != nil {
+		return err
+	}
+	files := slices.Concat(others, paths, []string{in.Vocab, in.ID, in.Label, in.Time, in.Weight}, strings.Split(in.stopWords, ","))
+	if len(paths) > 0 {
+		listed, err := read.Files(paths, in.Options)
+		if err != nil {
+			return err
+		}
+		files = append(files, listed...)
+	}
+	for i, output := range outputs {
+		if output == "" {
+			continue
+		}
+		if slices.ContainsFunc(outputs[:i], func(earlier string) bool { return atomicfile.Same(earlier, output) }) {
+			return fmt.Errorf("cannot write %s: two outputs have that name", output)
+		}
+		if slices.Contains(paths, "-") && isStdin(output) {
+			return fmt.Errorf("cannot write %s: it is the standard input", output)
+		}
+		if err := atomicfile.Check(output, files...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isStdin(path string) bool {
+	stdin, stdinErr := os.Stdin.Stat()
+	file, err := os.Stat(path)
+	return stdinErr == nil && err == nil && file.Mode().IsRegular() && os.SameFile(stdin, file)
+}
+
+var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Numbers: read.WantNumbers, models.NumbersOrText: read.WantAny}
+
+// load reads the training input of a model.
+func (a *app) load(ctx context.Context, in *input, paths []string, spec models.Spec) (*data.Set, error) {
+	return a.read(ctx, in, paths, spec, nil)
+}
+
+// loadLike reads an input as the model's training input was read.
+func (a *app) loadLike(ctx context.Context, in *input, paths []string, model models.Model) (*data.Set, error) {
+	m := model.Common()
+	spec, err := catalog.Find(m.Model)
+	if err != nil {
+		return nil, err
+	}
+	set, err := a.read(ctx, in, paths, spec, &m.Schema)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.CheckInput(set); err != nil {
+		return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
+	}
+	if known, unknown := models.CountWords(set); m.Summary.Words && unknown > 0 {
+		a.noticef("skipped %s (%.1f%%) outside the model's vocabulary", count(int64(unknown), "token"), 100*unknown/(known+unknown))
+	}
+	return set, nil
+}
+
+// read returns as soon as ctx is cancelled, even where the reader is waiting on a pipe.
+func (a *app) read(ctx context.Context, in *input, paths []string, spec models.Spec, like *data.Schema) (*data.Set, error) {
+	opts, err := a.options(in)
+	if err != nil {
+		return nil, err
+	}
+	opts.Want, opts.Like = wants[spec.Input], like
+	var set *data.Set
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		set, err = read.Load(ctx, paths, opts)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return set, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// shape is the size of an input.
+type shape struct {
+	Rows    int   `json:"rows"`
+	Columns int   `json:"columns"`
+	Tokens  int64 `json:"tokens,omitempty"`
+}
+
+func shapeOf(set *data.Set) shape {
+	s := shape{Rows: set.Rows(), Columns: set.Cols()}
+	if set.Corpus != nil {
+		s.Tokens = int64(len(set.Corpus.Words))
+	}
+	return s
+}
+
+func trainingShape(m *models.Fitted) shape {
+	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens}
+}
+
+func (s shape) String() string {
+	if s.Tokens > 0 {
+		return fmt.Sprintf("%s, %s, %s", count(s.Rows, "document"), count(s.Columns, "word"), count(s.Tokens, "token"))
+	}
+	return fmt.Sprintf("%s, %s", count(s.Rows, "row"), count(s.Columns, "column"))
+}

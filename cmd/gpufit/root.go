@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpufit/gpufit/device"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/catalog"
+)
+
+const maxThreads = 4096
+
+func (a *app) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting, cobra.EnableCaseInsensitive = false, true
+	root := &cobra.Command{
+		Use:   "gpufit",
+		Short: "Fit topic models, clusterings and mixtures, fast, on the CPU or a GPU",
+		Example: `  gpufit fit lda posts.csv -k 20 -o posts.gpufit
+  gpufit show posts.gpufit
+  gpufit predict posts.gpufit new.csv -o topics.csv`,
+		Version:       version().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVar((*string)(&a.device), "device", string(device.Auto), "auto, cpu or gpu")
+	flags.IntVar(&a.threads, "threads", 0, "CPU threads (default all)")
+	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
+	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print no progress or notices")
+	root.AddCommand(
+		a.fitCommand(),
+		a.showCommand(),
+		a.predictCommand(),
+		a.evalCommand(),
+		a.modelsCommand(),
+		a.doctorCommand(),
+		a.versionCommand(),
+	)
+	a.startBefore(root)
+	return root
+}
+
+// startBefore makes every command apply the common flags before it runs. Any
+// error before that point is cobra's, and so a wrong call.
+func (a *app) startBefore(cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("threads") && (a.threads < 1 || a.threads > maxThreads) {
+				return fmt.Errorf("--threads must be from 1 to %d, not %d", maxThreads, a.threads)
+			}
+			if err := a.device.Validate(); err != nil {
+				return err
+			}
+			runtime.GOMAXPROCS(a.threads) // 0 changes nothing
+			a.started = true
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		a.startBefore(sub)
+	}
+}
+
+// perModel gives parent one subcommand for each model, so that each has its own
+// flags and help.
+func perModel(parent *cobra.Command, operands string, build func(cmd *cobra.Command, spec models.Spec)) *cobra.Command {
+	parent.Use += " MODEL " + operands
+	parent.FParseErrWhitelist.UnknownFlags = true // so that a wrong model is blamed, not its flags
+	parent.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return usagef("name a model; `gpufit models` lists them")
+		}
+		_, err := catalog.Find(args[0])
+		if err == nil {
+			err = fmt.Errorf("put the model's name straight after %s", parent.Name())
+		}
+		return usage(err)
+	}
+	for _, spec := range catalog.All() {
+		cmd := &cobra.Command{Use: spec.Name + " " + operands, Short: spec.Summary, Args: operandsOf(operands)}
+		cmd.Flags().SortFlags = false
+		build(cmd, spec)
+		parent.AddCommand(cmd)
+	}
+	return parent
+}
+
+// operandsOf checks a command's arguments against a pattern such as
+// "FILE INPUT..." or "FILE [INPUT...]".
+func operandsOf(pattern string) cobra.PositionalArgs {
+	names := strings.Fields(pattern)
+	return func(_ *cobra.Command, args []string) error {
+		if n := len(args); n < len(names) && names[n][0] != '[' {
+			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[n], "..."))
+		}
+		if len(args) > len(names) && !strings.Contains(pattern, "...") {
+			return fmt.Errorf("%q is one argument too many", args[len(names)])
+		}
+		return nil
+	}
+}
+
+// command returns a command whose arguments follow the pattern in use.
+func command(use, short, example string) *cobra.Command {
+	_, operands, _ := strings.Cut(use, " ")
+	cmd := &cobra.Command{Use: use, Short: short, Example: example, Args: operandsOf(operands)}
+	cmd.Flags().SortFlags = false
+	return cmd
+}

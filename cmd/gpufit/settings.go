@@ -1,0 +1,44 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpufit/gpufit/models"
+)
+
+// addSettings makes a flag of each setting of config, but for those left out.
+// The size comes first.
+func addSettings(cmd *cobra.Command, config any, leaveOut ...string) {
+	for _, first := range []bool{true, false} {
+		for _, s := range models.Settings(config) {
+			if (s.Name == models.SizeSetting) != first || slices.Contains(leaveOut, s.Name) {
+				continue
+			}
+			shorthand := ""
+			if len(s.Name) == 1 {
+				shorthand = s.Name
+			}
+			if flag := cmd.Flags().VarPF(s, s.Name, shorthand, s.Help); s.Type() == "bool" {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+}
+
+// resolve checks the model's flags. It leaves config as it is, so that the size
+// can still be changed and the defaults that follow from it with it.
+func resolve(cmd *cobra.Command, config models.Config) error {
+	resolved := models.Clone(config)
+	if err := resolved.Resolve(); err != nil {
+		return usage(err)
+	}
+	after := models.Settings(resolved)
+	for i, s := range models.Settings(config) {
+		if cmd.Flags().Changed(s.Name) && s.IsZero() && !after[i].IsZero() {
+			return usagef("--%s cannot be zero with these flags; leave it out for the default, %s", s.Name, after[i])
+		}
+	}
+	return nil
+}

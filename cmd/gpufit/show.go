@@ -1,0 +1,189 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpufit/gpufit/internal/plain"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/catalog"
+)
+
+const (
+	shownText    = 100 // characters of a typical document
+	shownName    = 40  // characters of a word, an id or a column's name
+	shownColumns = 10  // of a centre, unless --top is given
+	maxTop       = 10_000
+)
+
+var rankings = map[string]float64{"probability": models.Probable, "distinctiveness": models.Distinctive}
+
+type showFlags struct {
+	top, docs int
+	by        string
+	only      []int
+}
+
+type shownModel struct {
+	Model string `json:"model"`
+	shape
+	Iterations int           `json:"iterations"`
+	Objective  number        `json:"objective"`
+	Facts      []models.Fact `json:"facts,omitempty"`
+	// Names are those of the values in each component's centre.
+	Names      []string         `json:"column_names,omitempty"`
+	Components []shownComponent `json:"components"`
+}
+
+type shownComponent struct {
+	Index   int              `json:"index"`
+	Share   float64          `json:"share"`
+	Words   []models.Word    `json:"words,omitempty"`
+	Centre  []float32        `json:"centre,omitempty"`
+	Typical []models.Example `json:"typical"`
+}
+
+func (a *app) showCommand() *cobra.Command {
+	cmd := command("show FILE [INPUT...]", "Print a model's top words or centres, and its typical rows", `  gpufit show posts.gpufit
+  gpufit show posts.gpufit posts.csv --by distinctiveness --only 3,7`)
+	var f showFlags
+	cmd.Flags().IntVarP(&f.top, "top", "n", shownColumns, "words, or columns of a centre, for each component")
+	cmd.Flags().StringVar(&f.by, "by", "probability", "rank words by probability or by distinctiveness")
+	cmd.Flags().IntVar(&f.docs, "docs", 3, "typical rows for each component, up to 10; with their text when given the training INPUT")
+	cmd.Flags().IntSliceVar(&f.only, "only", nil, "show only these components, numbered from 0")
+	in := addInputFlags(cmd, true)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if _, ok := rankings[f.by]; !ok {
+			return usagef("--by must be probability or distinctiveness, not %q", f.by)
+		}
+		if f.top < 1 || f.top > maxTop || f.docs < 0 {
+			return usagef("--top must be from 1 to %d, and --docs 0 or more", maxTop)
+		}
+		model, err := catalog.Load(args[0])
+		if err != nil {
+			return err
+		}
+		m := model.Common()
+		if len(args) > 1 {
+			in.KeepTexts = true
+			set, err := a.loadLike(cmd.Context(), in, args[1:], model)
+			if err != nil {
+				return err
+			}
+			if set.Texts == nil {
+				a.notice("the input holds no text, so typical rows are shown by id")
+			} else if m, err = m.WithTexts(set); err != nil {
+				return err
+			}
+		}
+		shown, err := f.choose(m)
+		if err != nil {
+			return err
+		}
+		return a.print(shown, func(w io.Writer) { f.print(w, m, shown) })
+	}
+	return cmd
+}
+
+// choose picks what the flags ask to see.
+func (f showFlags) choose(m *models.Fitted) (shownModel, error) {
+	s := &m.Summary
+	shown := shownModel{Model: m.Model, shape: trainingShape(m), Iterations: s.Curve.Iterations, Objective: number(s.Curve.Objective()), Facts: s.Facts}
+	all := make([]shownComponent, m.Size())
+	for k := range all {
+		all[k] = shownComponent{Index: k, Share: s.Shares[k], Typical: s.Typical[k][:min(f.docs, len(s.Typical[k]))]}
+		if !s.Words {
+			all[k].Centre = m.Components.Row(k)
+		}
+	}
+	if s.Words {
+		for k, words := range m.TopWords(f.top, rankings[f.by]) {
+			all[k].Words = words
+		}
+	} else {
+		for c := range m.Schema.Width {
+			shown.Names = append(shown.Names, m.Schema.Column(c))
+		}
+	}
+	for _, k := range f.only {
+		if k < 0 || k >= len(all) {
+			return shown, usagef("there is no %s %d: they are numbered from 0 to %d", s.Component, k, len(all)-1)
+		}
+		shown.Components = append(shown.Components, all[k])
+	}
+	if f.only == nil {
+		shown.Components = all
+	}
+	return shown, nil
+}
+
+func (f showFlags) print(w io.Writer, m *models.Fitted, shown shownModel) {
+	component := plain.Line(m.Summary.Component, shownName)
+	fmt.Fprintf(w, "%s with %s, fitted to %s\n", m.Model, count(m.Size(), component), shown.shape)
+	printFacts(w, m)
+	fmt.Fprintln(w)
+	if m.Summary.Words {
+		printWords(w, component, shown.Components)
+	} else {
+		printCentres(w, component, shown, min(f.top, len(shown.Names)))
+	}
+}
+
+func printFacts(w io.Writer, m *models.Fitted) {
+	if curve := m.Summary.Curve; len(curve.Points) > 0 {
+		fmt.Fprintf(w, "  %s:\t%.6g\n", plain.Line(curve.Name, 0), curve.Objective())
+	}
+	for _, fact := range m.Summary.Facts {
+		fmt.Fprintf(w, "  %s:\t%s\n", plain.Line(fact.Name, 0), plain.Line(fact.Text, 0))
+	}
+}
+
+func printWords(w io.Writer, component string, components []shownComponent) {
+	fmt.Fprintf(w, "%s\t share\ttop words\n", component)
+	for _, c := range components {
+		words := make([]string, len(c.Words))
+		for i, word := range c.Words {
+			words[i] = plain.Line(word.Word, shownName)
+		}
+		fmt.Fprintf(w, "%*d\t%5.1f%%\t%s\n", len(component), c.Index, 100*c.Share, strings.Join(words, " "))
+		if len(c.Typical) > 0 && c.Typical[0].Text == "" {
+			fmt.Fprintf(w, "\t\t  typical: %s\n", ids(c.Typical))
+			continue
+		}
+		for _, e := range c.Typical {
+			fmt.Fprintf(w, "\t\t  %s: %s\n", plain.Line(e.ID, 0), plain.Line(e.Text, shownText))
+		}
+	}
+}
+
+func printCentres(w io.Writer, component string, shown shownModel, columns int) {
+	fmt.Fprintf(w, "%s\t share", component)
+	for _, name := range shown.Names[:columns] {
+		fmt.Fprintf(w, "\t%s", plain.Line(name, shownName))
+	}
+	if len(shown.Components[0].Typical) > 0 {
+		fmt.Fprint(w, "\ttypical rows")
+	}
+	for _, c := range shown.Components {
+		fmt.Fprintf(w, "\n%*d\t%5.1f%%", len(component), c.Index, 100*c.Share)
+		for _, v := range c.Centre[:columns] {
+			fmt.Fprintf(w, "\t%.6g", v)
+		}
+		fmt.Fprintf(w, "\t%s", ids(c.Typical))
+	}
+	fmt.Fprintln(w)
+	if hidden := len(shown.Names) - columns; hidden > 0 {
+		fmt.Fprintf(w, "\nand %s more: see them with --top %d or --json\n", count(hidden, "column"), min(len(shown.Names), maxTop))
+	}
+}
+
+func ids(examples []models.Example) string {
+	names := make([]string, len(examples))
+	for i, e := range examples {
+		names[i] = plain.Line(e.ID, 0)
+	}
+	return strings.Join(names, ", ")
+}
