@@ -61,17 +61,24 @@ func (w *Writer) Finish(rows *data.Set) (Summary, error) {
 		return Summary{}, err
 	}
 	set := *cmp.Or(rows, &data.Set{})
-	set.Schema.Columns, set.Schema.Tokenizer = plan.Schema.Columns, plan.Schema.Tokenizer
+	set.Schema.Columns, set.Schema.Tokenizer, set.Schema.Width = plan.Schema.Columns, plan.Schema.Tokenizer, plan.Schema.Width
+	return Stream(w.path, set, plan.Docs, plan.Each)
+}
+
+// Stream writes a corpus of that many documents, whole or not at all. each
+// passes them to visit in turn. set holds no values: it gives the schema and
+// describes the rows.
+func Stream(path string, set data.Set, docs int, each func(visit func(doc []uint32) error) error) (Summary, error) {
 	// Blank documents stand in for the real ones while the rest is checked.
-	offsets := make([]int64, plan.Docs+1)
-	set.Corpus = &data.Corpus{Offsets: offsets, Vocabulary: plan.Schema.Width}
+	offsets := make([]int64, docs+1)
+	set.Corpus = &data.Corpus{Offsets: offsets, Vocabulary: set.Schema.Width}
 	if err := set.Validate(); err != nil {
 		return Summary{}, err
 	}
-	err = atomicfile.Write(w.path, func(out io.Writer) error {
+	err := atomicfile.Write(path, func(out io.Writer) error {
 		e, d := newEncoder(out), 0
 		e.section(tokensSection, func() {
-			e.err = plan.Each(func(doc []uint32) error {
+			e.err = each(func(doc []uint32) error {
 				e.write(raw.Bytes(doc))
 				offsets[d+1] = offsets[d] + int64(len(doc))
 				d++
@@ -79,9 +86,9 @@ func (w *Writer) Finish(rows *data.Set) (Summary, error) {
 			})
 		})
 		putArray(e, offsetsSection, offsets)
-		return e.finish(&set, plan.Docs, plan.Schema.Width)
+		return e.finish(&set, docs, set.Schema.Width)
 	})
-	return Summary{Rows: plan.Docs, Columns: plan.Schema.Width, Tokens: plan.Tokens}, err
+	return Summary{Rows: docs, Columns: set.Schema.Width, Tokens: offsets[docs]}, err
 }
 
 // Close removes the temporary file.

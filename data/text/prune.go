@@ -23,17 +23,12 @@ func Prune(set *data.Set, limits Limits, stopWords []string) (*data.Set, error) 
 	if set.Dense != nil {
 		out.Dense, out.Sparse = nil, set.Counts()
 	}
-	counts := countColumns(&out)
-	if len(stopWords) > 0 {
-		if err := forgetStopWords(counts, set.Schema.Columns, stopWords); err != nil {
-			return nil, err
-		}
-	}
-	kept, err := limits.choose(counts, func(id uint32) string { return set.Schema.Column(int(id)) })
+	tally := NewTally(set.Cols())
+	tally.Add(&out)
+	kept, err := tally.Choose(&set.Schema, limits, stopWords)
 	if err != nil {
 		return nil, err
 	}
-	slices.Sort(kept)
 	out.Schema.Columns, out.Schema.Width = make([]string, len(kept)), len(kept)
 	for column, id := range kept {
 		out.Schema.Columns[column] = set.Schema.Column(int(id))
@@ -46,8 +41,29 @@ func Prune(set *data.Set, limits Limits, stopWords []string) (*data.Set, error) 
 	return &out, nil
 }
 
-func countColumns(set *data.Set) *frequencies {
-	f := newFrequencies(set.Cols())
+// Tally chooses the columns that Prune would keep, for a matrix that arrives
+// some rows at a time.
+type Tally struct{ counts *frequencies }
+
+// NewTally returns a Tally of no rows.
+func NewTally(cols int) *Tally { return &Tally{newFrequencies(cols)} }
+
+// Choose returns the columns to keep, in ascending order. It ends the tally.
+func (t *Tally) Choose(schema *data.Schema, limits Limits, stopWords []string) ([]uint32, error) {
+	if len(stopWords) > 0 {
+		if err := forgetStopWords(t.counts, schema.Columns, stopWords); err != nil {
+			return nil, err
+		}
+	}
+	limits.MinDF = max(limits.MinDF, 1/float64(max(t.counts.docs, 1))) // an unused column goes too
+	kept, err := limits.choose(t.counts, func(id uint32) string { return schema.Column(int(id)) })
+	slices.Sort(kept)
+	return kept, err
+}
+
+// Add counts the rows of a corpus or a sparse matrix.
+func (t *Tally) Add(set *data.Set) {
+	f := t.counts
 	for r := range set.Rows() {
 		if set.Corpus != nil {
 			f.addTokens(set.Corpus.Doc(r))
@@ -61,7 +77,6 @@ func countColumns(set *data.Set) *frequencies {
 			}
 		}
 	}
-	return f
 }
 
 func forgetStopWords(counts *frequencies, names, stopWords []string) error {
