@@ -23,4 +23,7 @@ type Tokenizer struct {
 	MinLength int `json:"min_length"`
 	// KeepNumbers keeps words such as "1984", "3.14" and "19th".
 	KeepNumbers bool `json:"keep_numbers,omitempty"`
+	// Segmented says that Chinese, Japanese or Thai text already has spaces
+	// between its words, so it is not cut into pairs of characters.
+	Segmented bool `json:"segmented,omitempty"`
 }

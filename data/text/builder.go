@@ -68,7 +68,8 @@ func NewBuilder(opts Options) (*Builder, error) {
 // Add tokenises the next documents in parallel, and keeps no reference to them.
 // A batch needs some 256 KB of text per thread to keep the threads busy.
 func (b *Builder) Add(docs []string) error {
-	fresh := func() *scanner { return newScanner(b.resolve, b.opts.FindPhrases || len(b.rules.Phrases) > 0) }
+	hasPhrases := b.opts.FindPhrases || len(b.rules.Phrases) > 0
+	fresh := func() *scanner { return newScanner(b.resolve, hasPhrases, b.rules.Segmented) }
 	for _, scanned := range scanAll(docs, b.scanners, fresh) {
 		if err := b.store.add(scanned); err != nil {
 			return err

@@ -299,3 +299,20 @@ func TestStopWords(t *testing.T) {
 	_, err := StopWords("klingon")
 	wantError(t, err, "klingon", "german")
 }
+
+// Each stemmer gets scraps of its own language and of others.
+func TestStemmersTakeAnyWord(t *testing.T) {
+	for _, name := range StemLanguages() {
+		l, _ := findLanguage(name)
+		scraps := rapid.Map(rapid.SampledFrom(append(builtinStopWords(name), "月", "ß", "я", "𐐨", "'", "_")), func(word string) []rune { return []rune(word) })
+		rapid.Check(t, func(t *rapid.T) {
+			var word string
+			for _, scrap := range rapid.SliceOfN(scraps, 1, 4).Draw(t, "scraps") {
+				word += string(scrap[rapid.IntRange(0, len(scrap)-1).Draw(t, "from"):])
+			}
+			if key := l.key(word); key == "" {
+				t.Fatalf("%s stems %q to nothing", name, word)
+			}
+		})
+	}
+}

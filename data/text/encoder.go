@@ -115,7 +115,7 @@ func (e *Encoder) appendTo(set *data.Set, docs []string) error {
 	if !ok {
 		scanners = new(make([]*scanner, e.threads))
 	}
-	blocks := scanAll(docs, *scanners, func() *scanner { return newScanner(e.resolve, !e.phrases.empty()) })
+	blocks := scanAll(docs, *scanners, func() *scanner { return newScanner(e.resolve, !e.phrases.empty(), e.rules.Segmented) })
 	e.scanners.Put(scanners)
 	c, size := set.Corpus, 0
 	for _, b := range blocks {

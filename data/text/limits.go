@@ -21,7 +21,7 @@ type Limits struct {
 // DefaultLimits returns the limits for text with that many non-blank documents.
 // Small collections are pruned less, since each of their words is rare.
 func DefaultLimits(docs int) Limits {
-	l := Limits{MinDF: 5, MaxDF: 0.8, MaxVocab: 100_000}
+	l := Limits{MinDF: 5, MaxDF: 0.95, MaxVocab: 100_000}
 	switch {
 	case docs < 50:
 		l.MinDF, l.MaxDF = 1, 1

@@ -39,8 +39,8 @@ type scanner struct {
 	out      []uint32
 }
 
-func newScanner(resolve func([]byte) uint32, keepGaps bool) *scanner {
-	s := &scanner{resolve: resolve, keepGaps: keepGaps}
+func newScanner(resolve func([]byte) uint32, keepGaps, segmented bool) *scanner {
+	s := &scanner{resolve: resolve, keepGaps: keepGaps, splitter: splitter{segmented: segmented}}
 	s.forget()
 	return s
 }

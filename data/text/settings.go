@@ -79,7 +79,7 @@ func setOf(words []string) map[string]bool {
 // foldPhrases spells the phrases as the tokeniser does, and refuses any that
 // could never match.
 func (r *rules) foldPhrases() error {
-	var s splitter
+	s := splitter{segmented: r.Segmented}
 	given := r.Phrases
 	r.Phrases = nil
 	for _, phrase := range given {

@@ -9,7 +9,10 @@ import (
 )
 
 // splitter finds the words of a chunk: a run of text without ASCII white space.
-type splitter struct{ folded, spare []byte }
+type splitter struct {
+	segmented     bool // as in data.Tokenizer
+	folded, spare []byte
+}
 
 // split calls emit with each folded word of chunk, and with nil at anything
 // that a phrase must not cross. A word is valid only during the call.
@@ -24,7 +27,7 @@ func (s *splitter) split(chunk []byte, emit func(word []byte)) {
 		if ascii {
 			splitASCII(text[:start], emit)
 		} else {
-			splitUnicode(text[:start], emit)
+			s.splitUnicode(text[:start], emit)
 		}
 		if start == end {
 			return
@@ -36,28 +39,29 @@ func (s *splitter) split(chunk []byte, emit func(word []byte)) {
 
 // splitUnicode splits at the word boundaries of Unicode Standard Annex 29.
 // Those fall around every character of an unspaced script, so a run of such
-// characters gives its overlapping pairs instead.
-func splitUnicode(text []byte, emit func([]byte)) {
-	run, previous := 0, 0 // the characters in the current run, and where its last one starts
+// characters gives its overlapping pairs instead, or in segmented text itself.
+func (s *splitter) splitUnicode(text []byte, emit func([]byte)) {
+	pending, previous := -1, -1 // where the run's unemitted part and its last character start
 	endRun := func(end int) {
-		if run == 1 {
-			emit(text[previous:end])
-			emit(nil)
+		if pending >= 0 {
+			emit(text[pending:end])
 		}
-		run = 0
+		pending, previous = -1, -1
 	}
 	for segments := words.FromBytes(text); segments.Next(); {
-		segment := segments.Value()
-		if first, _ := utf8.DecodeRune(segment); !isUnspaced(first) {
-			endRun(segments.Start())
+		segment, start := segments.Value(), segments.Start()
+		switch first, _ := utf8.DecodeRune(segment); {
+		case !isUnspaced(first) && (!s.segmented || !unicode.Is(unicode.Katakana, first)):
+			endRun(start)
 			emitSegment(segment, bytes.ContainsFunc(segment, isWordRune), emit)
-			continue
-		}
-		if run > 0 {
+		case previous < 0:
+			pending, previous = start, start
+		case !s.segmented:
+			emit(nil) // overlapping pairs would make nonsense as phrases
 			emit(text[previous:segments.End()])
+			emit(nil)
+			pending, previous = -1, start
 		}
-		emit(nil) // overlapping pairs would make nonsense as phrases
-		run, previous = run+1, segments.Start()
 	}
 	endRun(len(text))
 }

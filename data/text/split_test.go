@@ -62,6 +62,7 @@ func TestWords(t *testing.T) {
 		{name: "Tamil and Bengali", text: "தமிழ் மொழி বাংলা", want: "தமிழ் மொழி বাংলা"},
 		{name: "Chinese", text: "床前明月光，月。GPU加速", want: "床前 前明 明月 月光 月 gpu 加速"},
 		{name: "Japanese", text: "東京のコンピューター", want: "東京 京の コンピューター"},
+		{name: "segmented", text: "计算机 的 消しゴム，ภาษา GPU加速器", want: "计算机 的 消しゴム ภาษา gpu 加速器", settings: data.Tokenizer{Segmented: true}},
 		{name: "Thai", text: "น้ำดี", want: "น้ํา าดี"},
 		{name: "Korean", text: "물 한국어 공부", want: "물 한국어 공부"},
 		{name: "emoji", text: "love❤️cats 👨‍👩‍👧", want: "love cats"},
@@ -92,7 +93,7 @@ func collect(split func([]byte, func([]byte)), text []byte) []string {
 }
 
 func checkASCII(t interface{ Fatalf(string, ...any) }, text []byte) {
-	if got, want := collect(splitASCII, text), collect(splitUnicode, text); !slices.Equal(got, want) {
+	if got, want := collect(splitASCII, text), collect(new(splitter).splitUnicode, text); !slices.Equal(got, want) {
 		t.Fatalf("%q splits into %q, but by the Unicode rules into %q", text, got, want)
 	}
 }
@@ -135,7 +136,7 @@ func checkScanner(t interface{ Fatalf(string, ...any) }, text string) {
 		want = append(want, slices.DeleteFunc(collect(s.split, []byte(chunk)), func(w string) bool { return w == "" })...)
 	}
 	d := newDictionary()
-	scanner := newScanner(d.id, false)
+	scanner := newScanner(d.id, false, false)
 	for range 2 {
 		ids := scanner.scan(nil, text)
 		words := d.words()
@@ -162,7 +163,7 @@ func FuzzScanner(f *testing.F) {
 }
 
 func TestScannerMemoryIsBounded(t *testing.T) {
-	s := newScanner(func(word []byte) uint32 { return uint32(len(word)) }, false)
+	s := newScanner(func(word []byte) uint32 { return uint32(len(word)) }, false, false)
 	for i := range maxMemoEntries + 10 {
 		number := strconv.Itoa(i)
 		if got, n := s.scan(nil, number+"+ab "+number+"+ab"), uint32(len(number)); !slices.Equal(got, []uint32{n, 2, n, 2}) {

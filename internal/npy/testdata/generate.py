@@ -8,7 +8,7 @@ import numpy as np
 cube = np.arange(120).reshape(2, 3, 4, 5)
 arrays: dict[str, Any] = {
     f"count_{name}_{kind}_{layout}": np.array(cube.astype(order + kind), order=layout)
-    for kind in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
+    for kind in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
     for name, order, layout in (("little", "<", "C"), ("big", ">", "F"))
 }
 halves = np.array([0, -0.0, 6e-8, -6e-5, 0.333, 65504, np.inf, -np.inf], dtype="f2")
