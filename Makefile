@@ -37,10 +37,11 @@ kernel-report:
 
 # build/gpu-kit, a folder that tests and times the kernels on a GPU machine.
 gpu-kit:
-	$(WITH_CUDA) scripts/pack-gpu-kit build/gpu-kit
+	scripts/pack-gpu-kit
 
 test-gpu-kit: gpu-kit
-	$(WITH_CUDA) go run -tags gpu ./gpu/emulator/emulate build/gpu-kit/run --emulated
+	$(WITH_CUDA) go run -tags gpu ./gpu/emulator/emulate build/gpu-kit/run --emulated build/gpu-kit-results.txt \
+		|| { cat build/gpu-kit-results.txt; exit 1; }
 
 clean:
 	rm -rf bin build dist

@@ -4,8 +4,13 @@ package gpu
 
 import (
 	"errors"
+	"fmt"
 	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -49,6 +54,28 @@ func TestOpenSaysWhyNot(t *testing.T) {
 		t.Setenv("CUDA_VISIBLE_DEVICES", c.visible)
 		_, err := Open(c.index)
 		expectError(t, err, c.want)
+	}
+}
+
+// A program starts whatever the state of the driver. This one is the test binary, run again.
+func TestDriverIsFoundAtRunTime(t *testing.T) {
+	if os.Getenv("GPUFIT_TEST_CHILD") != "" {
+		fmt.Println(Devices())
+		return
+	}
+	broken := t.TempDir()
+	if err := os.WriteFile(filepath.Join(broken, "libcuda.so.1"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for want, env := range map[string][]string{
+		"[Emulated GPU 0, 1.0 MiB, compute capability 9.0]": emulator.Env(t, emulator.Machine{Devices: 1, Memory: 1 << 20}),
+		"no NVIDIA driver could be loaded (" + broken:       {"LD_LIBRARY_PATH=" + broken},
+	} {
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = slices.Concat(os.Environ(), env, []string{"GPUFIT_TEST_CHILD=1"})
+		if output, err := child.CombinedOutput(); err != nil || !strings.Contains(string(output), want) {
+			t.Errorf("got %v and %q, want %q", err, output, want)
+		}
 	}
 }
 

@@ -60,7 +60,7 @@ func loadDriver() error {
 	loading.Lock()
 	defer loading.Unlock()
 	if message := C.gpufit_load_driver(); message != nil {
-		return fmt.Errorf("no NVIDIA driver was found (%s)", C.GoString(message))
+		return fmt.Errorf("no NVIDIA driver could be loaded (%s)", C.GoString(message))
 	}
 	return nil
 }

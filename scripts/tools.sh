@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Finds or installs the build's tools. The other scripts source this file.
 
+# shellcheck disable=SC2034 # The other scripts use it.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpufit
 

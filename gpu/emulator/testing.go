@@ -81,7 +81,8 @@ var load = sync.OnceValue(func() error {
 	if message := C.load(path); message != nil {
 		return errors.New(C.GoString(message))
 	}
-	return nil
+	// The variable is meant for the machine's real GPUs, and would hide emulated ones.
+	return os.Unsetenv("CUDA_VISIBLE_DEVICES")
 })
 
 // folder builds the emulator. Where that is impossible it skips the test, except in CI.

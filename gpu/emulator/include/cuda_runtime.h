@@ -20,6 +20,7 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __align__(n) __attribute__((aligned(n)))
+#define alignas(n) __align__(n)  // g++ refuses the keyword after __shared__
 #define __builtin_assume(condition) ((condition) ? void() : emu::fault("__builtin_assume(%s) is false", #condition))
 // g++ would keep restricted memory in registers across a barrier.
 #define __restrict__
