@@ -124,8 +124,11 @@ func check(code C.CUresult) error {
 	if code == C.CUDA_SUCCESS {
 		return nil
 	}
+	if code == C.CUDA_ERROR_STUB_LIBRARY { // Such a library cannot describe its errors either.
+		return &driverError{code, "libcuda.so.1 is a CUDA toolkit's stub, not a driver; look for a stubs folder in LD_LIBRARY_PATH"}
+	}
 	var text *C.char
-	if C.cuGetErrorString(code, &text) != C.CUDA_SUCCESS {
+	if C.cuGetErrorString(code, &text) != C.CUDA_SUCCESS { //nolint:gocritic // It sees the `0 == 0` that cgo writes.
 		return &driverError{code, "unknown error"}
 	}
 	return &driverError{code, C.GoString(text)}
