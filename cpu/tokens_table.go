@@ -34,10 +34,12 @@ type tokenTable struct {
 	maxFloor   float64
 }
 
+var drawLoops = map[ISA]draw.Loops{Portable: draw.Portable, AVX2: draw.AVX2, AVX512: draw.AVX512}
+
 func newTokenTable(b *Backend, words, topics int) *tokenTable {
 	return &tokenTable{
 		Table: draw.NewTable(topics), threads: b.threads, words: words, topics: topics,
-		loops: map[ISA]draw.Loops{Portable: draw.Portable, AVX2: draw.AVX2, AVX512: draw.AVX512}[b.isa],
+		loops: drawLoops[b.isa],
 		form:  b.form,
 	}
 }
