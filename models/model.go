@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"image"
+	"math"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
@@ -43,7 +44,8 @@ const (
 // Config is a pointer to a family's configuration: a struct that embeds
 // train.Options. Its fields with a `flag` and a `help` tag are the model's
 // command-line flags, and the one tagged flag:"k" is the model's size. A zero
-// on the command line is refused unless the field is tagged zero:"ok".
+// on the command line is refused unless the field is tagged zero:"ok". A string
+// lists its values, the default first, in a tag such as choices:"mean,exact".
 type Config interface {
 	Training() *train.Options
 	// Resolve checks the settings and fills in each default that does not
@@ -111,6 +113,16 @@ type Score struct {
 	Value float64
 	// Minimize says that lower is better.
 	Minimize bool
+}
+
+// ScoreOf returns the value of the named score, or NaN where there is none.
+func ScoreOf(scores []Score, name string) float64 {
+	for _, s := range scores {
+		if s.Name == name {
+			return s.Value
+		}
+	}
+	return math.NaN()
 }
 
 // CheckColumns validates set, and that it has the columns of the model.

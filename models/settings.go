@@ -16,6 +16,8 @@ const SizeSetting = "k"
 // bool, a number, a string or a slice of those.
 type Setting struct {
 	Name, Help string
+	// Choices are a string's values, where it has a fixed few.
+	Choices []string
 
 	field  reflect.Value
 	zeroOK bool
@@ -28,7 +30,8 @@ func Settings(config any) []Setting {
 	value := reflect.ValueOf(config).Elem()
 	for _, f := range reflect.VisibleFields(value.Type()) {
 		if name := f.Tag.Get("flag"); name != "" {
-			settings = append(settings, Setting{name, f.Tag.Get("help"), value.FieldByIndex(f.Index), f.Tag.Get("zero") == "ok"})
+			choices := strings.FieldsFunc(f.Tag.Get("choices"), func(r rune) bool { return r == ',' })
+			settings = append(settings, Setting{name, f.Tag.Get("help"), choices, value.FieldByIndex(f.Index), f.Tag.Get("zero") == "ok"})
 		}
 	}
 	return settings

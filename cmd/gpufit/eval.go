@@ -35,9 +35,7 @@ func (a *app) evalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		object := scoreObject(scores)
-		object["rows"] = number(set.Rows())
-		return a.print(object, func(w io.Writer) {
+		return a.print(withScores(map[string]any{"rows": set.Rows()}, scores), func(w io.Writer) {
 			for _, s := range scores {
 				fmt.Fprintf(w, "%s\t%.6g\t%s is better\n", s.Name, s.Value, map[bool]string{true: "lower", false: "higher"}[s.Minimize])
 			}
@@ -46,8 +44,8 @@ func (a *app) evalCommand() *cobra.Command {
 	return cmd
 }
 
-func scoreObject(scores []models.Score) map[string]number {
-	object := map[string]number{}
+// withScores adds each score to a JSON object.
+func withScores(object map[string]any, scores []models.Score) map[string]any {
 	for _, s := range scores {
 		object[s.Name] = number(s.Value)
 	}

@@ -50,8 +50,8 @@ func (a *app) newMeter(title string) *meter {
 // training shows one iteration of a fit. The time left is an upper bound where
 // the fit may converge early.
 func (m *meter) training(p train.Progress) {
-	if p.Restarts > 1 && p.Iteration == 1 {
-		m.start = time.Time{} // the last restart may have ended early
+	if p.Iteration == 1 {
+		m.start = time.Time{} // the rate of another fit or restart is no guide
 	}
 	m.show(int64(p.Restart*p.Last+p.Iteration), int64(p.Restarts*p.Last), p.Items, p.Unit, func() string {
 		if p.Restarts > 1 {
@@ -59,6 +59,14 @@ func (m *meter) training(p train.Progress) {
 		}
 		return fmt.Sprintf("iteration %d/%d", p.Iteration, p.Last)
 	})
+}
+
+// next moves on to another piece of work.
+func (m *meter) next(title string) {
+	m.title, m.start = title, time.Time{}
+	if !m.terminal {
+		m.notice(title)
+	}
 }
 
 // show reports that done steps of total are finished, each of some units.
@@ -82,7 +90,7 @@ func (m *meter) show(done, total, perStep int64, units string, place func() stri
 		m.gap = min(2*m.gap, longestLineGap)
 		return
 	}
-	m.status.Store(status)
+	m.status.Store(m.title + ": " + status)
 	if m.screen == nil {
 		m.open()
 	}
@@ -91,8 +99,7 @@ func (m *meter) show(done, total, perStep int64, units string, place func() stri
 
 func (m *meter) open() {
 	m.screen = mpb.New(mpb.WithOutput(m.stderr), mpb.WithRefreshRate(barEvery))
-	m.filled = m.screen.AddBar(barSteps, mpb.BarWidth(30), mpb.PrependDecorators(decor.Name(m.title)),
-		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return m.status.Load().(string) })))
+	m.filled = m.screen.AddBar(barSteps, mpb.BarWidth(24), mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return m.status.Load().(string) })))
 	m.showNoticesAbove(m.screen)
 }
 

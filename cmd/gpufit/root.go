@@ -38,6 +38,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.showCommand(),
 		a.predictCommand(),
 		a.evalCommand(),
+		a.selectCommand(),
+		a.benchCommand(),
 		a.modelsCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),
@@ -82,13 +84,17 @@ func perModel(parent *cobra.Command, operands string, build func(cmd *cobra.Comm
 		}
 		return usage(err)
 	}
+	addModels(parent, operands, build)
+	return parent
+}
+
+func addModels(parent *cobra.Command, operands string, build func(cmd *cobra.Command, spec models.Spec)) {
 	for _, spec := range catalog.All() {
 		cmd := &cobra.Command{Use: spec.Name + " " + operands, Short: spec.Summary, Args: operandsOf(operands)}
 		cmd.Flags().SortFlags = false
 		build(cmd, spec)
 		parent.AddCommand(cmd)
 	}
-	return parent
 }
 
 // operandsOf checks a command's arguments against a pattern such as

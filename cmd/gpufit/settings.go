@@ -23,6 +23,10 @@ func addSettings(cmd *cobra.Command, config any, leaveOut ...string) {
 			if flag := cmd.Flags().VarPF(s, s.Name, shorthand, s.Help); s.Type() == "bool" {
 				flag.NoOptDefVal = "true"
 			}
+			if len(s.Choices) > 0 {
+				// This fails only for a flag that is unknown or already has a completion.
+				_ = cmd.RegisterFlagCompletionFunc(s.Name, cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveNoFileComp))
+			}
 		}
 	}
 }

@@ -16,6 +16,9 @@ import (
 // MaxValues is the most tokens, or rows × columns, that can be generated.
 const MaxValues = 1 << 32
 
+// MaxTopics is the most true topics.
+const MaxTopics = 10_000
+
 // Text describes a corpus. A zero field takes its default.
 type Text struct {
 	// Tokens is exact. The default is 200 a document, or two million.
@@ -34,7 +37,6 @@ const (
 	lengthSpread  = 0.9 // the standard deviation of a document's log length
 	concentration = 1.5 // the sum of the Dirichlet prior on a document's topics
 	zipfShift     = 20  // flattens the head, as a stop list does
-	maxTopics     = 10_000
 	maxRows       = 1 << 30
 	maxWords      = 1 << 24
 )
@@ -45,7 +47,7 @@ func (t *Text) Resolve() error {
 	t.Docs = cmp.Or(t.Docs, int(max(t.Tokens/meanLength, 1)))
 	t.Words, t.Topics = cmp.Or(t.Words, 20_000), cmp.Or(t.Topics, 50)
 	return cmp.Or(
-		within("documents", int64(t.Docs), maxRows), within("words", int64(t.Words), maxWords), within("topics", int64(t.Topics), maxTopics),
+		within("documents", int64(t.Docs), maxRows), within("words", int64(t.Words), maxWords), within("topics", int64(t.Topics), MaxTopics),
 		within("tokens", t.Tokens, min(MaxValues, int64(t.Docs)*data.MaxDocTokens/128)),
 	)
 }

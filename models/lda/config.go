@@ -53,7 +53,7 @@ type Config struct {
 	train.Options
 
 	Topics int    `json:"topics" flag:"k" help:"number of topics, from 1 to 10000 (default 20)"`
-	Method Method `json:"method" flag:"method" help:"mean (default: fastest to good topics) or exact (samples the posterior)"`
+	Method Method `json:"method" flag:"method" choices:"mean,exact" help:"mean (default: fastest to good topics) or exact (samples the posterior)"`
 	// Alpha is per topic, not the sum. The default is 0.1, or 10/Topics above
 	// 100 topics, so that the prior never outweighs a short document.
 	Alpha       float32 `json:"alpha" flag:"alpha" help:"document prior, per topic (default 0.1, or 10/k above 100 topics)"`

@@ -7,7 +7,20 @@ import (
 	"strconv"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/npy"
 )
+
+// Write writes a generated set's values: a corpus as UCI, and points as .npy.
+func Write(w io.Writer, set *data.Set) error {
+	if m := set.Dense; m != nil {
+		return npy.Write(w, m.Values, m.Rows, m.Cols)
+	}
+	corpus, err := set.Tokens()
+	if err != nil {
+		return err
+	}
+	return WriteUCI(w, corpus)
+}
 
 // WriteUCI writes a corpus as a UCI bag of words, so that other tools can be
 // run on the same data. Word w has the id w+1.

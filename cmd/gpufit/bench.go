@@ -1,0 +1,214 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/device"
+	"github.com/gpufit/gpufit/internal/atomicfile"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/benchmark"
+	"github.com/gpufit/gpufit/models/catalog"
+)
+
+// benching is one call of bench.
+type benching struct {
+	*app
+	spec   models.Spec
+	config models.Config
+	in     *input
+	// The data to generate: text where generateText is set, and otherwise points.
+	text         synth.Text
+	points       synth.Points
+	generateText bool
+	write        string
+}
+
+func (a *app) benchCommand() *cobra.Command {
+	build := func(cmd *cobra.Command, spec models.Spec) {
+		b, flags := &benching{app: a, spec: spec, config: spec.NewConfig()}, cmd.Flags()
+		addSettings(cmd, b.config)
+		flags.Lookup("iters").Usage = fmt.Sprintf("iterations to time (default %d)", benchmark.DefaultIterations)
+		if spec.Input != models.Numbers {
+			flags.IntVar(&b.text.Docs, "docs", 0, "documents to generate (default 10000)")
+			flags.IntVar(&b.text.Words, "words", 0, "size of the generated vocabulary (default 20000)")
+			flags.Int64Var(&b.text.Tokens, "tokens", 0, "tokens to generate (default 200 a document)")
+		}
+		if spec.Input != models.Counts {
+			flags.IntVar(&b.points.Rows, "rows", 0, "points to generate (default 200000)")
+			flags.IntVar(&b.points.Cols, "cols", 0, "columns of the generated points (default 32)")
+		}
+		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points")
+		b.in = addInputFlags(cmd, false)
+		cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+			if err := b.check(cmd, paths); err != nil {
+				return usage(err)
+			}
+			if b.write != "" {
+				return b.writeData()
+			}
+			return b.run(cmd.Context(), paths)
+		}
+	}
+	parent := command("bench [MODEL] [INPUT...]", "Time a fit on the CPU and the GPU, with its quality", `  gpufit bench -k 100 --docs 300000 --words 100000 --tokens 100000000
+  gpufit bench lda posts.csv -k 50 --iters 200`)
+	build(parent, catalog.All()[0])
+	addModels(parent, "[INPUT...]", build)
+	return parent
+}
+
+func (b *benching) check(cmd *cobra.Command, paths []string) error {
+	if err := resolve(cmd, b.config); err != nil {
+		return err
+	}
+	for _, name := range []string{"docs", "words", "tokens", "rows", "cols", "write"} {
+		switch flag := cmd.Flags().Lookup(name); {
+		case flag == nil || !flag.Changed:
+		case len(paths) > 0:
+			return fmt.Errorf("--%s is for generated data, so it cannot go with an input", name)
+		case flag.Value.String() == flag.DefValue:
+			return fmt.Errorf("--%s cannot be zero or empty", name)
+		}
+	}
+	if b.text != (synth.Text{}) && b.points != (synth.Points{}) {
+		return errors.New("give --docs, --words and --tokens for text, or --rows and --cols for points, not both")
+	}
+	if len(paths) > 0 {
+		return nil
+	}
+	size, seed := sizeOf(b.config), b.config.Training().Seed
+	if b.generateText = b.spec.Input == models.Counts || b.text != (synth.Text{}); b.generateText {
+		b.text.Topics, b.text.Seed = min(size, synth.MaxTopics), seed
+		return b.text.Resolve()
+	}
+	b.points.Clusters, b.points.Seed = size, seed
+	return b.points.Resolve()
+}
+
+// sizeOf returns the number of components that a valid config asks for.
+func sizeOf(config models.Config) int {
+	config = models.Clone(config)
+	_ = config.Resolve()
+	settings := models.Settings(config)
+	size, _ := strconv.Atoi(settings[slices.IndexFunc(settings, func(s models.Setting) bool { return s.Name == models.SizeSetting })].String())
+	return size
+}
+
+// data reads the input, or generates one with as many components as the model.
+func (b *benching) data(ctx context.Context, paths []string) (*data.Set, error) {
+	switch {
+	case len(paths) > 0:
+		return b.load(ctx, b.in, paths, b.spec)
+	case b.generateText:
+		return synth.Corpus(b.text)
+	}
+	return synth.Blobs(b.points)
+}
+
+func (b *benching) writeData() error {
+	if err := atomicfile.Check(b.write); err != nil {
+		return err
+	}
+	set, err := b.data(context.Background(), nil)
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(b.write, func(w io.Writer) error { return synth.Write(w, set) }); err != nil {
+		return err
+	}
+	return b.print(shapeOf(set), func(w io.Writer) { fmt.Fprintf(w, "Wrote %s to %s\n", shapeOf(set), b.write) })
+}
+
+// backends opens the device asked for; auto adds the CPU to any GPU.
+func (b *benching) backends() ([]kernels.Backend, error) {
+	first, err := b.backend()
+	if err != nil {
+		return nil, err
+	}
+	if cmp.Or(b.device, device.Auto) != device.Auto || first.Name() == string(device.CPU) {
+		return []kernels.Backend{first}, nil
+	}
+	host, err := device.Open(device.Options{Choice: device.CPU, Threads: b.threads})
+	return []kernels.Backend{host, first}, err
+}
+
+func (b *benching) run(ctx context.Context, paths []string) (err error) {
+	backends, err := b.backends()
+	if err != nil {
+		return err
+	}
+	for _, backend := range backends {
+		defer closeInto(&err, backend)
+	}
+	set, err := b.data(ctx, paths)
+	if err != nil {
+		return err
+	}
+	meter, opts := b.newMeter(b.spec.Name), b.config.Training()
+	opts.Notice, opts.Progress = b.notice, meter.training
+	runs, err := benchmark.Compare(ctx, b.config, set, backends...)
+	if meter.close(); err != nil {
+		return err
+	}
+	return b.print(benchObject(runs), func(w io.Writer) { printBench(w, runs) })
+}
+
+func speedup(runs []benchmark.Run) float64 { return runs[0].Fit.Seconds() / runs[1].Fit.Seconds() }
+
+func benchObject(runs []benchmark.Run) any {
+	m := runs[0].Model.Common()
+	object := struct {
+		Model string `json:"model"`
+		shape
+		Components int              `json:"components"`
+		Runs       []map[string]any `json:"runs"`
+		Speedup    number           `json:"speedup,omitempty"`
+	}{Model: m.Model, shape: trainingShape(m), Components: m.Size()}
+	for _, run := range runs {
+		object.Runs = append(object.Runs, withScores(map[string]any{
+			"device": run.Device, "hardware": run.Hardware, "iterations": run.Iterations, "fit_seconds": run.Fit.Seconds(),
+			run.Unit + "_per_second": number(run.Rate), "objective": number(run.Model.Common().Summary.Curve.Objective()),
+		}, run.Scores))
+	}
+	if len(runs) == 2 {
+		object.Speedup = number(speedup(runs))
+	}
+	return object
+}
+
+func printBench(w io.Writer, runs []benchmark.Run) {
+	m := runs[0].Model.Common()
+	fmt.Fprintf(w, "%s with %s, fitted to %s\n\n", m.Model, count(m.Size(), m.Summary.Component), trainingShape(m))
+	line := func(name string, cell func(benchmark.Run) string) {
+		cells := []string{name}
+		for _, run := range runs {
+			cells = append(cells, cell(run))
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	line("device", func(r benchmark.Run) string { return r.Hardware })
+	line("whole fit", func(r benchmark.Run) string {
+		return fmt.Sprintf("%.3f s, %s", r.Fit.Seconds(), count(r.Iterations, "iteration"))
+	})
+	if runs[0].Iterations > 1 {
+		line("while iterating", func(r benchmark.Run) string { return rate(r.Rate, r.Unit) })
+	}
+	line(m.Summary.Curve.Name, func(r benchmark.Run) string { return fmt.Sprintf("%.6g", r.Model.Common().Summary.Curve.Objective()) })
+	for _, score := range runs[0].Scores {
+		line("held-out "+score.Name, func(r benchmark.Run) string { return fmt.Sprintf("%.6g", models.ScoreOf(r.Scores, score.Name)) })
+	}
+	if len(runs) == 2 {
+		fmt.Fprintf(w, "\nOver the whole fit, the GPU ran at %.3g times the CPU's speed.\n", speedup(runs))
+	}
+}
