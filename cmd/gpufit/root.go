@@ -40,6 +40,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.evalCommand(),
 		a.selectCommand(),
 		a.benchCommand(),
+		a.reportCommand(),
 		a.modelsCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),

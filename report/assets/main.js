@@ -1,0 +1,52 @@
+// Builds the page from whichever parts the data has.
+
+function setUpTheme() {
+  const dark = matchMedia("(prefers-color-scheme: dark)");
+  const follow = () => update({ theme: dark.matches ? "dark" : "light" });
+  const other = () => (state.theme === "dark" ? "light" : "dark");
+  follow();
+  dark.addEventListener("change", follow);
+  byId("theme").addEventListener("click", () => update({ theme: other() }));
+  watch(["theme"], () => {
+    document.documentElement.dataset.theme = state.theme;
+    byId("theme").textContent = `${capital(other())} theme`;
+  });
+}
+
+// The address ends in the selected component's number, so that it can be shared.
+function setUpAddress() {
+  const follow = () => {
+    if (/^#\d+$/.test(location.hash) && location.hash.slice(1) < components.length) select(Number(location.hash.slice(1)));
+  };
+  let timer;
+  follow();
+  addEventListener("hashchange", follow);
+  watch(["selected"], () => {
+    clearTimeout(timer); // browsers limit how often the address may change
+    if (state.selected || location.hash) timer = setTimeout(() => history.replaceState(null, "", `#${state.selected}`), 200);
+  });
+}
+
+const timed = page.byTime?.groups.length > 1;
+
+setUpTheme();
+setUpAddress();
+fill(byId("headline"), {}, terms(page.headline));
+watch(["selected"], showHeading);
+fill(byId("selected"), {}, [
+  page.plane ? planeCard() : page.map && topicMapCard(),
+  page.words ? wordsCard() : traitsCard(),
+  timed && timeCard(),
+  page.byLabel && labelCard(),
+  page.rows.length > 0 && typicalCard(),
+]);
+fill(byId("overview"), {}, [
+  timed && trendsCard(),
+  page.byLabel && heatCard(),
+  page.coherence && coherenceCard(),
+  page.curve.points?.length > 1 && curveCard(),
+  page.tables.map(tableCard),
+  factsCard("facts", "Model", page.facts),
+  factsCard("settings", "Settings", page.settings),
+]);
+setUpList();

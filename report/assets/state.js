@@ -1,0 +1,55 @@
+// The data (type page in page.go), and what the reader has chosen.
+
+const page = JSON.parse(byId("data").textContent);
+const components = range(page.shares.length);
+const Noun = capital(page.noun);
+
+const state = {
+  selected: 0,
+  // relevance is λ of Sievert and Shirley (2014).
+  relevance: 0.6,
+  // found is the search's result (see search.js), or null.
+  found: null,
+  theme: "light",
+};
+
+const watchers = [];
+
+// watch calls draw now, and whenever one of the named parts of the state changes.
+function watch(names, draw) {
+  watchers.push({ names, draw });
+  draw();
+}
+
+function update(change) {
+  Object.assign(state, change);
+  for (const { names, draw } of watchers) if (names.some((name) => name in change)) draw();
+}
+
+const select = (k) => update({ selected: k });
+
+// rankedWords returns a component's most relevant words.
+function rankedWords(k, relevance) {
+  const { ids, values } = page.words.lists[k];
+  return ids
+    .map((id, i) => ({ id, word: page.words.terms[id], weight: values[i], overall: page.words.overall[id] }))
+    .map((w) => ({ ...w, score: Math.log(w.weight) - (1 - relevance) * Math.log(w.overall) }))
+    .sort((a, b) => b.score - a.score)
+    .slice(0, page.words.shown);
+}
+
+// keywords name a component: its likeliest words, or its most unusual columns.
+function keywords(k, n) {
+  if (page.words) return page.words.lists[k].ids.slice(0, n).map((id) => page.words.terms[id]);
+  const { ids, scores } = page.traits.lists[k];
+  return ids.slice(0, n).map((id, i) => `${page.traits.columns[id]}\u00a0${scores[i] < 0 ? "↓" : "↑"}`);
+}
+
+const caption = (k, n) => keywords(k, n).join(", ") || "(nothing stands out)";
+const describe = (k) => `${Noun} ${k} · ${percent(page.shares[k])}\n${caption(k, 8)}`;
+const clusterColour = (k, lightness = "var(--lightness)") => `hsl(${(215 + 137.508 * k) % 360} 68% ${lightness})`;
+
+// link is a button that selects component k.
+const link = (k, words, kind = "") =>
+  el("button", { type: "button", class: `clip ${kind}`, "data-component": k, title: describe(k), click: () => select(k) },
+    el("b", {}, `${k} `), el("bdi", {}, caption(k, words)));
