@@ -41,6 +41,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.selectCommand(),
 		a.benchCommand(),
 		a.reportCommand(),
+		a.exportCommand(),
 		a.modelsCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),

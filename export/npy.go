@@ -1,0 +1,45 @@
+package export
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	"github.com/gpufit/gpufit/internal/npy"
+	"github.com/gpufit/gpufit/internal/raw"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/predict"
+)
+
+func (j Job) npyFiles(ctx context.Context) []file {
+	m := j.Model.Common()
+	files := []file{
+		{"shares.npy", array(m.Summary.Shares)},
+		{"components.npy", array(m.Components.Values, m.Components.Rows, m.Components.Cols)},
+		{"columns.json", func(w io.Writer) error { return writeNames(w, m.Schema.Width, m.Schema.Column) }},
+		when(m.Summary.Coherence != nil, "coherence.npy", array(m.Summary.Coherence)),
+		when(j.alpha() != nil, "alpha.npy", array(j.alpha())),
+	}
+	for _, t := range models.Tables(j.Model) {
+		files = append(files, file{t.Name + ".npy", array(t.Values.Values, t.Values.Rows, t.Values.Cols)})
+	}
+	return append(files,
+		when(j.Input != nil, "ids.json", func(w io.Writer) error { return writeNames(w, j.Input.Rows(), j.Input.ID) }),
+		j.predictions(ctx, predict.NPY))
+}
+
+func array[T raw.Number](values []T, shape ...int) func(io.Writer) error {
+	return func(w io.Writer) error { return npy.Write(w, values, shape...) }
+}
+
+// writeNames writes a JSON array. NumPy's own strings would pad every name to
+// the longest, or need a pickle.
+func writeNames(w io.Writer, n int, name func(int) string) error {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = name(i)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(names)
+}
