@@ -25,14 +25,21 @@ func (m *Dense) Slice(lo, hi int) *Dense {
 }
 
 // Validate checks the shape, and that every value is finite.
-func (m *Dense) Validate() error {
+func (m *Dense) Validate() error { return m.validate(false) }
+
+func (m *Dense) validate(allowNaN bool) error {
 	if m.Rows < 0 || m.Cols < 0 || len(m.Values) != m.Rows*m.Cols {
 		return fmt.Errorf("a %d×%d matrix cannot hold %d values", m.Rows, m.Cols, len(m.Values))
 	}
-	if i := firstNonFinite(m.Values); i >= 0 {
-		return notFinite(i/m.Cols, i%m.Cols, m.Values[i])
+	for i := 0; ; i++ {
+		next := firstNonFinite(m.Values[i:])
+		if next < 0 {
+			return nil
+		}
+		if i += next; !allowNaN || !math.IsNaN(float64(m.Values[i])) {
+			return notFinite(i/m.Cols, i%m.Cols, m.Values[i])
+		}
 	}
-	return nil
 }
 
 // Sparse is a matrix of compressed rows. Row r holds Values[i] in column

@@ -21,7 +21,7 @@ func (s *Set) Validate() error {
 	case s.Corpus == nil && s.Sparse != nil && s.Dense == nil:
 		err = s.Sparse.Validate()
 	case s.Corpus == nil && s.Sparse == nil && s.Dense != nil:
-		err = s.Dense.Validate()
+		err = s.Dense.validate(s.Missing)
 	default:
 		err = errors.New("a data set needs exactly one of a corpus, a sparse matrix and a dense matrix")
 	}
@@ -93,7 +93,7 @@ func (s *Set) Pick(rows []int) *Set {
 // describe returns a set with no values and the given rows' descriptions.
 func (s *Set) describe(rows []int) *Set {
 	out := &Set{
-		Schema: s.Schema, IDs: make([]string, len(rows)),
+		Schema: s.Schema, Missing: s.Missing, IDs: make([]string, len(rows)),
 		Labels: pick(s.Labels, rows), Times: pick(s.Times, rows), Texts: pick(s.Texts, rows),
 		Weights: pick(s.Weights, rows), Unknown: pick(s.Unknown, rows),
 	}

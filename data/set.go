@@ -29,6 +29,9 @@ type Set struct {
 	// Unknown counts, per row, the tokens skipped because a model's vocabulary
 	// lacks them.
 	Unknown []int32
+	// Missing is set where Dense holds NaN for missing cells, which a reader
+	// allows only on request.
+	Missing bool
 	// Image is set when the rows are a picture's pixels, in reading order.
 	Image *Image
 }
@@ -52,6 +55,8 @@ type Schema struct {
 	LabelColumn  string `json:"label_column,omitempty"`
 	TimeColumn   string `json:"time_column,omitempty"`
 	WeightColumn string `json:"weight_column,omitempty"`
+	// DateOrder is "dmy" or "mdy" where the times were spelled like 01/02/2024.
+	DateOrder string `json:"date_order,omitempty"`
 
 	// Format is the input's format. Transposed says that its columns were read
 	// as rows, and FirstIndex is the id of an svmlight file's first column.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 
@@ -28,6 +29,18 @@ func (l *loader) keep(p *part, c *chunk) error {
 	return err
 }
 
+// wordsOf returns a chunk's words, read into buffer if they were spilled.
+func (l *loader) wordsOf(c *chunk, buffer *[]uint32) ([]uint32, error) {
+	if c.words != nil {
+		return c.words, nil
+	}
+	*buffer = slices.Grow((*buffer)[:0], c.length)[:c.length]
+	if _, err := l.spill.ReadAt(raw.Bytes(*buffer), c.offset); err != nil {
+		return nil, err
+	}
+	return *buffer, nil
+}
+
 // scan calls do for each entry in rows [lo, hi) of the joined parts, with its
 // column in the result, or -1 if that was dropped. Calls for different rows
 // may be concurrent.
@@ -42,22 +55,19 @@ func (l *loader) scan(lo, hi int, do func(row int, col int32, value float32)) er
 func (l *loader) scanRange(lo, hi int, do func(row int, col int32, value float32)) error {
 	var buffer []uint32
 	for _, p := range l.parts {
-		mapping := p.mapping
+		mapping, shift := p.mapping, p.shift
 		for _, c := range p.chunks {
-			base, words := p.base+c.base, c.words
+			base := p.base + c.base
 			if base+int(c.last) < lo || base+int(c.first) >= hi || lo == hi {
 				continue
 			}
-			if words == nil {
-				buffer = slices.Grow(buffer[:0], c.length)[:c.length]
-				if _, err := l.spill.ReadAt(raw.Bytes(buffer), c.offset); err != nil {
-					return err
-				}
-				words = buffer
+			words, err := l.wordsOf(c, &buffer)
+			if err != nil {
+				return err
 			}
 			unpack(words, func(r, col uint32, value float32) {
 				if row := base + int(r); row >= lo && row < hi {
-					if mapping != nil {
+					if col -= shift; mapping != nil && int32(col) >= 0 {
 						col = uint32(mapping[col])
 					}
 					do(row, int32(col), value)
@@ -104,6 +114,23 @@ func (l *loader) checkExpansion(tokens int64) error {
 		return fmt.Errorf("%d counts add up to %d tokens; the limit for so few counts is %d", entries, tokens, limit)
 	}
 	return nil
+}
+
+// windowSize is the tokens or entries gathered at a time where a matrix need
+// not be held whole. Tests lower it.
+var windowSize int64 = 4 << 20
+
+// windows yields consecutive ranges of rows that hold about windowSize items.
+func windows(offsets []int64) iter.Seq2[int, int] {
+	return func(yield func(lo, hi int) bool) {
+		for lo, rows := 0, len(offsets)-1; lo < rows; {
+			hi, _ := slices.BinarySearch(offsets[:rows], offsets[lo]+windowSize)
+			if !yield(lo, hi) {
+				return
+			}
+			lo = hi
+		}
+	}
 }
 
 // window returns offsets[lo:hi+1] counted from row lo, and a cursor for each row.

@@ -33,6 +33,10 @@ func lineError(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))
 }
 
+func errLongRecord(line int) error {
+	return lineError(line, "the record is longer than the limit of %d MiB; is a quote left open?", maxRecordBytes>>20)
+}
+
 var newline = []byte{'\n'}
 
 // wholeLines returns the length of the complete lines in b.
@@ -66,7 +70,7 @@ func (r *blockReader) next(buf []byte) (block, error) {
 			break
 		}
 		if len(buf) >= maxRecordBytes {
-			return block{}, lineError(r.in.line, "the record is longer than the limit of %d MiB", maxRecordBytes>>20)
+			return block{}, errLongRecord(r.in.line)
 		}
 	}
 	if len(buf) > 0 && buf[len(buf)-1] != '\n' {

@@ -41,7 +41,7 @@ func (l *loader) readUCI(in *stream) (*part, error) {
 		sizes = append(sizes, n[0])
 	}
 	p, err := l.readCoordinates(in, coordinates{
-		rows: sizes[0], cols: sizes[1], entries: sizes[2], rowName: "document", colName: "word", transpose: l.Transpose,
+		rows: sizes[0], cols: sizes[1], entries: sizes[2], rowName: "document", colName: "word", transpose: l.transposes(UCI),
 	})
 	if err == nil {
 		p.words = true

@@ -1,11 +1,12 @@
 package read
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/text/encoding"
 
@@ -13,81 +14,24 @@ import (
 	"github.com/gpufit/gpufit/internal/parallel"
 )
 
-type loader struct {
-	Options
-	ctx     context.Context
-	threads int
-	charset encoding.Encoding
-	set     *data.Set
-	parts   []*part
-	rows    int
-	spill   *os.File
-	spilled int64
-}
-
-func (l *loader) notice(format string, args ...any) {
-	if l.Notice != nil {
-		l.Notice(fmt.Sprintf(format, args...))
-	}
-}
-
-// Files lists the files that Load would read for these inputs and options.
-func Files(paths []string, opts Options) ([]string, error) {
-	var files []string
-	for _, path := range append([]string{opts.Vocab, opts.ID, opts.Label, opts.Time, opts.Weight}, paths...) {
-		if _, err := os.Stat(path); err == nil {
-			files = append(files, path)
-		}
-	}
-	return files, nil
-}
-
 // Load reads the inputs, one after another, into one set. The path "-" is
-// standard input.
+// standard input. A prepared corpus stays mapped into memory until the program
+// ends; package prepared can open one that is to be closed.
 func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) {
-	if len(paths) == 0 {
-		return nil, errors.New("no input was given")
-	}
-	l := &loader{Options: opts, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}}
-	if l.Stdin == nil {
-		l.Stdin = os.Stdin
-	}
-	if l.Like != nil {
-		l.set.Schema = *l.Like
-	}
-	for _, path := range paths {
-		if err := l.read(path); err != nil {
-			return nil, err
-		}
-	}
-	if err := l.align(); err != nil {
-		return nil, err
-	}
-	if l.Label != "" {
-		labels, err := l.readList(l.Label)
-		if err != nil {
-			return nil, err
-		}
-		if l.set.Labels = labels; len(labels) != l.rows {
-			return nil, fmt.Errorf("%s has %d labels for %d rows", l.Label, len(labels), l.rows)
-		}
-	}
-	notCounts := l.checkCounts()
-	if l.Want == WantTokens && notCounts != nil {
-		return nil, notCounts
-	}
-	tokens := l.Want != WantNumbers && notCounts == nil
-	offsets, dropped, err := l.measure(tokens)
+	l, err := newLoader(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	if l.Like != nil {
-		l.set.Unknown = dropped
+	if err := l.readAll(paths); err != nil {
+		return nil, err
 	}
-	if !tokens {
-		l.set.Sparse, err = l.sparse(offsets, 0, l.rows)
-	} else if err = l.checkExpansion(offsets[l.rows]); err == nil {
-		l.set.Corpus, err = l.corpus(offsets, 0, l.rows)
+	switch {
+	case l.ready != nil:
+		err = l.finishPrepared()
+	case l.parts[0].text:
+		err = l.finishText()
+	default:
+		err = l.finishMatrix()
 	}
 	if err != nil {
 		return nil, err
@@ -95,32 +39,250 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 	return l.set, nil
 }
 
-func (l *loader) read(path string) (err error) {
-	defer nameFile(&err, path)
+// loader is one call of Load or Prepare.
+type loader struct {
+	Options
+	ctx     context.Context
+	threads int
+	charset encoding.Encoding
+	// current is the input being read, and told holds the notices given.
+	current string
+	told    map[string]bool
+	// several is set where there is more than one input.
+	several bool
+	// vocab is the content of Options.Vocab.
+	vocab []string
+
+	set   *data.Set
+	parts []*part
+	rows  int
+	// ready is a prepared corpus that can be returned as it is.
+	ready *data.Set
+
+	// documents takes the text, and waiting is text not yet passed to it.
+	documents tokeniser
+	waiting   textBatch
+	// spill, if set, holds the chunks' words, of which there are spilled bytes.
+	spill   *os.File
+	spilled int64
+}
+
+func newLoader(ctx context.Context, opts Options) (*loader, error) {
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	l := &loader{Options: opts, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}, told: map[string]bool{}}
+	l.charset, _ = charset(l.Encoding) // validated above
+	if l.Stdin == nil {
+		l.Stdin = os.Stdin
+	}
+	if l.Like != nil {
+		l.set.Schema = *l.Like
+	}
+	return l, nil
+}
+
+// readAll reads every input into a part, and describes the joined rows.
+func (l *loader) readAll(paths []string) error {
+	inputs, err := resolve(paths, &l.Options)
+	if err != nil {
+		return err
+	}
+	l.several = len(inputs) > 1
+	if l.Vocab != "" {
+		if l.vocab, err = l.readList(l.Vocab); err != nil {
+			return err
+		}
+	}
+	for _, in := range inputs {
+		l.current = in.path
+		if err := l.readInput(in); err != nil {
+			return err
+		}
+	}
+	l.current = ""
+	if l.rows == 0 {
+		return fileError{inputs[0].path, errors.New("it has no rows")}
+	}
+	return l.describeRows()
+}
+
+func (l *loader) readInput(in input) (err error) {
+	defer nameFile(&err, in.path)
+	var p *part
+	switch in.format {
+	case Folder:
+		p, err = l.readFolder(in)
+	case TenX:
+		p, err = l.readTenX(in)
+	default:
+		p, in.format, err = l.readFile(in.path)
+	}
+	if err != nil {
+		return err
+	}
+	p.path, p.format, p.base = in.path, in.format, l.rows
+	l.parts, l.rows = append(l.parts, p), l.rows+p.rows
+	if first := l.parts[0]; p.text != first.text {
+		return fmt.Errorf("text and numbers cannot be joined, and only one of it and %s is text", displayName(first.path))
+	}
+	if l.Like == nil && len(l.parts) == 1 {
+		l.set.Schema.Format = string(p.format)
+	}
+	return l.checkOptionsApply(p)
+}
+
+// checkOptionsApply refuses the options that an input would otherwise ignore.
+func (l *loader) checkOptionsApply(p *part) error {
+	switch {
+	case l.Vocab != "" && p.text:
+		return fmt.Errorf("--vocab names the columns of a matrix, but this was read as text (--format %s)", p.format)
+	case l.Transpose && (p.text || slices.Contains([]Format{LDAC, SVMLight, Image, Prepared, TenX}, p.format)):
+		return fmt.Errorf("--transpose does not apply to text or to --format %s", p.format)
+	case l.Text != "" && !p.format.isTable():
+		return fmt.Errorf("--text names a column of a table, but this was read as --format %s", p.format)
+	case len(l.Columns) > 0 && p.text:
+		return fmt.Errorf("--columns names numeric columns, but this was read as text (--format %s)", p.format)
+	}
+	return nil
+}
+
+func (l *loader) readFile(path string) (*part, Format, error) {
 	in, err := l.open(path)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
 	defer in.close()
-	if err := l.decode(in); err != nil {
-		return err
+	if len(in.head) == 0 {
+		if l.several {
+			return nil, "", errors.New("it is empty; leave it out")
+		}
+		return nil, "", errors.New("it is empty")
 	}
-	reader := l.readUCI
-	if l.Format == LDAC || l.Format == "" && bytes.Contains(in.head, []byte(":")) {
-		reader = l.readLDAC
-	}
-	p, err := reader(in)
+	format, err := l.chooseFormat(in)
 	if err != nil {
+		return nil, "", err
+	}
+	readers := map[Format]func(*stream) (*part, error){
+		Lines: l.readLines, CSV: l.readCSV, TSV: l.readTSV, Spaced: l.readSpaced,
+		XLSX: l.readXLSX, JSONLines: l.readJSON, Parquet: l.readParquet,
+		UCI: l.readUCI, LDAC: l.readLDAC, SVMLight: l.readSVMLight, MatrixMarket: l.readMarket,
+		NPY: l.readNPY, NPZ: l.readNPZ, Image: l.readImage, Prepared: l.readPrepared,
+	}
+	p, err := readers[format](in)
+	return p, format, err
+}
+
+// chooseFormat settles a stream's format, and decodes it if that is textual.
+func (l *loader) chooseFormat(in *stream) (Format, error) {
+	byMagic, err := formatByMagic(in)
+	if err != nil {
+		return "", err
+	}
+	if l.Format != "" && byMagic != "" && !l.Format.isBinary() {
+		return "", fmt.Errorf("its format is %s, not %s", byMagic, l.Format)
+	}
+	if format := cmp.Or(l.Format, byMagic, formatByName(in.path)); format.isBinary() {
+		return format, nil
+	}
+	if err := l.decode(in); err != nil || l.Format != "" {
+		return l.Format, err
+	}
+	return l.sniff(in)
+}
+
+// transposes reports whether a matrix in the given format has its rows and
+// columns exchanged, as the user says or as the model's own input had.
+func (l *loader) transposes(format Format) bool {
+	if l.Like != nil {
+		return l.Transpose || l.Like.Transposed && l.Like.Format == string(format)
+	}
+	l.set.Schema.Transposed = l.set.Schema.Transposed || l.Transpose
+	return l.Transpose
+}
+
+// settleColumns names, joins, selects and prunes the parts' columns.
+func (l *loader) settleColumns() error {
+	if err := l.settleFirstIndex(); err != nil {
 		return err
 	}
-	p.path, p.base = path, l.rows
-	l.parts, l.rows = append(l.parts, p), l.rows+p.rows
-	if l.Vocab == "" {
+	for _, p := range l.parts {
+		if err := l.nameColumns(p); err != nil {
+			return fileError{p.path, err}
+		}
+	}
+	// Dense rows cannot be joined to sparse ones, or pruned.
+	if l.prunes() || slices.ContainsFunc(l.parts, func(p *part) bool { return p.dense == nil && p.rows > 0 }) {
+		for _, p := range l.parts {
+			if err := l.makeSparse(p); err != nil {
+				return fileError{p.path, err}
+			}
+		}
+	}
+	if err := l.align(); err != nil {
+		return err
+	}
+	if err := l.selectColumns(); err != nil {
+		return err
+	}
+	if l.set.Schema.Width == 0 {
+		return fileError{l.parts[0].path, errors.New("it has no columns to fit")}
+	}
+	return l.prune()
+}
+
+// nameColumns applies the vocabulary that was given, or that lies beside the input.
+func (l *loader) nameColumns(p *part) error {
+	if l.Vocab != "" {
+		return p.name(l.vocab, l.Vocab)
+	}
+	if path := vocabBeside(p.path); path != "" && p.columns == nil {
+		words, err := l.readList(path)
+		if err != nil {
+			return err
+		}
+		l.notice("the words are from %s", path)
+		return p.name(words, path)
+	}
+	return nil
+}
+
+func (l *loader) finishMatrix() error {
+	if err := l.settleColumns(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(l.parts, func(p *part) bool { return p.dense != nil }) {
+		l.joinDense()
 		return nil
 	}
-	words, err := l.readList(l.Vocab)
+	notCounts := l.checkCounts()
+	if l.Want == WantTokens && notCounts != nil {
+		return notCounts
+	}
+	tokens := l.Want == WantTokens || l.Want == WantAny && l.parts[0].words && notCounts == nil
+	offsets, err := l.layOut(tokens)
 	if err != nil {
 		return err
 	}
-	return p.name(words, l.Vocab)
+	if tokens {
+		l.set.Corpus, err = l.corpus(offsets, 0, l.rows)
+	} else {
+		l.set.Sparse, err = l.sparse(offsets, 0, l.rows)
+	}
+	return err
+}
+
+// layOut returns the offsets of the result's rows, and counts their unknown words.
+func (l *loader) layOut(tokens bool) (offsets []int64, err error) {
+	offsets, dropped, err := l.measure(tokens)
+	if err == nil && tokens {
+		err = l.checkExpansion(offsets[l.rows])
+	}
+	if err != nil {
+		return nil, fileError{l.parts[0].path, err}
+	}
+	if l.Like != nil {
+		l.set.Unknown = dropped
+	}
+	return offsets, nil
 }

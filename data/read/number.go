@@ -120,24 +120,3 @@ func skipBlanks(b []byte, i int) int {
 	return i
 }
 
-// quote shows a piece of input in a message.
-func quote[S string | []byte](s S) string {
-	if len(s) > 60 {
-		return strconv.Quote(string(bytes.ToValidUTF8([]byte(s[:60]), nil))) + "..."
-	}
-	return strconv.Quote(string(s))
-}
-
-// quoteLine shows the line that starts at b[i].
-func quoteLine(b []byte, i int) string {
-	line, _, _ := bytes.Cut(b[i:], newline)
-	return quote(bytes.TrimSpace(line))
-}
-
-// quoteWord shows the word that starts at b[i].
-func quoteWord(b []byte, i int) string {
-	if n := bytes.IndexAny(b[i:], " \t\r\n"); n >= 0 {
-		return quote(b[i : i+n])
-	}
-	return quote(b[i:])
-}

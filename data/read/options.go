@@ -4,9 +4,14 @@
 package read
 
 import (
+	"errors"
+	"fmt"
 	"io"
+	"path"
+	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/text"
 )
 
 // Want says what a model can take, which settles how a table with both text
@@ -36,7 +41,8 @@ type Options struct {
 	Encoding string
 	// Glob picks the files of a folder: "*.txt" by name, "2020/*.txt" by path.
 	Glob string
-	// Sheet names a workbook's sheet. The default is the first visible one.
+	// Sheet names a workbook's sheet, by default the first visible one with
+	// content, or an array in a NumPy archive.
 	Sheet string
 	// Vocab is a file of one word a line that names a matrix's columns.
 	Vocab string
@@ -45,6 +51,9 @@ type Options struct {
 	// FeatureType picks a 10x folder's features: "Gene Expression" by default,
 	// or "all".
 	FeatureType string
+	// FirstIndex is "0" or "1", the id of an svmlight file's first column, or
+	// empty to detect it.
+	FirstIndex string
 
 	// Text names the column of text; "title,body" joins several.
 	Text string
@@ -64,8 +73,10 @@ type Options struct {
 	// AllowMissing reads missing cells as NaN instead of refusing them.
 	AllowMissing bool
 
-	// Tokenizer turns text into words.
-	Tokenizer data.Tokenizer
+	// Tokenizer turns text into words. Stop words given in it are dropped from a
+	// bag of words too. FindPhrases is as in text.Options.
+	Tokenizer   data.Tokenizer
+	FindPhrases bool
 	// MinDF and MaxDF drop words found in fewer or more documents: a share of
 	// the documents below 1, otherwise a number of them (a MaxDF of 1 is all).
 	// MaxVocab keeps that many of the most frequent words. Zero is the default,
@@ -92,4 +103,38 @@ type Options struct {
 	// Notice, if set, is told each choice made on the user's behalf, one
 	// sentence a call.
 	Notice func(message string)
+}
+
+// Validate checks what can be checked without opening a file.
+func (o *Options) Validate() error {
+	if o.Format != "" && !slices.Contains(Formats(), o.Format) {
+		return fmt.Errorf("unknown --format %q; the formats are %s", o.Format, listOf(Formats(), len(Formats())))
+	}
+	for _, choice := range [][4]string{
+		{"--header", o.Header, "yes", "no"}, {"--decimal", o.Decimal, ".", ","},
+		{"--date-order", o.DateOrder, "dmy", "mdy"}, {"--first-index", o.FirstIndex, "0", "1"},
+	} {
+		if given := choice[1]; given != "" && given != choice[2] && given != choice[3] {
+			return fmt.Errorf("%s is %q or %q, not %q", choice[0], choice[2], choice[3], given)
+		}
+	}
+	if _, err := path.Match(o.Glob, ""); err != nil {
+		return fmt.Errorf("--glob %q is not a valid pattern", o.Glob)
+	}
+	if o.Text != "" && len(o.Columns) > 0 {
+		return errors.New("--text and --columns cannot be combined: a model is fitted to text or to numbers")
+	}
+	if _, err := charset(o.Encoding); err != nil {
+		return err
+	}
+	return o.limits().Validate()
+}
+
+func (o *Options) limits() text.Limits {
+	return text.Limits{MinDF: o.MinDF, MaxDF: o.MaxDF, MaxVocab: o.MaxVocab}
+}
+
+// prunes reports whether the user asked for a matrix to lose words.
+func (o *Options) prunes() bool {
+	return o.Like == nil && (o.limits() != text.Limits{} || len(o.Tokenizer.StopWords) > 0)
 }

@@ -2,6 +2,7 @@ package read
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 )
 
@@ -16,9 +17,9 @@ type pairRows struct {
 	highLine  int
 }
 
-// readPairs reads a file whose lines parseLine parses, and returns its lowest id.
-func (l *loader) readPairs(in *stream, parseLine func(r *pairRows, line []byte, number int) error) (p *part, low int64, err error) {
-	p, low = &part{open: true}, math.MaxInt64
+// readPairs reads a file whose lines parseLine parses.
+func (l *loader) readPairs(in *stream, parseLine func(r *pairRows, line []byte, number int) error) (*part, error) {
+	p := &part{open: true, lowest: math.MaxInt64}
 	parse := func(b block) (r *pairRows, err error) {
 		r = &pairRows{low: math.MaxInt64, high: -1}
 		_, err = pack(func(c *chunk) error {
@@ -36,11 +37,11 @@ func (l *loader) readPairs(in *stream, parseLine func(r *pairRows, line []byte, 
 		})
 		return r, err
 	}
-	err = eachBlock(l, in, wholeLines, parse, func(r *pairRows) error {
+	err := eachBlock(l, in, wholeLines, parse, func(r *pairRows) error {
 		r.base = p.rows
 		p.rows += r.rows
 		p.labels = append(p.labels, r.labels...)
-		if low = min(low, r.low); int(r.high) >= p.cols {
+		if p.lowest = min(p.lowest, r.low); int(r.high) >= p.cols {
 			p.cols, p.widestLine = int(r.high)+1, r.highLine
 		}
 		return l.keep(p, r.chunk)
@@ -48,7 +49,7 @@ func (l *loader) readPairs(in *stream, parseLine func(r *pairRows, line []byte, 
 	if err == nil {
 		err = checkShape(int64(p.rows), int64(p.cols), p.entries+int64(p.rows))
 	}
-	return p, low, err
+	return p, err
 }
 
 // addRow adds the pairs in line[i:] as a row, and returns how many there were.
@@ -76,7 +77,7 @@ func (r *pairRows) addRow(line []byte, i, number int) (pairs int64, err error) {
 // readLDAC reads lines that give a number of distinct words and then that many
 // id:count pairs, with ids from 0.
 func (l *loader) readLDAC(in *stream) (*part, error) {
-	p, _, err := l.readPairs(in, func(r *pairRows, line []byte, number int) error {
+	p, err := l.readPairs(in, func(r *pairRows, line []byte, number int) error {
 		start := skipBlanks(line, 0)
 		promised, end := scanIndex(line, start)
 		if end == start || end < len(line) && line[end] > ' ' {
@@ -90,4 +91,68 @@ func (l *loader) readLDAC(in *stream) (*part, error) {
 	})
 	p.words = true
 	return p, err
+}
+
+// readSVMLight reads lines of a label, an optional qid:N, index:value pairs and
+// an optional comment.
+func (l *loader) readSVMLight(in *stream) (*part, error) {
+	return l.readPairs(in, func(r *pairRows, line []byte, number int) error {
+		line, _, _ = bytes.Cut(line, []byte{'#'})
+		i := skipBlanks(line, 0)
+		if i == len(line) {
+			return nil
+		}
+		label := firstWord(line[i:])
+		if bytes.IndexByte(label, ':') >= 0 {
+			label = nil // a multi-label row may have none
+		}
+		if i = skipBlanks(line, i+len(label)); bytes.HasPrefix(line[i:], []byte("qid:")) {
+			i += len(firstWord(line[i:]))
+		}
+		r.labels = appendLabel(r.labels, label)
+		_, err := r.addRow(line, i, number)
+		return err
+	})
+}
+
+func firstWord(b []byte) []byte {
+	if n := bytes.IndexAny(b, " \t\r\n"); n >= 0 {
+		return b[:n]
+	}
+	return b
+}
+
+// settleFirstIndex decides whether the svmlight inputs count their columns from
+// 0, as scikit-learn does, or from 1, as other tools do.
+func (l *loader) settleFirstIndex() error {
+	var files []*part
+	lowest, width := int64(math.MaxInt64), 0
+	for _, p := range l.parts {
+		if p.format == SVMLight {
+			files, lowest, width = append(files, p), min(lowest, p.lowest), max(width, p.cols)
+		}
+	}
+	if files == nil {
+		return nil
+	}
+	first := 1
+	switch {
+	case l.FirstIndex == "1" && lowest == 0:
+		return fmt.Errorf("%s: --first-index is 1, but id 0 is used", displayName(files[0].path))
+	case l.FirstIndex != "":
+		first = int(l.FirstIndex[0] - '0')
+	case l.Like != nil && l.Like.Format == string(SVMLight):
+		first = l.Like.FirstIndex
+	case lowest == 0:
+		first = 0
+	case width <= len(l.vocab), l.vocab == nil && l.Like != nil && width <= max(l.Like.Width, l.Like.InputWidth):
+		return fmt.Errorf("%s: its ids could start at 0, as scikit-learn writes them, or at 1; pass --first-index", displayName(files[0].path))
+	}
+	for _, p := range files {
+		p.shift, p.cols = uint32(first), max(p.cols-first, 0)
+	}
+	if l.Like == nil {
+		l.set.Schema.FirstIndex = first
+	}
+	return nil
 }

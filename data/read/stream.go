@@ -8,10 +8,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -123,21 +126,67 @@ func damaged(kind string, err error) error {
 }
 
 // look fills head without consuming it.
-func (in *stream) look() error {
+func (in *stream) look() error { return in.lookAt(headBytes) }
+
+func (in *stream) lookAt(size int) error {
 	var head bytes.Buffer
-	if in.file != nil {
-		head.Grow(int(min(in.size, headBytes)) + bytes.MinRead)
-	}
-	if _, err := head.ReadFrom(io.LimitReader(in.Reader, headBytes)); err != nil {
+	head.Grow(int(min(in.size, int64(size))) + bytes.MinRead)
+	if _, err := head.ReadFrom(io.LimitReader(in.Reader, int64(size))); err != nil {
 		return cause(err)
 	}
-	in.head, in.short = head.Bytes(), head.Len() < headBytes
+	in.head, in.short = head.Bytes(), head.Len() < size
 	if in.short {
 		in.Reader = &head
 	} else {
 		in.Reader = io.MultiReader(&head, in.Reader)
 	}
 	return nil
+}
+
+// sample returns a copy of the whole records at the start of a text stream: at
+// least 30 lines of them where the stream and the limit on a record allow.
+func (in *stream) sample(whole func([]byte) int) (block, error) {
+	for {
+		b := block{bytes.Clone(in.head), 1}
+		if !in.short {
+			b.data = b.data[:whole(b.data)]
+		} else if len(b.data) > 0 && !bytes.HasSuffix(b.data, newline) {
+			b.data = append(b.data, '\n')
+		}
+		lines := bytes.Count(b.data, newline)
+		if in.short || lines >= 30 || lines >= 2 && len(b.data) >= 16<<20 {
+			return b, in.checkText(b)
+		}
+		if len(in.head) >= maxRecordBytes {
+			return b, errLongRecord(lines + 1)
+		}
+		if err := in.lookAt(4 * len(in.head)); err != nil {
+			return b, err
+		}
+	}
+}
+
+// randomAccess serves the formats that are read from their end. A pipe or a
+// compressed file is held in memory.
+func (in *stream) randomAccess() (*io.SectionReader, error) {
+	if in.file != nil {
+		return io.NewSectionReader(in.file, 0, in.size), nil
+	}
+	all, err := io.ReadAll(in)
+	return io.NewSectionReader(bytes.NewReader(all), 0, int64(len(all))), err
+}
+
+// charset returns the encoding with that name, or nil for UTF-8.
+func charset(name string) (encoding.Encoding, error) {
+	// Python and R spell some names with other punctuation.
+	for _, spelling := range []string{name, strings.ReplaceAll(name, "_", "-"), strings.NewReplacer("-", "", "_", "").Replace(name)} {
+		if e, err := htmlindex.Get(spelling); name == "" || e == unicode.UTF8 {
+			return nil, nil
+		} else if err == nil {
+			return e, nil
+		}
+	}
+	return nil, fmt.Errorf("unknown --encoding %q; some known names are utf-8, utf-16le, windows-1252, macintosh, shift_jis and gbk", name)
 }
 
 // fill reads until b is full, or returns io.EOF with what was left.
@@ -150,6 +199,8 @@ func (in *stream) fill(b []byte) (n int, err error) {
 	return n, err
 }
 
+var errNotText = errors.New("it is not text, or is UTF-16 with no byte-order mark, which needs --encoding utf-16le or utf-16be")
+
 // decode turns the stream into UTF-8 whose lines end in line feeds.
 func (l *loader) decode(in *stream) error {
 	var decoder transform.Transformer = transform.Nop
@@ -160,8 +211,12 @@ func (l *loader) decode(in *stream) error {
 	if err := in.look(); err != nil {
 		return err
 	}
+	// A stray NUL may sit in a document, but not this many.
+	if start := in.head[:min(len(in.head), 4096)]; bytes.Count(start, []byte{0}) > len(start)/512 {
+		return errNotText
+	}
 	// Spreadsheets on macOS still offer lines that end in a lone carriage return.
-	if bytes.Count(in.head, []byte{'\r'}) > 2*bytes.Count(in.head, newline) {
+	if bytes.Count(in.head, []byte{'\r'}) > 2*bytes.Count(in.head, newline) && !bytes.Contains(in.head, []byte("\r\n")) {
 		in.Reader = returnsAsLineFeeds{in.Reader}
 		return in.look()
 	}
@@ -227,21 +282,35 @@ func (l *loader) readList(path string) (list []string, err error) {
 	if err := l.decode(in); err != nil {
 		return nil, err
 	}
-	err = eachBlock(l, in, wholeLines, func(b block) (block, error) { return b, nil }, func(b block) error {
-		for line := range bytes.Lines(b.data) {
-			list = append(list, string(bytes.Trim(line, " \r\n")))
+	err = eachBlock(l, in, wholeLines, func(b block) (string, error) { return string(b.data), nil }, func(lines string) error {
+		for line := range strings.Lines(lines) {
+			list = append(list, strings.Trim(line, " \r\n"))
 		}
 		return nil
 	})
 	return list, err
 }
 
-// nameFile puts a file's name before an error.
+// nameFile puts a file's name before an error that has none.
 func nameFile(err *error, path string) {
-	if *err != nil {
-		*err = fmt.Errorf("%s: %w", displayName(path), *err)
+	if _, named := errors.AsType[fileError](*err); *err != nil && !named {
+		*err = fileError{path, *err}
 	}
 }
+
+type fileError struct {
+	path string
+	err  error
+}
+
+func (e fileError) Error() string {
+	if e.path == "" {
+		return e.err.Error()
+	}
+	return displayName(e.path) + ": " + e.err.Error()
+}
+
+func (e fileError) Unwrap() error { return e.err }
 
 func displayName(path string) string {
 	if path == "-" {

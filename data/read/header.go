@@ -1,0 +1,221 @@
+package read
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// sampleRows is how many rows decide a table's layout and its columns' kinds.
+const sampleRows = 1000
+
+// table is what the start of a table shows.
+type table struct {
+	names []string
+	// headerless is set where the names are only numbers from 1.
+	headerless bool
+	rows       []sampleRow
+	// unit is what the source counts in, "line" or "row", and first is the
+	// first of them that can be data.
+	unit  string
+	first int
+	// header is the header as it was written, which may recur between tables
+	// that were pasted together.
+	header    []string
+	separator byte
+}
+
+type sampleRow struct {
+	cells []string
+	line  int
+}
+
+func (r sampleRow) cell(c int) string {
+	if c < len(r.cells) {
+		return r.cells[c]
+	}
+	return ""
+}
+
+// extent counts the cells up to the last that has content.
+func (r sampleRow) extent() int {
+	n := len(r.cells)
+	for n > 0 && strings.TrimSpace(r.cells[n-1]) == "" {
+		n--
+	}
+	return n
+}
+
+func (r sampleRow) hasNumber() bool { return slices.ContainsFunc(r.cells, looksNumeric) }
+
+// findTable locates the header and the data in the first rows of a sheet or of
+// delimited text.
+func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
+	rows = slices.DeleteFunc(rows, func(r sampleRow) bool { return r.extent() == 0 })
+	if len(rows) == 0 {
+		return nil, errors.New("it is empty")
+	}
+	titles := l.countTitles(rows)
+	top, body := rows[titles], rows[titles+1:]
+	if titles > 0 {
+		l.notice("skipped what stands above the table, which starts at %s %d", unit, top.line)
+	}
+	t := &table{rows: body, unit: unit, first: top.line + 1}
+	width := len(top.cells)
+	named, err := l.isHeader(top, body)
+	if err != nil {
+		return nil, fmt.Errorf("%s %d: %w", unit, top.line, err)
+	}
+	if !named {
+		if l.Header == "" {
+			l.notice("%s %d is read as data; pass --header yes if it names the columns", unit, top.line)
+		}
+		t.names, t.headerless, t.rows, t.first = numbersFromOne(width), true, rows[titles:], top.line
+		return t, nil
+	}
+	t.header = top.cells
+	t.rows = slices.DeleteFunc(body, func(r sampleRow) bool { return slices.Equal(r.cells, top.cells) })
+	for _, name := range top.cells {
+		t.names = append(t.names, strings.Join(strings.Fields(name), " "))
+	}
+	t.names[0] = strings.TrimPrefix(t.names[0], "# ") // as NumPy writes a header
+	if len(t.rows) > 0 && lacksRowNames(top, t.rows) {
+		t.names = slices.Insert(t.names, 0, "")
+	}
+	return t, nil
+}
+
+// lacksRowNames recognises the header that R writes, one cell short of its rows.
+func lacksRowNames(header sampleRow, body []sampleRow) bool {
+	return body[0].extent() == len(header.cells)+1 && !slices.ContainsFunc(body, func(r sampleRow) bool { return len(r.cells) != len(header.cells)+1 })
+}
+
+// countTitles returns how many rows stand above the table.
+func (l *loader) countTitles(rows []sampleRow) int {
+	extents := make([]int, len(rows))
+	for i, row := range rows {
+		extents[i] = row.extent()
+	}
+	width := slices.Sorted(slices.Values(extents))[len(extents)*3/4]
+	top := rows[:min(len(rows)-1, 50)]
+	for i, row := range top {
+		next := rows[i+1]
+		namesOne := slices.ContainsFunc(row.cells, func(name string) bool { return l.isAskedFor(name) || isUsualName(name) })
+		switch {
+		case strings.HasPrefix(row.cells[0], "#") && !namesOne && (extents[i] != width || !next.hasNumber() && width > 1):
+		case namesOne || looksNumeric(row.cells[0]) && extents[i] > 1:
+			return i
+		case width == 1:
+			// Only a later row that is surely the header shows this to be a title.
+			return max(slices.IndexFunc(top[:min(len(top), 5)], func(r sampleRow) bool { return l.isAskedFor(r.cells[0]) || sameName(r.cells[0], "text") }),
+				lastHeading(rows), i)
+		case extents[i] == 1 && (width > 2 || len(row.cells) == 1 && !lacksRowNames(row, rows[i+1:]) || !next.hasNumber()):
+		case extents[i] < width && (2*extents[i] <= width || !next.hasNumber()) && !lacksRowNames(row, rows[i+1:]) && (!row.hasNumber() || !next.hasNumber()):
+		// A title as wide as the table is told by the names below it.
+		case i < 3 && !row.hasNumber() && next.line > row.line+1 && !next.hasNumber() && i+2 < len(rows) && (rows[i+2].hasNumber() || l.namesAColumn(rows[i+1:i+2])):
+		default:
+			return i
+		}
+	}
+	return len(top)
+}
+
+// lastHeading returns the last row of words above a single column of numbers.
+func lastHeading(rows []sampleRow) int {
+	first := slices.IndexFunc(rows, sampleRow.hasNumber)
+	if first < 0 || first > 5 || numericShare(rows[first:]) < 0.9 {
+		return 0
+	}
+	for first > 0 && isMissing(rows[first-1].cells[0]) {
+		first--
+	}
+	return first - 1
+}
+
+// isHeader decides whether the first row of a table names its columns.
+func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
+	if l.Header != "" {
+		return l.Header == "yes", nil
+	}
+	var numbers []string // the cells of top that are numbers, above numbers
+	var prose, recurs bool
+	for c, name := range top.cells {
+		kind := kindOf(body, c)
+		switch {
+		case isUsualName(name) || l.isAskedFor(name) && !looksNumeric(name):
+			return true, nil
+		case kind.numeric && looksNumeric(name), len(body) == 0 && looksNumeric(name):
+			numbers = append(numbers, name)
+		case kind.numeric && kind.filled > 0 && !isMissing(name):
+			return true, nil
+		case name != "":
+			prose = prose || len(strings.Fields(name)) >= 6 && !strings.ContainsAny(name[len(name)-1:], "?:")
+			recurs = recurs || slices.ContainsFunc(body, func(r sampleRow) bool { return r.cell(c) == name && !slices.Equal(r.cells, top.cells) })
+		}
+	}
+	if numbers == nil {
+		return !prose && !recurs, nil
+	}
+	if recurs || !isSeries(numbers) || slices.ContainsFunc(body[:min(len(body), 3)], func(r sampleRow) bool { return len(numbers) > 3 && isSeries(r.cells[min(1, len(r.cells)):]) }) {
+		return false, nil
+	}
+	// pandas numbers its columns from 0, and others head them with years.
+	first, _ := strconv.Atoi(numbers[0])
+	wholeBelow := len(body) == 0 || !strings.ContainsAny(strings.Join(body[0].cells, ""), ".,")
+	switch {
+	case top.cells[0] == "" || (first == 0 || first > 1000) && (len(numbers) > 3 || !wholeBelow):
+		return true, nil
+	case first == 0 || len(numbers) > 3:
+		return false, errors.New("these numbers could be data or the columns' names; pass --header yes or --header no")
+	}
+	return false, nil
+}
+
+// isSeries reports whether cells are two or more whole numbers that rise evenly.
+func isSeries(cells []string) bool {
+	var last, step int
+	for i, s := range cells {
+		n, err := strconv.Atoi(s)
+		if i == 1 {
+			step = n - last
+		}
+		if err != nil || i > 0 && (step <= 0 || n-last != step) {
+			return false
+		}
+		last = n
+	}
+	return len(cells) > 2 || len(cells) == 2 && step == 1
+}
+
+// columnKind is what a column's sample holds.
+type columnKind struct {
+	// numeric is set where most of the cells with a value are numbers, so that
+	// a stray word is reported and does not cost the column.
+	numeric bool
+	// filled counts the cells with a value, and words and bytes are their means.
+	filled       int
+	words, bytes float64
+}
+
+func kindOf(rows []sampleRow, c int) (kind columnKind) {
+	numbers := 0
+	for _, row := range rows {
+		switch s := row.cell(c); {
+		case looksNumeric(s):
+			kind.filled++
+			numbers++
+		case !isMissing(s):
+			kind.filled++
+			kind.bytes += float64(len(s))
+			kind.words += float64(1 + strings.Count(strings.TrimSpace(s), " "))
+			if s[len(s)/2] >= 0x80 && len(s) >= 18 {
+				kind.words += 2 // perhaps a script without spaces
+			}
+		}
+	}
+	kind.numeric = 2*numbers > kind.filled || kind.filled == 0
+	kind.words, kind.bytes = kind.words/float64(max(kind.filled, 1)), kind.bytes/float64(max(kind.filled, 1))
+	return kind
+}

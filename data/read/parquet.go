@@ -1,0 +1,333 @@
+package read
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/gpufit/gpufit/internal/parallel"
+)
+
+// field is a leaf of a Parquet schema. As in JSON, a list of numbers becomes
+// several columns of the table and a list of strings becomes one.
+type field struct {
+	name    string
+	index   int
+	logical format.LogicalTypeValue
+	// list is set for a repeated field, and numeric for numbers.
+	list, numeric bool
+	// first and width place the field among the table's columns. spelled is
+	// set where numbers are needed as text too.
+	first, width int
+	spelled      bool
+
+	// The field's place in the file, and its values read ahead.
+	groups []parquet.RowGroup
+	reader parquet.ColumnChunkValueReader
+	buffer []parquet.Value
+	ahead  []parquet.Value
+}
+
+func (l *loader) readParquet(in *stream) (_ *part, err error) {
+	defer guard(&err, "Parquet")
+	content, err := in.randomAccess()
+	if err != nil {
+		return nil, err
+	}
+	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return nil, fmt.Errorf("it is truncated, or not a Parquet file: %w", err)
+	}
+	fields := leaves(file.Root(), "", false)
+	defer func() { rewind(fields, nil) }()
+	rewind(fields, file.RowGroups())
+	t, err := sampleParquet(fields, int(min(file.NumRows(), 200)))
+	if err != nil {
+		return nil, err
+	}
+	p, err := l.makePlan(t, Parquet)
+	if err != nil {
+		return nil, err
+	}
+	rewind(fields, file.RowGroups())
+	used, onlyNumbers := p.used(), p.onlyNumbers()
+	fields = slices.DeleteFunc(fields, func(f *field) bool { return !slices.Contains(used[f.first:f.first+f.width], true) })
+	for _, f := range fields {
+		f.spelled = slices.Contains(onlyNumbers[f.first:f.first+f.width], false)
+	}
+	sink := l.newSink(p)
+	return sink.finish(l.readFields(fields, file.NumRows(), sink))
+}
+
+// leaves returns the fields under a node, without the levels that only wrap a list's items.
+func leaves(node *parquet.Column, name string, list bool) (fields []*field) {
+	list = list || node.Repeated()
+	if node.Leaf() {
+		f := &field{name: name, index: node.Index(), list: list, width: 1, spelled: true}
+		if logical := node.Type().LogicalType(); logical != nil {
+			f.logical = logical.Value
+		}
+		switch kind := node.Type().Kind(); f.logical.(type) {
+		case nil, *format.IntType, *format.Float16Type, *format.DecimalType:
+			f.numeric = f.logical != nil || slices.Contains([]parquet.Kind{parquet.Int32, parquet.Int64, parquet.Float, parquet.Double}, kind)
+		}
+		return []*field{f}
+	}
+	for _, child := range node.Columns() {
+		childName := strings.TrimPrefix(name+"."+child.Name(), ".")
+		if name != "" && len(node.Columns()) == 1 && (child.Repeated() || node.Repeated()) {
+			childName = name
+		}
+		fields = append(fields, leaves(child, childName, list)...)
+	}
+	return fields
+}
+
+func rewind(fields []*field, groups []parquet.RowGroup) {
+	for _, f := range fields {
+		if f.reader != nil {
+			_ = f.reader.Close()
+		}
+		f.groups, f.reader, f.ahead = groups, nil, nil
+	}
+}
+
+// fill reads ahead, and reports whether any value is left.
+func (f *field) fill() (bool, error) {
+	for len(f.ahead) == 0 {
+		if f.reader == nil {
+			if len(f.groups) == 0 {
+				return false, nil
+			}
+			f.reader, f.groups = parquet.NewColumnChunkValueReader(f.groups[0].ColumnChunks()[f.index]), f.groups[1:]
+			f.buffer = slices.Grow(f.buffer[:0], 256)[:256]
+		}
+		n, err := f.reader.ReadValues(f.buffer)
+		if f.ahead = f.buffer[:n]; errors.Is(err, io.EOF) && n == 0 {
+			err, f.reader = f.reader.Close(), nil
+		}
+		if err != nil && n == 0 {
+			return false, damaged("Parquet", err)
+		}
+	}
+	return true, nil
+}
+
+// row appends the cells of the field's next row, whose text is kept in arena.
+func (f *field) row(cells []cell, arena *[]byte) ([]cell, error) {
+	start, first := len(*arena), len(cells)
+	for n := 0; n == 0 || f.list; n++ {
+		if more, err := f.fill(); err != nil || !more && n == 0 {
+			return nil, cmp.Or(err, errors.New("a column has fewer rows than the file promises"))
+		} else if !more || n > 0 && f.ahead[0].RepetitionLevel() == 0 {
+			break
+		}
+		v, from := f.ahead[0], len(*arena)
+		f.ahead = f.ahead[1:]
+		switch {
+		case !f.numeric && n > 0:
+			*arena = f.spell(append(*arena, ' '), v)
+		case !f.numeric:
+			*arena = f.spell(*arena, v)
+		case v.IsNull():
+			cells = append(cells, cell{})
+		case f.spelled:
+			*arena = f.spell(*arena, v)
+			fallthrough
+		default:
+			cells = append(cells, cell{(*arena)[from:], f.number(v), true})
+		}
+		if len(*arena)-start+32*(len(cells)-first) > maxRecordBytes {
+			return nil, fmt.Errorf("a row is longer than the limit of %d MiB", maxRecordBytes>>20)
+		}
+	}
+	if !f.numeric {
+		cells = append(cells, cell{text: (*arena)[start:]})
+	}
+	return cells, nil
+}
+
+func (f *field) number(v parquet.Value) float32 {
+	switch {
+	case v.Kind() == parquet.Double:
+		return float32(v.Double())
+	case v.Kind() == parquet.Float:
+		return v.Float()
+	case f.logical == nil:
+		return float32(signed(v))
+	}
+	x, _ := strconv.ParseFloat(view(f.spell(make([]byte, 0, 32), v)), 32)
+	return float32(x)
+}
+
+func signed(v parquet.Value) int64 {
+	if v.Kind() == parquet.Int32 {
+		return int64(v.Int32())
+	}
+	return v.Int64()
+}
+
+// spell appends a value as text: nothing for a null.
+func (f *field) spell(b []byte, v parquet.Value) []byte {
+	if v.IsNull() {
+		return b
+	}
+	switch t := f.logical.(type) {
+	case *format.DateType:
+		return time.Unix(signed(v)*86400, 0).UTC().AppendFormat(b, time.DateOnly)
+	case *format.TimestampType:
+		unit := int64(t.Unit.Value.Duration())
+		return append(b, spellTime(time.Unix(v.Int64()/(1e9/unit), v.Int64()%(1e9/unit)*unit).UTC())...)
+	case *format.DecimalType:
+		return appendDecimal(b, v, int(min(max(t.Scale, 0), 100)))
+	case *format.UUIDType:
+		id := v.ByteArray()
+		return fmt.Appendf(b, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	case *format.Float16Type:
+		return strconv.AppendFloat(b, halfFloat(v.ByteArray()), 'g', -1, 32)
+	case *format.IntType:
+		if !t.IsSigned && v.Kind() == parquet.Int32 {
+			return strconv.AppendUint(b, uint64(v.Uint32()), 10)
+		} else if !t.IsSigned {
+			return strconv.AppendUint(b, v.Uint64(), 10)
+		}
+	}
+	switch v.Kind() {
+	case parquet.Boolean:
+		return strconv.AppendBool(b, v.Boolean())
+	case parquet.Int32, parquet.Int64:
+		return strconv.AppendInt(b, signed(v), 10)
+	case parquet.Int96: // Spark's timestamp: nanoseconds, then a Julian day
+		n := v.Int96()
+		return append(b, spellTime(time.Unix((int64(n[2])-2440588)*86400, int64(n[1])<<32|int64(n[0])).UTC())...)
+	case parquet.Float:
+		return appendFloat(b, float64(v.Float()), 32)
+	case parquet.Double:
+		return appendFloat(b, v.Double(), 64)
+	}
+	return append(b, v.ByteArray()...)
+}
+
+// appendFloat spells a float with no exponent, so that one holding an id or a
+// year reads as such. NaN is pandas' null.
+func appendFloat(b []byte, x float64, size int) []byte {
+	if math.IsNaN(x) {
+		return b
+	}
+	return strconv.AppendFloat(b, x, 'f', -1, size)
+}
+
+func appendDecimal(b []byte, v parquet.Value, scale int) []byte {
+	n := new(big.Int)
+	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
+		n.SetInt64(signed(v))
+	} else if digits := v.ByteArray(); len(digits) > 0 {
+		if n.SetBytes(digits); digits[0] >= 0x80 {
+			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(digits))))
+		}
+	}
+	return append(b, new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)).FloatString(scale)...)
+}
+
+func halfFloat(b []byte) float64 {
+	sign, exponent, fraction := 1-2*float64(b[1]>>7), int(b[1]>>2&31), float64(int(b[1]&3)<<8|int(b[0]))
+	switch {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 31:
+		return sign * math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		return math.Inf(int(sign))
+	}
+	return math.NaN()
+}
+
+// sampleParquet reads the first rows, and gives each field its columns.
+func sampleParquet(fields []*field, rows int) (*table, error) {
+	if rows <= 0 {
+		return nil, errors.New("it has no rows")
+	}
+	t := &table{unit: "row", rows: make([]sampleRow, rows)}
+	var arena []byte
+	for _, f := range fields {
+		f.first = len(t.names)
+		for r := range t.rows {
+			cells, err := f.row(nil, &arena)
+			if err != nil {
+				return nil, err
+			}
+			row := &t.rows[r]
+			row.line, row.cells = r+1, append(row.cells, make([]string, f.first-len(row.cells))...)
+			for _, c := range cells {
+				row.cells = append(row.cells, view(c.text))
+			}
+			f.width = max(f.width, len(cells))
+		}
+		if t.names = append(t.names, f.name); f.list && f.numeric {
+			t.names = t.names[:f.first]
+			for i := range f.width {
+				t.names = append(t.names, fmt.Sprintf("%s[%d]", f.name, i))
+			}
+		}
+	}
+	return t, nil
+}
+
+// readFields reads all the rows in batches, with the fields of each in parallel.
+func (l *loader) readFields(fields []*field, rows int64, sink *tableSink) error {
+	width := len(sink.plan.names)
+	size := min(max(1<<16/width, 16), 2048)
+	cells, arenas, errs := make([]cell, size*width), make([][]byte, len(fields)), make([]error, len(fields))
+	for done := 0; int64(done) < rows; done += size {
+		n := int(min(int64(size), rows-int64(done)))
+		parallel.Ranges(l.threads, len(fields), 1+len(fields)/(2*l.threads), func(_, lo, hi int) {
+			for i := lo; i < hi; i++ {
+				errs[i] = fields[i].column(cells[:n*width], width, done, &arenas[i])
+			}
+		})
+		if err := cmp.Or(cmp.Or(errs...), l.ctx.Err()); err != nil {
+			return err
+		}
+		b := sink.plan.newBatch(n)
+		for r := range n {
+			b.add(cells[r*width:(r+1)*width], done+r+1)
+		}
+		if err := sink.use(b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// column fills the field's columns in rows of cells, which follow done rows.
+func (f *field) column(cells []cell, width, done int, arena *[]byte) (err error) {
+	defer guard(&err, "Parquet")
+	*arena = (*arena)[:0]
+	for r := range len(cells) / width {
+		own := cells[r*width+f.first:][:f.width:f.width]
+		row, err := f.row(own[:0], arena)
+		switch {
+		case err != nil:
+		case len(row) > f.width:
+			err = fmt.Errorf("the list has %d numbers, but those of the first rows have %d", len(row), f.width)
+		case !f.numeric && !utf8.Valid(row[0].text):
+			err = errors.New("it is not UTF-8 text")
+		}
+		if err != nil {
+			return fmt.Errorf("row %d, column %s: %w", done+r+1, quote(f.name), err)
+		}
+		clear(own[len(row):])
+	}
+	return nil
+}

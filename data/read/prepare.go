@@ -1,0 +1,174 @@
+package read
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/prepared"
+)
+
+// Prepare streams text or counts into a prepared corpus at path, which it
+// replaces whole or not at all. The tokens wait in a temporary file beside it,
+// so memory grows with the rows and the words but not with the tokens. Want and
+// KeepTexts are ignored. With Like, text is held in memory.
+func Prepare(ctx context.Context, paths []string, opts Options, path string) (prepared.Summary, error) {
+	opts.Want, opts.KeepTexts = WantTokens, false
+	l, err := newLoader(ctx, opts)
+	if err != nil {
+		return prepared.Summary{}, err
+	}
+	writer, err := prepared.NewWriter(path, l.textOptions())
+	if err != nil {
+		return prepared.Summary{}, err
+	}
+	defer func() { _ = writer.Close() }()
+	if l.Like == nil {
+		l.documents = writer
+	}
+	remove, err := l.openSpill(path)
+	if err != nil {
+		return prepared.Summary{}, err
+	}
+	defer remove()
+	if err := l.readAll(paths); err != nil {
+		return prepared.Summary{}, err
+	}
+	switch {
+	case l.ready != nil:
+		err = l.finishPrepared()
+	case !l.parts[0].text:
+		return l.prepareCounts(path)
+	case l.Like != nil:
+		err = l.finishText()
+	default:
+		if err := l.flushDocuments(); err != nil {
+			return prepared.Summary{}, err
+		}
+		return writer.Finish(l.set)
+	}
+	if err != nil {
+		return prepared.Summary{}, err
+	}
+	return prepared.Summary{Rows: l.rows, Columns: l.set.Cols(), Tokens: int64(len(l.set.Corpus.Words))}, prepared.Save(path, l.set)
+}
+
+// openSpill creates the file for chunks beside path, since the system's
+// temporary folder is often in memory.
+func (l *loader) openSpill(path string) (remove func(), err error) {
+	dir := filepath.Dir(path)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		dir = os.TempDir()
+	}
+	if l.spill, err = os.CreateTemp(dir, ".gpufit-*.tmp"); err != nil {
+		return nil, fmt.Errorf("writing %s: %w", path, cause(err))
+	}
+	unlinked := os.Remove(l.spill.Name()) == nil
+	return func() {
+		if _ = l.spill.Close(); !unlinked {
+			_ = os.Remove(l.spill.Name())
+		}
+	}, nil
+}
+
+func (l *loader) prepareCounts(path string) (prepared.Summary, error) {
+	if err := l.settleColumns(); err != nil {
+		return prepared.Summary{}, err
+	}
+	if err := l.checkCounts(); err != nil {
+		return prepared.Summary{}, err
+	}
+	offsets, err := l.layOut(true)
+	if err != nil {
+		return prepared.Summary{}, err
+	}
+	return prepared.Stream(path, *l.set, l.rows, func(visit func([]uint32) error) error {
+		for lo, hi := range windows(offsets) {
+			c, err := l.corpus(offsets, lo, hi)
+			for d := 0; err == nil && d < c.Docs(); d++ {
+				err = visit(c.Doc(d))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// readPrepared opens a prepared corpus. It is used as it lies on disk unless it
+// has to be joined, pruned or matched to other words, which makes it a bag of words.
+func (l *loader) readPrepared(in *stream) (*part, error) {
+	set, release, err := openPrepared(in)
+	if err != nil {
+		return nil, err
+	}
+	p := &part{rows: set.Rows(), cols: set.Cols(), columns: set.Schema.Columns, words: set.Corpus != nil}
+	p.rowInfo = rowInfo{ids: set.IDs, labels: set.Labels, times: set.Times, weights: slices.Clone(set.Weights)}
+	for r := range roles {
+		p.has[r] = l.asked(r) != "" && sameName(l.asked(r), *r.in(&set.Schema))
+	}
+	if l.Like == nil && len(l.parts) == 0 {
+		l.set.Schema = set.Schema
+	} else if l.Like == nil && !reflect.DeepEqual(l.set.Schema.Tokenizer, set.Schema.Tokenizer) {
+		release()
+		return nil, errors.New("it was tokenised with other settings than the first input; prepare them together")
+	}
+	fits := l.Like == nil || p.cols == l.Like.Width && slices.Equal(p.columns, l.Like.Columns)
+	if fits && !l.several && !l.prunes() && l.Vocab == "" && len(l.Columns)+len(l.Exclude) == 0 {
+		l.ready = set
+		return p, nil
+	}
+	defer release()
+	for lo := 0; lo < p.rows; lo += 1024 {
+		m := set.Slice(lo, min(lo+1024, p.rows)).Counts()
+		c, _ := pack(func(c *chunk) error {
+			for r := range m.Rows() {
+				index, values := m.Row(r)
+				for i, v := range values {
+					c.add(uint32(r), index[i], v)
+				}
+			}
+			return nil
+		})
+		c.base = lo
+		if err := cmp.Or(l.keep(p, c), l.ctx.Err()); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func openPrepared(in *stream) (set *data.Set, release func(), err error) {
+	if in.file != nil {
+		f, err := prepared.Open(in.path)
+		if err != nil {
+			return nil, nil, fileError{err: err} // it names the file already
+		}
+		return f.Set, func() { _ = f.Close() }, nil
+	}
+	file, err := io.ReadAll(in)
+	if err == nil {
+		set, err = prepared.Decode(file)
+	}
+	return set, func() {}, err
+}
+
+func (l *loader) finishPrepared() (err error) {
+	set, ready := l.set, l.ready
+	set.Corpus, set.Sparse, set.Dense, set.Image, set.Unknown = ready.Corpus, ready.Sparse, ready.Dense, ready.Image, ready.Unknown
+	if l.Want == WantTokens && set.Corpus == nil {
+		if set.Corpus, err = set.Tokens(); err != nil {
+			return fileError{l.parts[0].path, err}
+		}
+		set.Sparse, set.Dense = nil, nil
+	}
+	return nil
+}
