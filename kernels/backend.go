@@ -18,4 +18,5 @@ type Backend interface {
 	Close() error
 
 	TokenBackend
+	MixtureBackend
 }

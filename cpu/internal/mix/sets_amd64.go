@@ -1,0 +1,17 @@
+package mix
+
+// Assembly holds the routines of each instruction set that has them, by its name.
+var Assembly = map[string]*Routines{
+	"avx2": {
+		Lanes: 8, Transpose: transposeAVX2,
+		ScoreDiagonal: scoreDiagonalAVX2, ScoreAffine: scoreAffineAVX2, ScoreFull: scoreFullAVX2, Whiten: whitenAVX2, SumRows: sumRowsAVX2,
+		Exponentiate: exponentiateAVX2, FirstBySum: firstBySumAVX2, FirstByMax: firstByMaxAVX2, Share: shareAVX2,
+		Moments: momentsAVX2, Stage: stageAVX2, Scatter: scatterAVX2,
+	},
+	"avx512": {
+		Lanes: 16, Transpose: transposeAVX512,
+		ScoreDiagonal: scoreDiagonalAVX512, ScoreAffine: scoreAffineAVX512, ScoreFull: scoreFullAVX512, Whiten: whitenAVX512, SumRows: sumRowsAVX512,
+		Exponentiate: exponentiateAVX512, FirstBySum: firstBySumAVX512, FirstByMax: firstByMaxAVX512, Share: shareAVX512,
+		Moments: momentsAVX512, Stage: stageAVX512, Scatter: scatterAVX512,
+	},
+}

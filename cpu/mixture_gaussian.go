@@ -1,0 +1,244 @@
+package cpu
+
+import (
+	"errors"
+	"math"
+	"math/bits"
+
+	"github.com/gpufit/gpufit/cpu/internal/mix"
+	"github.com/gpufit/gpufit/internal/parallel"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// OpenGaussians implements kernels.MixtureBackend.
+func (b *Backend) OpenGaussians(spec kernels.GaussianSpec) (kernels.MixtureRun[*kernels.Gaussians], error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	r := &gaussianRun{Routines: b.mixRoutines(), spec: spec, workers: make([]*gaussianWorker, b.threads)}
+	r.cols, r.groups = spec.Points.Cols, (spec.Points.Cols+mix.Group-1)/mix.Group
+	r.width = mixWidth(r.Routines, r.cols)
+	r.means = largeSlice[float32](spec.Components * r.width)
+	return r, nil
+}
+
+type gaussianRun struct {
+	*mix.Routines
+	spec                kernels.GaussianSpec
+	cols, groups, width int
+	workers             []*gaussianWorker // each made when first needed
+
+	// The parameters of the pass under way.
+	means     []float32 // components × width
+	packed    []float32
+	whitening []float32 // the tied factor
+	affine    bool      // packed is for ScoreAffine
+	offsets   [mix.Tile]float64
+}
+
+func (r *gaussianRun) Close() error { return nil }
+
+func (r *gaussianRun) Pass(g *kernels.Gaussians, pass kernels.MixturePass) (*kernels.MixtureStats, error) {
+	rows := r.spec.Points.Rows
+	if err := errors.Join(g.Validate(r.spec), pass.Validate(rows, r.spec.Components)); err != nil {
+		return nil, err
+	}
+	r.pack(g)
+	stats := r.spec.NewStats(pass)
+	// A job's sums are float32, which bounds its length. They join the totals in
+	// the order of the jobs.
+	size := mix.Block * min(max(rows/mix.Block/32, 2), 16)
+	parallel.Ordered(len(r.workers), (rows+size-1)/size, func(worker, job int) {
+		if r.workers[worker] == nil {
+			r.workers[worker] = newGaussianWorker(r)
+		}
+		for lo := job * size; lo < min((job+1)*size, rows); lo += mix.Block {
+			r.workers[worker].visit(&pass, lo, min(lo+mix.Block, rows))
+		}
+	}, func(worker, _ int) { r.workers[worker].drain(stats) })
+	return stats, nil
+}
+
+func (r *gaussianRun) pack(g *kernels.Gaussians) {
+	peak, bias := kernels.SplitBias(g.Bias)
+	for row := range r.offsets {
+		r.offsets[row] = peak
+	}
+	for k := range bias {
+		copy(r.means[k*r.width:], g.Means[k*r.cols:][:r.cols])
+	}
+	r.packed = r.packed[:0]
+	switch r.spec.Covariance {
+	case kernels.CovarianceFull:
+		for k := range bias {
+			r.packed = mix.PackFull(r.packed, bias[k], r.mean(k), g.Factors[k*r.cols*r.cols:])
+		}
+	case kernels.CovarianceTied:
+		r.packTied(bias, g.Factors)
+	case kernels.CovarianceDiagonal:
+		r.packDiagonal(bias, g)
+	}
+}
+
+func (r *gaussianRun) mean(k int) []float32 { return r.means[k*r.width:][:r.cols] }
+
+// maxWhitenedMean is how far from the origin, in standard deviations, a mean
+// may lie for it to be scaled before it is subtracted. Rounding then moves it
+// by under 4e-6 of a standard deviation.
+const maxWhitenedMean = 128
+
+func (r *gaussianRun) packDiagonal(bias []float32, g *kernels.Gaussians) {
+	means := make([]float32, len(g.Means))
+	r.affine = true
+	for i, m := range g.Means {
+		means[i] = m * g.Factors[i]
+		r.affine = r.affine && means[i] >= -maxWhitenedMean && means[i] <= maxWhitenedMean
+	}
+	if !r.affine {
+		means = g.Means
+	}
+	for k := range bias {
+		r.packed = mix.PackDiagonal(r.packed, bias[k], means[k*r.cols:][:r.cols], g.Factors[k*r.cols:])
+	}
+}
+
+// packTied whitens the means about the heaviest of them, so that each row is
+// multiplied by the factor only once. Where they lie too far apart for that,
+// it packs the factor for every component.
+func (r *gaussianRun) packTied(bias, factor []float32) {
+	var origin []float32
+	for k := range bias {
+		if bias[k] == 0 {
+			origin = r.mean(k)
+		}
+	}
+	r.whitening, r.affine = mix.PackFull(r.whitening[:0], 0, origin, factor), true
+	whitened, unit := make([]float32, r.cols), make([]float32, r.cols)
+	for k := range bias {
+		for i := range whitened {
+			sum := 0.0
+			for j, m := range r.mean(k)[:i+1] {
+				sum += float64(factor[i*r.cols+j]) * (float64(m) - float64(origin[j]))
+			}
+			whitened[i], unit[i] = float32(sum), 1
+			r.affine = r.affine && math.Abs(sum) <= maxWhitenedMean
+		}
+		r.packed = mix.PackDiagonal(r.packed, bias[k], whitened, unit)
+	}
+	if !r.affine {
+		r.packed = r.packed[:0]
+		for k := range bias {
+			r.packed = mix.PackFull(r.packed, bias[k], r.mean(k), factor)
+		}
+	}
+}
+
+// gaussianWorker is one thread's scratch space, and the sums of its job.
+type gaussianWorker struct {
+	*mixBlock
+	run                           *gaussianRun
+	tile, whitened, centred, tail []float32
+	staged                        []float32
+
+	sizes         []float64
+	sums, scatter []float32 // as in kernels.MixtureStats, with every side padded to the width
+}
+
+func newGaussianWorker(r *gaussianRun) *gaussianWorker {
+	components, tile := r.spec.Components, r.groups*mix.Group*mix.Tile
+	w := &gaussianWorker{
+		mixBlock: newMixBlock(r.Routines, r.spec.MixtureSpec), run: r,
+		tile: largeSlice[float32](tile), sizes: make([]float64, components), sums: largeSlice[float32](components * r.width),
+	}
+	if r.spec.Covariance == kernels.CovarianceDiagonal {
+		w.scatter = largeSlice[float32](components * r.width)
+		return w
+	}
+	w.whitened, w.centred = largeSlice[float32](tile), largeSlice[float32](tile)
+	w.staged = largeSlice[float32](mix.Block * mix.StagedStride(r.width))
+	w.scatter = largeSlice[float32](r.spec.FactorSize() / r.cols / r.cols * r.width * r.width)
+	return w
+}
+
+// visit takes the block of rows [lo, hi).
+func (w *gaussianWorker) visit(pass *kernels.MixturePass, lo, hi int) {
+	r := w.run
+	x := r.spec.Points.Values[lo*r.cols:]
+	if reach := mix.Block*r.cols + mix.Overrun; len(x) < reach {
+		if w.tail == nil {
+			w.tail = make([]float32, reach)
+		}
+		clear(w.tail[copy(w.tail, x):])
+		x = w.tail
+	}
+	clear(w.members)
+	for tile := 0; lo+tile*mix.Tile < hi; tile++ {
+		first := tile * mix.Tile
+		w.Transpose(w.tile, x[first*r.cols:], r.cols, r.groups)
+		w.score(w.scores[first:])
+		w.assign(pass, tile, lo+first, min(lo+first+mix.Tile, hi), &r.offsets)
+	}
+	for k := range w.members {
+		if w.members[k] != (mix.Members{}) {
+			w.accumulate(x, k)
+		}
+	}
+}
+
+func (w *gaussianWorker) score(scores []float32) {
+	r, components := w.run, w.spec.Components
+	switch diagonal := r.spec.Covariance == kernels.CovarianceDiagonal; {
+	case diagonal && r.affine:
+		w.ScoreAffine(scores, w.tile, r.packed, components, r.cols)
+	case diagonal:
+		w.ScoreDiagonal(scores, w.tile, r.packed, components, r.cols)
+	case r.affine:
+		w.Whiten(w.whitened, w.tile, r.whitening, w.centred, 1, r.groups)
+		w.ScoreAffine(scores, w.whitened, r.packed, components, r.cols)
+	default:
+		w.ScoreFull(scores, w.tile, r.packed, w.centred, components, r.groups)
+	}
+}
+
+// accumulate adds component k's members to its moments.
+func (w *gaussianWorker) accumulate(x []float32, k int) {
+	r, members := w.run, &w.members[k]
+	sums, mean, shares := w.sums[k*r.width:], r.means[k*r.width:][:r.width], w.scores[k*mix.Stride:]
+	if r.spec.Covariance == kernels.CovarianceDiagonal {
+		w.sizes[k] += float64(w.Moments(sums, w.scatter[k*r.width:], mean, x, shares, members, r.cols))
+		return
+	}
+	w.sizes[k] += float64(w.Stage(sums, w.staged, mean, x, shares, members, r.cols))
+	count, scatter := 0, w.scatter
+	for _, word := range members {
+		count += bits.OnesCount64(word)
+	}
+	if r.spec.Covariance == kernels.CovarianceFull {
+		scatter = scatter[k*r.width*r.width:]
+	}
+	w.Scatter(scatter, w.staged, count, r.width, r.cols)
+}
+
+// drain moves the job's sums into stats.
+func (w *gaussianWorker) drain(stats *kernels.MixtureStats) {
+	w.mixBlock.drain(stats)
+	cols, width := w.run.cols, w.run.width
+	move := func(to []float64, from []float32, n int) {
+		for j, v := range from[:n] {
+			to[j] += float64(v)
+		}
+		clear(from[:width])
+	}
+	for k := range stats.Sizes {
+		stats.Sizes[k] += w.sizes[k]
+		move(stats.Sums[k*cols:], w.sums[k*width:], cols)
+	}
+	clear(w.sizes)
+	for row := range len(stats.Scatter) / cols {
+		if w.run.spec.Covariance == kernels.CovarianceDiagonal {
+			move(stats.Scatter[row*cols:], w.scatter[row*width:], cols)
+		} else {
+			move(stats.Scatter[row*cols:], w.scatter[(row/cols*width+row%cols)*width:], row%cols+1)
+		}
+	}
+}
