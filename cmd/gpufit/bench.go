@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +32,7 @@ type benching struct {
 	points       synth.Points
 	generateText bool
 	write        string
+	gpuOnly      bool
 }
 
 func (a *app) benchCommand() *cobra.Command {
@@ -49,6 +49,7 @@ func (a *app) benchCommand() *cobra.Command {
 			flags.IntVar(&b.points.Rows, "rows", 0, "points to generate (default 200000)")
 			flags.IntVar(&b.points.Cols, "cols", 0, "columns of the generated points (default 32)")
 		}
+		flags.BoolVar(&b.gpuOnly, "gpu-only", false, "do not time the CPU")
 		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points")
 		b.in = addInputFlags(cmd, false)
 		cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -80,6 +81,9 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 		case flag.Value.String() == flag.DefValue:
 			return fmt.Errorf("--%s cannot be zero or empty", name)
 		}
+	}
+	if b.gpuOnly && b.device == device.CPU {
+		return errors.New("--gpu-only cannot go with --device cpu")
 	}
 	if b.text != (synth.Text{}) && b.points != (synth.Points{}) {
 		return errors.New("give --docs, --words and --tokens for text, or --rows and --cols for points, not both")
@@ -130,13 +134,16 @@ func (b *benching) writeData() error {
 	return b.print(shapeOf(set), func(w io.Writer) { fmt.Fprintf(w, "Wrote %s to %s\n", shapeOf(set), b.write) })
 }
 
-// backends opens the device asked for; auto adds the CPU to any GPU.
+// backends opens the device asked for and, where that is a GPU, the CPU before it.
 func (b *benching) backends() ([]kernels.Backend, error) {
+	if b.gpuOnly {
+		b.device = device.GPU
+	}
 	first, err := b.backend()
 	if err != nil {
 		return nil, err
 	}
-	if cmp.Or(b.device, device.Auto) != device.Auto || first.Name() == string(device.CPU) {
+	if b.gpuOnly || first.Name() == string(device.CPU) {
 		return []kernels.Backend{first}, nil
 	}
 	host, err := device.Open(device.Options{Choice: device.CPU, Threads: b.threads})

@@ -1,0 +1,28 @@
+package catalog_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gpufit/gpufit/cpu"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/catalog"
+	"github.com/gpufit/gpufit/models/modeltest"
+)
+
+func TestEveryModel(t *testing.T) {
+	for _, spec := range catalog.All() {
+		t.Run(spec.Name, func(t *testing.T) {
+			modeltest.Run(t, spec, func(threads int) kernels.Backend { return cpu.New(threads) })
+		})
+	}
+}
+
+func TestFind(t *testing.T) {
+	if spec, err := catalog.Find("LDA"); err != nil || spec.Name != "lda" {
+		t.Errorf("got %q, %v", spec.Name, err)
+	}
+	if _, err := catalog.Find("lad"); err == nil || !strings.Contains(err.Error(), "lda") {
+		t.Errorf("the error should list the models: %v", err)
+	}
+}

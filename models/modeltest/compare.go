@@ -1,0 +1,87 @@
+package modeltest
+
+import (
+	"bytes"
+	"math"
+	"testing"
+
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
+)
+
+// Compare checks a model on a second backend against a reference one. Their
+// draws and rounding differ, so it asks for equal quality and not equal bytes.
+// The inputs are small enough for an emulated GPU. open is called for each
+// test, and closes its backend when that test ends.
+func Compare(t *testing.T, spec models.Spec, reference kernels.Backend, open func(*testing.T) kernels.Backend) {
+	eachSubject(t, spec, reference, 160, func(t *testing.T, want subject) {
+		s := want
+		s.backend = open(t)
+		var err error
+		s.model, err = s.fit(t.Context(), t, nil)
+		must(t, err)
+		t.Run("quality", func(t *testing.T) { s.compareQuality(t, want) })
+		t.Run("predictions", func(t *testing.T) { s.comparePredictions(t, want) })
+		t.Run("repeated and resumed", s.checkRepeat)
+		t.Run("errors", func(t *testing.T) { s.compareErrors(t, want) })
+	})
+}
+
+// compareQuality scores both fits on the reference backend.
+func (s subject) compareQuality(t *testing.T, want subject) {
+	main := func(model models.Model) models.Score {
+		scores, err := model.Score(t.Context(), want.backend, s.set)
+		must(t, err)
+		return scores[0]
+	}
+	if got, want := main(s.model), main(want.model); !(math.Abs(got.Value-want.Value) <= 0.1*math.Abs(want.Value)) {
+		t.Errorf("the %s is %g, and the reference's %g", got.Name, got.Value, want.Value)
+	}
+}
+
+// comparePredictions runs the reference's model on both backends.
+func (s subject) comparePredictions(t *testing.T, reference subject) {
+	set := s.set.Slice(0, 20)
+	got, want := s.predict(t, reference.model, set), reference.predict(t, reference.model, set)
+	differ := 0
+	for r := range want.Best {
+		if got.Best[r] != want.Best[r] {
+			differ++
+		}
+	}
+	if differ > set.Rows()/10 {
+		t.Errorf("%d of %d rows have another leading component", differ, set.Rows())
+	}
+	if want.Weights == nil {
+		return
+	}
+	distance := 0.0
+	for i, w := range want.Weights.Values {
+		distance += math.Abs(float64(got.Weights.Values[i]-w)) / float64(len(want.Weights.Values))
+	}
+	if !(distance < 0.05) {
+		t.Errorf("the weights differ by %g on average", distance)
+	}
+}
+
+// checkRepeat fits again, with one interruption.
+func (s subject) checkRepeat(t *testing.T) {
+	path := t.TempDir() + "/checkpoint"
+	if _, _, err := s.fitFor(t, path, iterations/2); err == nil {
+		t.Fatal("the fit was not interrupted")
+	}
+	model, _, err := s.fitFor(t, path, -1)
+	if must(t, err); !bytes.Equal(saved(t, model), saved(t, s.model)) {
+		t.Error("the second fit's file differs from the first's")
+	}
+}
+
+// compareErrors checks that the backends refuse the same inputs in the same words.
+func (s subject) compareErrors(t *testing.T, reference subject) {
+	for _, o := range append(s.oddities()[1:], s.invalid()...) {
+		_, got := s.fitOddity(t, o)
+		if _, want := reference.fitOddity(t, o); (got == nil) != (want == nil) || got != nil && got.Error() != want.Error() {
+			t.Errorf("%s gives %v, and on the reference %v", o.name, got, want)
+		}
+	}
+}

@@ -1,0 +1,161 @@
+// Package modeltest is the one set of checks that every model goes through,
+// with each of its methods and switches. It knows no model by name.
+package modeltest
+
+import (
+	"context"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/train"
+)
+
+const (
+	size       = 3
+	iterations = 24
+)
+
+// subject is one variant of a model on one kind of input.
+type subject struct {
+	spec models.Spec
+	// setting is given the value, unless it is empty.
+	setting, value string
+	set            *data.Set
+	backend        kernels.Backend
+	model          models.Model
+}
+
+// Run checks a model on the backends that open returns for a number of threads.
+func Run(t *testing.T, spec models.Spec, open func(threads int) kernels.Backend) {
+	t.Run("settings", func(t *testing.T) { checkSettings(t, spec) })
+	eachSubject(t, spec, open(2), 2500, func(t *testing.T, s subject) {
+		t.Run("result", s.checkResult)
+		t.Run("save and load", s.checkSaveAndLoad)
+		t.Run("threads", func(t *testing.T) { s.checkThreads(t, open) })
+		t.Run("resume", s.checkResume)
+		t.Run("cancellation", s.checkCancellation)
+		t.Run("slicing and order", s.checkSlicing)
+		t.Run("concurrency", s.checkConcurrency)
+		t.Run("degenerate input", s.checkDegenerate)
+		t.Run("invalid input", s.checkInvalid)
+		t.Run("damaged file", s.checkDamage)
+	})
+}
+
+// eachSubject fits every variant of a model to every kind of input that it
+// takes. A variant may refuse one kind of input, but not all.
+func eachSubject(t *testing.T, spec models.Spec, backend kernels.Backend, rows int, check func(*testing.T, subject)) {
+	sets := inputs(t, spec, rows)
+	for _, s := range variants(spec) {
+		var refusals []error
+		for _, set := range sets {
+			var err error
+			s.set, s.backend = set, backend
+			if s.model, err = s.fit(t.Context(), t, nil); err != nil {
+				refusals = append(refusals, err)
+				continue
+			}
+			t.Run(s.name(), func(t *testing.T) { check(t, s) })
+		}
+		if len(refusals) == len(sets) || s.setting == "" && refusals != nil {
+			t.Errorf("%s cannot be fitted: %v", s.name(), refusals)
+		}
+	}
+}
+
+// variants lists the default, each other choice of a setting, and each switch.
+func variants(spec models.Spec) []subject {
+	all := []subject{{spec: spec}}
+	for _, s := range models.Settings(spec.NewConfig()) {
+		values := s.Choices[min(1, len(s.Choices)):]
+		if s.Type() == "bool" {
+			values = []string{"true"}
+		}
+		for _, value := range values {
+			all = append(all, subject{spec: spec, setting: s.Name, value: value})
+		}
+	}
+	return all
+}
+
+func (s subject) name() string {
+	name := "default"
+	if s.setting != "" {
+		name = s.setting + "=" + s.value
+	}
+	if s.set.Corpus != nil {
+		return name + " on text"
+	}
+	return name + " on numbers"
+}
+
+func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
+	var sets []*data.Set
+	if spec.Input != models.Numbers {
+		set, err := synth.Corpus(synth.Text{Docs: rows / 4, Words: 120, Tokens: int64(rows) * 8, Topics: size})
+		must(t, err)
+		sets = append(sets, set)
+	}
+	if spec.Input != models.Counts {
+		set, err := synth.Blobs(synth.Points{Rows: rows, Cols: 5, Clusters: size, Spread: 4})
+		must(t, err)
+		sets = append(sets, set)
+	}
+	return sets
+}
+
+// fit fits the subject afresh. adjust, unless nil, may change its settings.
+func (s subject) fit(ctx context.Context, t *testing.T, adjust func(models.Config, *train.Options)) (models.Model, error) {
+	t.Helper()
+	config := s.spec.NewConfig()
+	config.Training().Iterations, config.Training().Seed = iterations, 7
+	setSize(t, config, size)
+	if s.setting != "" {
+		must(t, models.Set(config, s.setting, s.value))
+	}
+	if adjust != nil {
+		adjust(config, config.Training())
+	}
+	return config.Fit(ctx, s.backend, s.set)
+}
+
+func setSize(t *testing.T, config models.Config, k int) {
+	t.Helper()
+	must(t, models.Set(config, models.SizeSetting, strconv.Itoa(k)))
+}
+
+func (s subject) predict(t *testing.T, model models.Model, set *data.Set) *models.Prediction {
+	t.Helper()
+	p, err := model.Predict(t.Context(), s.backend, set, models.PredictOptions{})
+	must(t, err)
+	return p
+}
+
+// head returns the first rows of the input, for checks that need only some.
+func (s subject) head() *data.Set { return s.set.Slice(0, min(s.set.Rows(), 70)) }
+
+// saved returns a model's file.
+func saved(t *testing.T, model models.Model) []byte {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "model")
+	must(t, models.Save(path, model))
+	file, err := os.ReadFile(path)
+	must(t, err)
+	return file
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
