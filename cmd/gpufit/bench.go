@@ -131,7 +131,7 @@ func (b *benching) writeData() error {
 	if err := atomicfile.Write(b.write, func(w io.Writer) error { return synth.Write(w, set) }); err != nil {
 		return err
 	}
-	return b.print(shapeOf(set), func(w io.Writer) { fmt.Fprintf(w, "Wrote %s to %s\n", shapeOf(set), b.write) })
+	return b.printSaved(shapeOf(set), b.write)
 }
 
 // backends opens the device asked for and, where that is a GPU, the CPU before it.

@@ -37,11 +37,12 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.Vocab, "vocab", "", "file of one word a line that names a matrix's columns")
 	f.StringVar(&in.Encoding, "encoding", "", "character set, such as latin1 (default UTF-8)")
 	f.StringVar(&in.Glob, "glob", "", "which files of a folder to read, such as '*.txt'")
-	f.StringVar(&in.Sheet, "sheet", "", "sheet of a workbook (default: the first visible)")
+	f.StringVar(&in.Sheet, "sheet", "", "sheet of a workbook (default: the first), or array of an .npz")
 	f.StringVar(&in.Header, "header", "", "whether a table's first row names its columns: yes or no (default: detected)")
 	f.StringVar(&in.Decimal, "decimal", "", "decimal mark of a table's numbers: . or , (default: detected)")
 	f.StringVar(&in.DateOrder, "date-order", "", "dmy or mdy, for dates such as 01/02/2024")
 	f.StringVar(&in.FeatureType, "feature-type", "", "features of a 10x folder, or all (default: Gene Expression)")
+	f.StringVar(&in.FirstIndex, "first-index", "", "id of an svmlight file's first column: 0 or 1 (default: detected)")
 	f.BoolVar(&in.Transpose, "transpose", false, "the matrix's columns are the documents or points")
 	if likeModel {
 		return in
@@ -55,6 +56,8 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.Tokenizer.Stem, "stem", "", "reduce words to their stems in this language, such as english")
 	f.IntVar(&in.Tokenizer.MinLength, "min-length", 0, "fewest characters in a word (default 2)")
 	f.BoolVar(&in.Tokenizer.KeepNumbers, "keep-numbers", false, "keep words such as 1984")
+	f.BoolVar(&in.FindPhrases, "phrases", false, "join words that often occur together, such as new_york")
+	f.BoolVar(&in.Tokenizer.Segmented, "segmented", false, "Chinese, Japanese or Thai text already has spaces between its words")
 	return in
 }
 
@@ -68,9 +71,6 @@ func formatNames() string {
 
 // check refuses flags that are wrong whatever the files hold.
 func (in *input) check() error {
-	if in.Format != "" && !slices.Contains(read.Formats(), in.Format) {
-		return usagef("there is no format %q; the formats are %s", in.Format, formatNames())
-	}
 	for _, limit := range []struct {
 		flag  string
 		value float64
@@ -79,7 +79,10 @@ func (in *input) check() error {
 			return usagef("--%s must be above 0; to keep every word, give --min-df 1 --max-df 1 --min-length 1", limit.flag)
 		}
 	}
-	return nil
+	if _, err := text.NewBuilder(text.Options{Tokenizer: in.Tokenizer, Threads: 1}); err != nil {
+		return usage(err)
+	}
+	return usage(in.Validate())
 }
 
 // options returns the flags as the reader takes them.

@@ -39,6 +39,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.predictCommand(),
 		a.evalCommand(),
 		a.selectCommand(),
+		a.prepareCommand(),
 		a.benchCommand(),
 		a.reportCommand(),
 		a.exportCommand(),
