@@ -15,12 +15,10 @@ func (l *loader) align() error {
 	schema, first := &l.set.Schema, l.parts[0]
 	if l.Like != nil {
 		for _, p := range l.parts {
-			l.current = p.path
 			if err := l.alignToModel(p); err != nil {
 				return fileError{p.path, err}
 			}
 		}
-		l.current = ""
 		return nil
 	}
 	schema.Columns, schema.Width = slices.Clip(first.columns), first.cols
@@ -88,8 +86,6 @@ func (l *loader) alignToModel(p *part) error {
 	width := max(like.InputWidth, like.Width)
 	switch {
 	case p.open || p.cols == width:
-	case p.words && p.cols < width:
-		l.notice("it has %d words and the model %d; they are matched by id, so pass --vocab if the ids differ", p.cols, width)
 	case p.words:
 		return fmt.Errorf("it has %d words, but the model was fitted to %d; pass --vocab to match them by name", p.cols, width)
 	case p.rows == width:

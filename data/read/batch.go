@@ -2,10 +2,10 @@ package read
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // batch is consecutive rows of a table, converted by a plan. Its documents may
@@ -20,6 +20,10 @@ type batch struct {
 	// blanks counts the blank rows since the last with content, from blankLine
 	// on. They are added only once another follows, as spreadsheets end in many.
 	blanks, blankLine int
+	// skipped counts the blank rows that are not kept.
+	skipped int
+	// endsInTotal is set where the last row calls itself a total.
+	endsInTotal bool
 	// err ends the batch. It is about the next row if it is a cellError.
 	err error
 }
@@ -45,6 +49,8 @@ func (b *batch) addWritten(cells []cell, line int) {
 		}
 		if b.keepBlank {
 			b.blanks++
+		} else {
+			b.skipped++
 		}
 		return
 	}
@@ -57,6 +63,27 @@ func (b *batch) addWritten(cells []cell, line int) {
 		}
 	}
 	b.add(cells, line)
+	b.endsInTotal = b.numeric != nil && slices.ContainsFunc(cells[:min(len(cells), 2)], func(c cell) bool {
+		return !c.isNumber && len(c.text) < 16 && isAmong(strings.TrimRight(view(c.text), ": "), totalNames)
+	})
+}
+
+var totalNames = []string{"total", "totals", "grand total", "sum", "average", "mean", "summe", "gesamt"}
+
+// takeLast moves the last row of a batch of numbers into a batch of its own.
+func (b *batch) takeLast() *batch {
+	b.count--
+	return &batch{
+		plan: b.plan, count: 1, values: cutLast(&b.values, len(b.numeric)),
+		rowInfo: rowInfo{ids: cutLast(&b.ids, 1), labels: cutLast(&b.labels, 1), times: cutLast(&b.times, 1), weights: cutLast(&b.weights, 1)},
+	}
+}
+
+func cutLast[T any](s *[]T, n int) []T {
+	keep := max(len(*s)-n, 0)
+	last := slices.Clone((*s)[keep:])
+	*s = (*s)[:keep]
+	return last
 }
 
 func (b *batch) addBlanks() {
@@ -141,75 +168,4 @@ func (b *batch) number(cells []cell, c, line int, allowMissing bool) float32 {
 	}
 	b.err = cellError{line, c, problem}
 	return 0
-}
-
-// tableSink gathers a table's batches into a part.
-type tableSink struct {
-	l    *loader
-	plan *plan
-	part *part
-	// pending holds the blank rows at the end of the batches so far.
-	pending *batch
-}
-
-func (l *loader) newSink(p *plan) *tableSink {
-	s := &tableSink{l: l, plan: p, part: &part{text: p.text != nil, cols: len(p.numeric), has: p.asked}, pending: p.newBatch(0)}
-	// Columns that are only numbered are matched by position, unless some were left out.
-	if p.numeric != nil && (!p.headerless || len(p.numeric) < len(p.names)-len(p.vacant)) {
-		s.part.columns = p.namesOf(p.numeric)
-	}
-	if p.model != nil && p.model.Width == len(p.numeric) && (p.headerless || slices.EqualFunc(s.part.columns, p.model.Columns, sameName)) {
-		s.part.columns = p.model.Columns
-	}
-	return s
-}
-
-func (s *tableSink) use(b *batch) error {
-	if b.count == 0 && b.err == nil {
-		if s.pending.blanks == 0 {
-			s.pending.blankLine = b.blankLine
-		}
-		s.pending.blanks += b.blanks
-		return nil
-	}
-	s.pending.addBlanks()
-	if err := s.store(s.pending); err != nil {
-		return err
-	}
-	s.pending = &batch{plan: s.plan, blanks: b.blanks, blankLine: b.blankLine}
-	return s.store(b)
-}
-
-func (s *tableSink) store(b *batch) error {
-	p := s.part
-	if fault, ok := errors.AsType[cellError](b.err); ok {
-		place := fmt.Sprintf("row %d", fault.line)
-		if s.plan.unit == "line" {
-			place = fmt.Sprintf("line %d: row %d", fault.line, p.rows+b.count+1)
-		}
-		return fmt.Errorf("%s, column %s %w", place, quote(s.plan.names[fault.column]), fault)
-	} else if b.err != nil {
-		return b.err
-	}
-	p.append(&b.rowInfo)
-	p.missing = p.missing || b.missing
-	switch {
-	case p.text:
-		return s.l.addDocuments(p, b.docs)
-	case s.plan.transpose:
-		p.dense, p.rows = append(p.dense, b.values), p.rows+b.count
-		return nil
-	}
-	return s.l.addDense(p, b.values)
-}
-
-// finish returns the part, unless reading failed with err.
-func (s *tableSink) finish(err error) (*part, error) {
-	p := s.part
-	if err != nil || !s.plan.transpose || p.text || p.rows == 0 {
-		return p, err
-	}
-	turned := &part{cols: p.rows, columns: p.ids, missing: p.missing}
-	turned.ids, turned.has[roleID] = p.columns, p.has[roleID]
-	return turned, s.l.addDense(turned, transposed(p.dense, p.rows, p.cols))
 }

@@ -188,6 +188,7 @@ func listFolder(dir, glob string) ([]string, error) {
 
 func isLitter(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || strings.HasSuffix(name, "~") ||
+		strings.HasSuffix(name, ".gpufit") || strings.Contains(name, ".checkpoint") ||
 		slices.Contains([]string{"__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS", "_metadata", "_common_metadata"}, name)
 }
 

@@ -119,4 +119,3 @@ func skipBlanks(b []byte, i int) int {
 	}
 	return i
 }
-

@@ -41,8 +41,8 @@ type Options struct {
 	Encoding string
 	// Glob picks the files of a folder: "*.txt" by name, "2020/*.txt" by path.
 	Glob string
-	// Sheet names a workbook's sheet, by default the first visible one with
-	// content, or an array in a NumPy archive.
+	// Sheet names a workbook's sheet, by default the first visible one that
+	// is more than a cover, or an array in a NumPy archive.
 	Sheet string
 	// Vocab is a file of one word a line that names a matrix's columns.
 	Vocab string

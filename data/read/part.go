@@ -24,8 +24,8 @@ func checkShape(rows, cols, entries int64) error {
 
 // part is the counts or numbers of one input, before the inputs are joined.
 type part struct {
-	path string
-	format Format
+	path       string
+	format     Format
 	rows, cols int
 	// columns are nil where the input names none.
 	columns []string

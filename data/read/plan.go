@@ -252,7 +252,7 @@ func (l *loader) announce(p *plan) {
 		}
 	}
 	if left != nil {
-		said = append(said, "not used: "+listOf(left, 12))
+		said = append(said, "not used (see --text and --columns): "+listOf(left, 12))
 	}
 	if len(said) > 1 || p.text != nil && l.Text == "" {
 		l.notice("%s", strings.Join(said, "; "))

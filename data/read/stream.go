@@ -212,7 +212,7 @@ func (l *loader) decode(in *stream) error {
 		return err
 	}
 	// A stray NUL may sit in a document, but not this many.
-	if start := in.head[:min(len(in.head), 4096)]; bytes.Count(start, []byte{0}) > len(start)/512 {
+	if start := in.head[:min(len(in.head), 4096)]; bytes.Count(start, []byte{0}) > min(len(start)/4, 8) {
 		return errNotText
 	}
 	// Spreadsheets on macOS still offer lines that end in a lone carriage return.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -87,6 +86,8 @@ func (l *loader) chooseSheet(book *excelize.File) (*sheet, []sampleRow, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	var best *sheet
+	var bestRows []sampleRow
 	for _, name := range names {
 		if visible, _ := book.GetSheetVisible(name); l.Sheet == "" && !visible || l.Sheet != "" && !sameName(name, l.Sheet) {
 			continue
@@ -96,15 +97,28 @@ func (l *loader) chooseSheet(book *excelize.File) (*sheet, []sampleRow, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if !slices.ContainsFunc(rows, func(r sampleRow) bool { return r.extent() > 0 }) {
-			continue
+		// A cover sheet is small beside the table that it introduces.
+		if filledCells(rows) > 4*filledCells(bestRows) {
+			best, bestRows = s, rows
 		}
-		if l.Sheet == "" && len(names) > 1 {
-			l.notice("reading the sheet %s, of %s; see --sheet", quote(name), listOf(names, 10))
+		if filledCells(bestRows) > 200 {
+			break
 		}
-		return s, rows, nil
 	}
-	return nil, nil, errors.New("it is empty")
+	if best == nil {
+		return nil, nil, errors.New("it is empty")
+	}
+	if l.Sheet == "" && len(names) > 1 {
+		l.notice("reading the sheet %s, of %s; see --sheet", quote(best.name), listOf(names, 10))
+	}
+	return best, bestRows, nil
+}
+
+func filledCells(rows []sampleRow) (n int) {
+	for _, row := range rows {
+		n += row.extent()
+	}
+	return n
 }
 
 var errEnough = errors.New("enough rows")
