@@ -45,6 +45,19 @@ type Assignment struct {
 	Distances []float32
 	// Words says that the set holds counts of words.
 	Words bool
+	// Cosine says that rows were compared by direction, and that the centres have
+	// length 1. Columns are then described for rows of that length.
+	Cosine bool
+}
+
+func (a Assignment) form() RowForm {
+	switch {
+	case a.Words:
+		return RowRoots
+	case a.Cosine:
+		return RowUnit
+	}
+	return RowAsRead
 }
 
 // SummarizeClusters describes a clustering of set, which must be the input as
@@ -164,7 +177,7 @@ func sampleClusters(set *data.Set, a Assignment) (sizes []int, strata []stratum)
 
 func describeClusters(set *data.Set, a Assignment) *Clusters {
 	sizes, strata := sampleClusters(set, a)
-	rows := newRowReader(set, a.Words)
+	rows := newRowReader(set, a.form())
 	columns := measureColumns(rows, strata)
 	c := &Clusters{Sizes: sizes, Projection: fitProjection(rows, strata, columns), Places: make([]Place, a.Clusters)}
 	if !a.Words {

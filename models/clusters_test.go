@@ -161,6 +161,14 @@ func TestClusterSummaryCountsWeightsAndLabels(t *testing.T) {
 	}
 }
 
+func TestCosineClustersIgnoreLength(t *testing.T) {
+	set := &data.Set{Dense: &data.Dense{Rows: 4, Cols: 2, Values: []float32{3, 4, 30, 40, 0, 1, 0, 7}}}
+	c := models.SummarizeClusters(set, models.Assignment{Clusters: 2, Labels: []int32{0, 0, 1, 1}, Cosine: true}).Clusters
+	if got, want := fmt.Sprintf("%.3f %.3f", c.Mean, c.Places[0].VarX), "[0.300 0.900] 0.000"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func BenchmarkSummarizeClusters(b *testing.B) {
 	for _, shape := range [][3]int{{4_000_000, 3, 16}, {1_000_000, 32, 64}, {200_000, 128, 1024}} {
 		b.Run(fmt.Sprint(shape), func(b *testing.B) {

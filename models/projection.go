@@ -21,18 +21,31 @@ import (
 type Projection struct {
 	// Plain says that the coordinates are simply the input's one or two columns.
 	Plain bool `json:"plain,omitempty"`
-	// Roots says that v holds the square roots of the row's word proportions,
-	// which are not standardised.
-	Roots   bool         `json:"roots,omitempty"`
+	// Form says how v is made from a row's values.
+	Form    RowForm      `json:"form,omitempty"`
 	Columns []int        `json:"columns"`
 	Axes    [2][]float32 `json:"axes"`
 	Origin  [2]float64   `json:"origin"`
 }
 
+// RowForm is a way of scaling a row.
+type RowForm string
+
+// The forms of a row.
+const (
+	// RowAsRead leaves the values as they are.
+	RowAsRead RowForm = ""
+	// RowUnit scales the row to length 1.
+	RowUnit RowForm = "unit"
+	// RowRoots takes the square roots of the row's proportions. It is for words,
+	// whose columns are then not standardised.
+	RowRoots RowForm = "roots"
+)
+
 // Locator returns the function that gives the coordinates of a row of set,
 // which must have the model's columns. It is not safe for concurrent use.
 func (p *Projection) Locator(set *data.Set) func(row int) (x, y float64) {
-	rows, axes := newRowReader(set, p.Roots), make([][2]float64, set.Cols())
+	rows, axes := newRowReader(set, p.Form), make([][2]float64, set.Cols())
 	for i, c := range p.Columns {
 		axes[c] = [2]float64{float64(p.Axes[0][i]), float64(p.Axes[1][i])}
 	}
@@ -48,16 +61,16 @@ func (p *Projection) Locator(set *data.Set) func(row int) (x, y float64) {
 
 // rowReader presents a row of any kind of set as columns and values.
 type rowReader struct {
-	set   *data.Set
-	roots bool
+	set  *data.Set
+	form RowForm
 	// index and values are scratch space; for a dense set, index is 0, 1, 2, ...
 	index  []uint32
 	values []float32
 	counts []float32 // by word, for a corpus; all zero between calls
 }
 
-func newRowReader(set *data.Set, roots bool) *rowReader {
-	r := &rowReader{set: set, roots: roots}
+func newRowReader(set *data.Set, form RowForm) *rowReader {
+	r := &rowReader{set: set, form: form}
 	if set.Corpus != nil {
 		r.counts = make([]float32, set.Cols())
 	} else if set.Dense != nil {
@@ -78,16 +91,21 @@ func (r *rowReader) read(row int) (index []uint32, values []float32) {
 	default:
 		index, values = r.index, r.set.Dense.Row(row)
 	}
-	if !r.roots {
+	if r.form == RowAsRead {
 		return index, values
 	}
-	total := math.SmallestNonzeroFloat32
-	for _, v := range values {
-		total += math.Abs(float64(v))
-	}
 	r.values = append(r.values[:0], values...)
+	squares := 0.0
 	for i, v := range r.values {
-		r.values[i] = float32(math.Sqrt(math.Abs(float64(v)) / total))
+		if r.form == RowRoots {
+			v = float32(math.Sqrt(math.Abs(float64(v))))
+		}
+		r.values[i], squares = v, squares+float64(v)*float64(v)
+	}
+	if length := math.Sqrt(squares); length > 0 {
+		for i, v := range r.values {
+			r.values[i] = float32(float64(v) / length)
+		}
 	}
 	return index, r.values
 }
@@ -162,7 +180,7 @@ type space struct {
 func newSpace(rows *rowReader, stats columnStats) *space {
 	s := &space{rows: rows, slot: slices.Repeat([]int{-1}, len(stats.mean))}
 	scale := func(c int) float64 {
-		if rows.roots {
+		if rows.form == RowRoots {
 			return 1
 		}
 		return 1 / stats.spread[c]
@@ -222,11 +240,11 @@ func (s *space) points(strata []stratum) (vectors [][]float64) {
 }
 
 func fitProjection(rows *rowReader, strata []stratum, stats columnStats) Projection {
-	if width := len(stats.mean); width <= 2 && !rows.roots {
+	if width := len(stats.mean); width <= 2 && rows.form == RowAsRead {
 		return Projection{Plain: true, Columns: []int{0, 1}[:width], Axes: [2][]float32{[]float32{1, 0}[:width], []float32{0, 1}[:width]}}
 	}
 	s := newSpace(rows, stats)
-	p := Projection{Roots: rows.roots, Columns: s.columns}
+	p := Projection{Form: rows.form, Columns: s.columns}
 	means := s.means(strata)
 	previous := make([]float64, len(s.columns))
 	for j := range p.Axes {
