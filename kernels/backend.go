@@ -19,4 +19,5 @@ type Backend interface {
 
 	TokenBackend
 	MixtureBackend
+	KMeansBackend
 }
