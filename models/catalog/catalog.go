@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
 )
 
@@ -13,6 +14,7 @@ import (
 func All() []models.Spec {
 	return []models.Spec{
 		lda.Spec,
+		kmeans.Spec,
 	}
 }
 

@@ -1,0 +1,228 @@
+package kmeans
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/scaling"
+)
+
+// space turns input rows into the points that are clustered: it weights their
+// words, or scales their columns, and under cosine distance gives them length 1.
+// With none of those, the points are the input's own memory.
+type space struct {
+	Sparse   bool     `json:"sparse"`
+	Distance Distance `json:"distance"`
+	// Unit is the length, in reported distances, of one unit of the space.
+	Unit float64 `json:"unit"`
+	terms
+	scaling *scaling.Scaling
+}
+
+// placed is an input in a space.
+type placed struct {
+	kernels.Points
+	// blank lists the rows that have no direction under cosine distance. They
+	// have no weight and join no cluster.
+	blank []int
+}
+
+// learnSpace returns the space that cfg asks for, with set in it and its moments.
+func learnSpace(set *data.Set, cfg *Config, threads int) (*space, placed, scaling.Moments, error) {
+	s := &space{Sparse: set.Dense == nil || cfg.Weighting != Unweighted, Distance: cfg.Distance, Unit: 1}
+	raw, err := s.layOut(set)
+	if err != nil {
+		return nil, placed{}, scaling.Moments{}, err
+	}
+	s.terms = learnTerms(cfg.Weighting, raw)
+	p, err := s.transform(raw, set)
+	if err != nil {
+		return nil, placed{}, scaling.Moments{}, err
+	}
+	moments := scaling.Measure(p.Points, threads)
+	if s.Distance == Euclidean {
+		if s.chooseScaling(p.Points, moments, cfg.Standardize); s.scaling != nil {
+			p.Points = s.scale(p.Points)
+			moments = scaling.Measure(p.Points, threads)
+		}
+	}
+	return s, p, moments, nil
+}
+
+// chooseScaling standardises, or else steps in only where float32 needs it.
+func (s *space) chooseScaling(points kernels.Points, m scaling.Moments, standardize bool) {
+	const least, most, farthest = 1e-9, 1e9, 1e12 // spreads and means whose squares are safe
+	chosen := m.Standard()
+	spread, offset := math.Sqrt(slices.Max(m.Variance)), max(slices.Max(m.Mean), -slices.Min(m.Mean))
+	extreme := spread > 0 && spread < least || spread > most || offset > farthest
+	if extreme && !standardize && spread > 0 {
+		s.Unit = spread
+	}
+	if !standardize {
+		chosen.Scale = slices.Repeat([]float64{s.Unit}, points.Cols())
+	}
+	// A sparse row's distance loses its digits under a large mean. Only a column
+	// that is nearly full can have one, so shifting those costs little.
+	shifted := false
+	for j, mean := range m.Mean {
+		if s.Sparse && mean*mean <= 4*m.Variance[j] {
+			chosen.Shift[j] = 0
+		} else if s.Sparse {
+			shifted = true
+		}
+	}
+	if standardize || extreme || shifted {
+		s.scaling = chosen
+	}
+}
+
+// place returns set's rows in the space.
+func (s *space) place(set *data.Set) (placed, error) {
+	raw, err := s.layOut(set)
+	if err != nil {
+		return placed{}, err
+	}
+	return s.transform(raw, set)
+}
+
+// layOut returns set's values, dense or sparse as the space is.
+func (s *space) layOut(set *data.Set) (kernels.Points, error) {
+	p := kernels.Points{Weights: set.Weights}
+	switch {
+	case s.Sparse:
+		p.Sparse = set.Counts()
+	case set.Dense != nil:
+		p.Dense = set.Dense
+	default:
+		p.Dense = data.NewDense(set.Rows(), set.Cols())
+		sparse := kernels.Points{Sparse: set.Counts()}
+		for r := range set.Rows() {
+			sparse.CopyRow(p.Dense.Row(r), r)
+		}
+	}
+	return p, p.ValidateShape()
+}
+
+func (s *space) transform(raw kernels.Points, set *data.Set) (p placed, err error) {
+	if s.Weighting != Unweighted {
+		if raw.Sparse, err = s.weigh(raw.Sparse, set); err != nil {
+			return p, err
+		}
+	}
+	if s.Distance == Euclidean {
+		return placed{Points: s.scale(raw)}, nil
+	}
+	return onSphere(raw, s.Weighting != Unweighted), nil
+}
+
+func (s *space) scale(p kernels.Points) kernels.Points {
+	if s.Sparse {
+		p.Sparse = s.scaling.ApplySparse(p.Sparse)
+	} else {
+		p.Dense = s.scaling.Apply(p.Dense)
+	}
+	return p
+}
+
+// onSphere gives each row length 1. It copies the values unless owned is set.
+func onSphere(raw kernels.Points, owned bool) placed {
+	p := placed{Points: raw}
+	if raw.Dense != nil {
+		p.Dense = cloneDense(raw.Dense)
+	} else if !owned {
+		p.Sparse = &data.Sparse{Cols: raw.Cols(), Offsets: raw.Sparse.Offsets, Index: raw.Sparse.Index, Values: slices.Clone(raw.Sparse.Values)}
+	}
+	for r := range p.Rows() {
+		var values []float32
+		if p.Dense != nil {
+			values = p.Dense.Row(r)
+		} else {
+			_, values = p.Sparse.Row(r)
+		}
+		if !normalize(values) {
+			p.blank = append(p.blank, r)
+		}
+	}
+	if p.blank != nil {
+		p.Weights = make([]float32, p.Rows())
+		for r := range p.Weights {
+			p.Weights[r] = float32(raw.Weight(r))
+		}
+		for _, r := range p.blank {
+			p.Weights[r] = 0
+		}
+	}
+	return p
+}
+
+// normalize scales values to length 1, and reports whether they had any.
+func normalize(values []float32) bool {
+	square := kernels.SquaredNorm(values)
+	if square == 0 {
+		return false
+	}
+	factor := 1 / math.Sqrt(square)
+	for i, v := range values {
+		values[i] = float32(float64(v) * factor)
+	}
+	return true
+}
+
+func cloneDense(m *data.Dense) *data.Dense {
+	return &data.Dense{Rows: m.Rows, Cols: m.Cols, Values: slices.Clone(m.Values)}
+}
+
+// enter returns a copy of centres, given as a model's components are, in the space.
+func (s *space) enter(centres *data.Dense) *data.Dense {
+	if s.Distance == Cosine {
+		return onSphere(kernels.Points{Dense: centres}, false).Dense
+	}
+	return cloneDense(s.scaling.Apply(centres))
+}
+
+const (
+	spaceMember = "space"
+	idfMember   = "idf"
+)
+
+func (s *space) encode(f *modelfile.File) {
+	f.PutJSON(spaceMember, s)
+	s.scaling.Encode(f)
+	if s.Weighting != Unweighted {
+		modelfile.Put(f, idfMember, s.idf)
+	}
+}
+
+func decodeSpace(f *modelfile.File, cols int) (s *space, err error) {
+	s = new(space)
+	if err := f.GetJSON(spaceMember, s); err != nil {
+		return nil, err
+	}
+	weighted := s.Weighting == BM25 || s.Weighting == TFIDF
+	if s.Distance != Euclidean && s.Distance != Cosine || !weighted && s.Weighting != Unweighted {
+		return nil, fmt.Errorf("it has the unknown distance %q or weighting %q", s.Distance, s.Weighting)
+	}
+	if !(s.Unit > 0) || weighted && !(s.Sparse && s.MeanLength > 0) {
+		return nil, errors.New("its units of distance and length are not positive")
+	}
+	if weighted {
+		if s.idf, err = modelfile.Get[float32](f, idfMember, cols); err != nil {
+			return nil, err
+		}
+	}
+	s.scaling, err = scaling.Decode(f, cols)
+	return s, err
+}
+
+// unassign takes the blank rows out of their clusters. They are at right
+// angles to every centre.
+func (p placed) unassign(labels []int32, distances []float32) {
+	for _, r := range p.blank {
+		labels[r], distances[r] = -1, 2
+	}
+}
