@@ -135,7 +135,7 @@ func carve[T raw.Number](whole buffer[T], lengths ...int) []buffer[T] {
 	return parts
 }
 
-// warpEach returns the grid with one warp for each of n tasks.
-func warpEach(n int) grid { return grid{blocks: ceilDiv(n, mixWarps), threads: mixThreads} }
+// mixWarpEach returns the grid with one warp for each of n tasks.
+func mixWarpEach(n int) grid { return grid{blocks: ceilDiv(n, mixWarps), threads: mixThreads} }
 
 func ceilDiv(n, d int) int { return (n + d - 1) / d }

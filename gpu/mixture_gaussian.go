@@ -115,11 +115,11 @@ func (r *gaussianRun) upload(g *kernels.Gaussians, bias []float32) error {
 	}
 	tiles := int(r.factors.length) / (mixTileRows * mixTileDepth)
 	return errors.Join(r.packRows(r.packedMeans, r.means, len(bias), len(bias), true),
-		r.backend.launch("mixture_tensor.pack_factors", warpEach(tiles), r.factors, r.side, tiles, r.packedFactors))
+		r.backend.launch("mixture_tensor.pack_factors", mixWarpEach(tiles), r.factors, r.side, tiles, r.packedFactors))
 }
 
 func (r *gaussianRun) packRows(packed, matrix buffer[float32], rows, tiles int, repeat bool) error {
-	return r.backend.launch("mixture_tensor.pack_rows", warpEach(tiles*ceilDiv(r.cols, warpSize)), matrix, rows, r.cols, tiles, repeat, packed)
+	return r.backend.launch("mixture_tensor.pack_rows", mixWarpEach(tiles*ceilDiv(r.cols, warpSize)), matrix, rows, r.cols, tiles, repeat, packed)
 }
 
 func (r *gaussianRun) window(lo, hi int) buffer[float32] {
@@ -138,7 +138,7 @@ func (r *gaussianRun) score(lo, hi int) error {
 		if err := r.packRows(r.packedPoints, points, rows, warps*mixWarpRows/mixTileRows, false); err != nil {
 			return err
 		}
-		g, points, means, factors = warpEach(warps), r.packedPoints, r.packedMeans, r.packedFactors
+		g, points, means, factors = mixWarpEach(warps), r.packedPoints, r.packedMeans, r.packedFactors
 	}
 	g.blocksY = ceilDiv(k, mixGroup)
 	return r.backend.launch(r.module+".score_full", g, points, rows, r.cols, r.bias, means, factors, r.side, r.factorStep, k, mixGroup, r.scores, r.pitch)
@@ -149,7 +149,7 @@ func (r *gaussianRun) accumulate(lo, hi int) error {
 	if r.diagonal {
 		name = "mixture.moments_diagonal"
 	}
-	return r.backend.launch(name, warpEach(r.slices*k*r.parts), r.window(lo, hi), hi-lo, r.cols, r.means, k,
+	return r.backend.launch(name, mixWarpEach(r.slices*k*r.parts), r.window(lo, hi), hi-lo, r.cols, r.means, k,
 		r.scores, r.members, r.pitch, r.slices, r.sliced[0], r.sliced[1], r.sliced[2])
 }
 

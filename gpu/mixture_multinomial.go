@@ -100,13 +100,13 @@ func (r *multinomialRun) Pass(m *kernels.Multinomials, pass kernels.MixturePass)
 }
 
 func (r *multinomialRun) score(lo, hi int) error {
-	return r.backend.launch("mixture.score_words", warpEach(hi-lo), r.offsets.slice(int64(lo), int64(hi+1)), r.index, r.counts, hi-lo,
+	return r.backend.launch("mixture.score_words", mixWarpEach(hi-lo), r.offsets.slice(int64(lo), int64(hi+1)), r.index, r.counts, hi-lo,
 		r.bias, r.table, r.peaks, r.width, r.spec.Components, r.scores, r.pitch, r.bases)
 }
 
 func (r *multinomialRun) accumulate(lo, hi int) error {
 	k := r.spec.Components
 	tallies := carve(r.tallies, k, k*r.words)
-	return r.backend.launch("mixture.count_words", warpEach(hi-lo), r.offsets.slice(int64(lo), int64(hi+1)), r.index, r.counts, hi-lo,
+	return r.backend.launch("mixture.count_words", mixWarpEach(hi-lo), r.offsets.slice(int64(lo), int64(hi+1)), r.index, r.counts, hi-lo,
 		r.words, k, r.scores, r.members, r.pitch, r.scale, tallies[0], tallies[1])
 }
