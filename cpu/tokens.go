@@ -1,11 +1,13 @@
 package cpu
 
 import (
-	"github.com/gpufit/gpufit/cpu/internal/draw"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 )
+
+// batchTokens is about how much of a sweep a worker takes at a time.
+const batchTokens = 4096
 
 // tokenRun holds 10 bytes a token: the corpus's word, the topic, and the
 // token's place in word order.
@@ -13,12 +15,14 @@ type tokenRun struct {
 	threads int
 	spec    kernels.TokenSpec
 	z       []uint16
-	batches []docRange
+	batches [][]int
 
-	counter  *wordCounter
-	counted  bool // the counter is up to date with z
-	table    *tokenTable
-	sweepers []*sweeper
+	counter *wordCounter
+	counted bool // the counter is up to date with z
+	tables  *tokenTables
+	// sweepers are the workers' states for the last sweep's table.
+	table    tokenTable
+	sweepers []sweeper
 }
 
 // OpenTokens implements kernels.TokenBackend.
@@ -31,11 +35,8 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 		return nil, err
 	}
 	r := &tokenRun{
-		threads: b.threads, spec: spec, z: largeSlice[uint16](len(spec.Corpus.Words)), batches: docBatches(spec.Corpus, batchTokens),
-		counter: counter, table: newTokenTable(b, spec.Corpus.Vocabulary, spec.Topics),
-	}
-	for range min(b.threads, len(r.batches)) {
-		r.sweepers = append(r.sweepers, newSweeper(r.table))
+		threads: b.threads, spec: spec, z: largeSlice[uint16](len(spec.Corpus.Words)), batches: docBatches(b.threads, spec.Corpus, batchTokens),
+		counter: counter, tables: newTokenTables(b, spec.Corpus.Vocabulary, spec.Topics), sweepers: make([]sweeper, b.threads),
 	}
 	start := spec.StartKey()
 	r.eachDoc(func(_, d int, topics []uint16) { startTopics(topics, start.At(spec.FirstDoc+int64(d)), spec.Topics) })
@@ -55,7 +56,7 @@ func (r *tokenRun) topicsOf(d int) []uint16 {
 
 func (r *tokenRun) eachDoc(do func(worker, d int, topics []uint16)) {
 	parallel.For(r.threads, len(r.batches), func(worker, batch int) {
-		for d := r.batches[batch].lo; d < r.batches[batch].hi; d++ {
+		for _, d := range r.batches[batch] {
 			do(worker, d, r.topicsOf(d))
 		}
 	})
@@ -80,22 +81,29 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 	} else {
 		counts = r.wordCounts()
 	}
+	var table tokenTable
 	if s.Table == kernels.TableDrawn {
-		r.table.setDrawn(counts, s.Priors, r.spec.TableKey(s.Iteration))
+		table = r.tables.drawn(counts, s.Priors, r.spec.TableKey(s.Iteration))
 	} else {
-		r.table.setMean(counts, s.Priors, true)
+		table = r.tables.mean(counts, s.Priors, true)
+	}
+	if table != r.table {
+		r.table = table
+		clear(r.sweepers)
 	}
 
-	key, queue := r.spec.SweepKey(s.Iteration), &docQueue{corpus: r.spec.Corpus, batches: r.batches}
-	parallel.For(r.threads, len(r.sweepers), func(worker, _ int) {
-		next := queue.reader()
-		r.sweepers[worker].run(func(_ int, doc *draw.Doc) bool {
-			d, ok := next()
-			if ok {
-				doc.Words, doc.Topics, doc.Random = r.spec.Corpus.Doc(d), r.topicsOf(d), uint64(key.At(r.spec.FirstDoc+int64(d)))
+	key := r.spec.SweepKey(s.Iteration)
+	parallel.For(r.threads, len(r.batches), func(worker, batch int) {
+		if r.sweepers[worker] == nil {
+			r.sweepers[worker] = table.newSweeper()
+		}
+		sweeper := r.sweepers[worker]
+		eachGroup(sweeper, r.spec.Corpus, r.batches[batch], func(_, d int) []uint16 { return r.topicsOf(d) }, func(docs []groupDoc, keys []random.Key) {
+			for i, doc := range docs {
+				keys[i] = key.At(r.spec.FirstDoc + int64(doc.number))
 			}
-			return ok
-		}, nil)
+			sweeper.sweep(keys)
+		})
 	})
 	r.counted = false
 	return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/gpufit/gpufit/data/read"
 	"github.com/gpufit/gpufit/internal/realdata"
@@ -43,12 +44,15 @@ func benchmarkSweep(b *testing.B, file string, topics int) {
 			}
 			b.Run(fmt.Sprint(isa, "/", formNames[form]), func(b *testing.B) {
 				check(run.Assign(burnt))
-				run.table.form, run.table.loops = form, drawLoops[isa]
+				run.tables = newTokenTables(&Backend{threads: 1, isa: isa, form: form}, set.Cols(), topics)
+				fastest := time.Hour
 				for b.Loop() {
 					s.Iteration++
+					start := time.Now()
 					check(run.Sweep(s))
+					fastest = min(fastest, time.Since(start))
 				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(run.z)), "ns/token")
+				b.ReportMetric(float64(fastest)/float64(len(run.z)), "best-ns/token")
 			})
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"unsafe"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // reads as assembly
@@ -11,109 +12,225 @@ import (
 	"github.com/gpufit/gpufit/cpu/internal/draw"
 )
 
-const lineBytes = 4 * draw.DenseLanes
+// These give the fields' offsets.
+var (
+	denseTable draw.DenseTable
+	denseDocs  draw.DenseDocs
+	step       draw.Step
+	column     draw.Column
+	topic      draw.Topic
+)
 
-// dense writes the loop over dense rows. The token is removed by subtracting a
-// one-hot vector: a scalar store just before the vector loads would stall them.
-func dense(isa asm.ISA) {
-	l := begin("dense" + isa.Name)
-	rowBytes := asm.Word(l.tableField(unsafe.Offsetof(table.Stride)))
-	SHLQ(U8(2), rowBytes)
-	prior := asm.Word(l.tableField(unsafe.Offsetof(table.Prior)))
-	zero, lastLane := isa.Zero(), indices(isa, uint32(isa.Lanes-1))
-	across := acrossSums(isa, lastLane)
+const (
+	stepBytes   = int(unsafe.Sizeof(step))
+	columnBytes = int(unsafe.Sizeof(column))
+	topicBytes  = int(unsafe.Sizeof(topic))
+	// maxPrefetch is how much of a row is prefetched; the processor's own
+	// prefetcher follows a longer one.
+	maxPrefetch = 512
+)
 
-	row, old, nextRow := l.turn()
-	for _, r := range []reg.GPVirtual{row, nextRow} {
-		IMULQ(rowBytes, r)
-		ADDQ(l.tableField(unsafe.Offsetof(table.Dense)), r)
-	}
-	counts := asm.Word(l.docField(unsafe.Offsetof(doc.Counts)))
-	own := isa.Broadcast(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Own))), Index: old, Scale: 4})
-	oneHot := GP64()
-	IMUL3Q(I32(-4), old, oneHot)
-	ADDQ(rowBytes, oneHot)
-	ADDQ(l.tableField(unsafe.Offsetof(table.OneHot)), oneHot)
-
-	Comment("Running sums down each lane.")
-	lanes := make([]reg.VecVirtual, draw.DenseLanes/isa.Lanes)
-	for i := range lanes {
-		lanes[i] = isa.Zero()
-	}
-	overRow("weigh", isa, rowBytes, func(i int, at func(reg.Register) Mem) {
-		if i == 0 {
-			PREFETCHT0(at(nextRow))
-		}
-		hot, n, w := isa.Load(at(oneHot)), isa.Load(at(counts)), isa.Load(at(row))
-		VSUBPS(hot, n, n)
-		VADDPS(at(prior), n, n)
-		VFNMADD231PS(own, hot, w)
-		VMULPS(n, w, w)
-		VADDPS(w, lanes[i], lanes[i])
-		VMOVUPS(lanes[i], at(l.sums))
-	})
-
-	Comment("The target, less what the lanes before each one hold.")
-	sums := across(lanes)
-	target := isa.Vec()
-	VPERMPS(sums[len(sums)-1], lastLane, target)
-	VMULPS(isa.Broadcast(l.uniform(zero.AsX())), target, target)
-	for i := range lanes {
-		VSUBPS(lanes[i], sums[i], lanes[i])
-		VSUBPS(lanes[i], target, lanes[i])
-	}
-
-	Comment("Count the running sums that it reaches.")
-	place := GP64()
-	XORL(place.As32(), place.As32())
-	overRow("search", isa, rowBytes, func(i int, at func(reg.Register) Mem) {
-		reached := isa.Compare(lanes[i], asm.GreaterEqual, at(l.sums))
-		POPCNTL(reached.As32(), reached.As32())
-		ADDL(reached.As32(), place.As32())
-	})
-	MOVWLZX(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Order))), Index: place, Scale: 2}, place.As32())
-	count(VSUBSS, counts, old)
-	count(VADDSS, counts, place)
-	l.end(place, false)
+// denseLoop writes the loop that gives each document a lane. It changes the
+// counts by comparing every topic's number with the old and the drawn ones:
+// scalar stores among the vector loads would stall them.
+type denseLoop struct {
+	asm.ISA
+	table, docs, step, weights, rowBytes reg.Register
+	// minusOne and quarters are for AVX-512's masked operations.
+	minusOne reg.VecVirtual
+	quarters [4]reg.OpmaskVirtual
 }
 
-// overRow loops over a row, 16 topics at a time. body gets the number of the
-// vector within those, and its address in any array of a row's shape.
-func overRow(label string, isa asm.ISA, rowBytes reg.Register, body func(i int, at func(base reg.Register) Mem)) {
-	offset := GP64()
-	XORL(offset.As32(), offset.As32())
-	Label(label)
-	for i := range draw.DenseLanes / isa.Lanes {
-		body(i, func(base reg.Register) Mem { return Mem{Base: base, Index: offset, Scale: 1, Disp: i * isa.Bytes()} })
+func dense(isa asm.ISA) {
+	TEXT("dense"+isa.Name, NOSPLIT, "func(t *byte, lanes *byte, steps []byte)")
+	l := &denseLoop{ISA: isa, table: Load(Param("t"), GP64()), docs: Load(Param("lanes"), GP64()), step: Load(Param("steps").Base(), GP64())}
+	l.weights = asm.Word(asm.Field(l.table, unsafe.Offsetof(denseTable.Weights)))
+	l.rowBytes = asm.Word(asm.Field(l.table, unsafe.Offsetof(denseTable.Topics)+8))
+	SHLQ(U8(2), l.rowBytes)
+	if isa == asm.AVX512 {
+		l.minusOne = constant(isa, 0xffffffff)
+		for q := 2; q < len(l.quarters); q++ {
+			bits := GP32()
+			l.quarters[q] = K()
+			MOVL(U32(0xf<<(4*q)), bits)
+			KMOVW(bits, l.quarters[q])
+		}
 	}
-	ADDQ(U8(lineBytes), offset)
-	CMPQ(offset, rowBytes)
+	left := Load(Param("steps").Len(), GP64())
+	JMP(LabelRef("next"))
+
+	Label("step")
+	l.prefetch()
+	for lane := 0; lane < draw.Lanes; lane += isa.Lanes {
+		old := l.Load(asm.Field(l.step, unsafe.Offsetof(step.Topic)).Offset(4 * lane))
+		target := l.weigh(lane, old)
+		VMULPS(l.uniform(lane), target, target)
+		drawn := l.search(lane, target)
+		Comment("An idle lane stays idle.")
+		VPSRAD(U8(31), old, old)
+		VORPS(old, drawn, drawn)
+		VMOVUPS(drawn, asm.Field(l.step, unsafe.Offsetof(step.Topic)).Offset(4*lane))
+		VMOVUPS(drawn, l.lanes(unsafe.Offsetof(denseDocs.Drawn), lane))
+	}
+	ADDQ(U32(stepBytes), l.step)
+	Label("next")
+	DECQ(left)
+	JNE(LabelRef("step"))
+	asm.Return()
+}
+
+// lanes is an array of DenseDocs, from the given lane on.
+func (l *denseLoop) lanes(field uintptr, lane int) Mem {
+	return asm.Field(l.docs, field).Offset(4 * lane)
+}
+
+// row is the memory at base plus a lane's row index in this step, or a later one.
+func (l *denseLoop) row(base reg.Register, ahead, lane int) Mem {
+	return Mem{Base: base, Index: asm.Word(Mem{Base: l.step, Disp: ahead*stepBytes + 8*lane}), Scale: 4}
+}
+
+func (l *denseLoop) prefetch() {
+	Comment("Prefetch the next step's rows.")
+	line, end := GP64(), GP64()
+	MOVL(U32(maxPrefetch), end.As32())
+	CMPQ(l.rowBytes, end)
+	CMOVQLT(l.rowBytes, end)
+	ADDQ(l.weights, end)
+	MOVQ(l.weights, line)
+	Label("prefetch")
+	for lane := range draw.Lanes {
+		PREFETCHT0(l.row(line, 1, lane))
+	}
+	ADDQ(U8(64), line)
+	CMPQ(line, end)
+	JCS(LabelRef("prefetch"))
+}
+
+// overTopics loops over the topics, four at a time, for the vector that starts
+// at a lane. body gets the address of those topics' columns.
+func (l *denseLoop) overTopics(name string, lane int, body func(columns Mem)) {
+	columns, left := asm.Word(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Columns))), GP64()
+	MOVQ(l.rowBytes, left)
+	label := fmt.Sprint(name, lane)
+	Label(label)
+	body(Mem{Base: columns, Disp: 4 * lane})
+	ADDQ(U32(draw.DensePad*columnBytes), columns)
+	SUBQ(U8(4*draw.DensePad), left)
 	JNE(LabelRef(label))
 }
 
-// acrossSums sets up constants, and returns a function that writes the running
-// sums across 16 lanes.
-func acrossSums(isa asm.ISA, lastLane reg.VecVirtual) func([]reg.VecVirtual) []reg.VecVirtual {
-	if isa == asm.AVX2 {
-		return func(lanes []reg.VecVirtual) []reg.VecVirtual {
-			low, high, carry := prefixSums(isa, lanes[0], nil), prefixSums(isa, lanes[1], nil), isa.Vec()
-			VPERMPS(low, lastLane, carry)
-			VADDPS(carry, high, high)
-			return []reg.VecVirtual{low, high}
+// weigh brings the counts up to date, stores the running sums of the weights,
+// and returns their total.
+func (l *denseLoop) weigh(lane int, old reg.VecVirtual) reg.VecVirtual {
+	Comment("Update the counts and sum the weights.")
+	drawn, sum := l.Load(l.lanes(unsafe.Offsetof(denseDocs.Drawn), lane)), l.Zero()
+	topics, base := asm.Word(asm.Field(l.table, unsafe.Offsetof(denseTable.Topics))), GP64()
+	MOVQ(l.weights, base)
+	l.overTopics("weigh", lane, func(columns Mem) {
+		for k, w := range l.transposed(base, lane) {
+			field := func(offset uintptr) Mem { return asm.Field(topics, offset).Offset(k * topicBytes) }
+			count := columns.Offset(k*columnBytes + int(unsafe.Offsetof(column.Count)))
+			n := l.Load(count)
+			l.moveToken(n, w, old, drawn, field(unsafe.Offsetof(topic.Number)), field(unsafe.Offsetof(topic.Own)))
+			VMOVUPS(n, count)
+			VCVTDQ2PS(n, n)
+			VADDPS(l.Broadcast(field(unsafe.Offsetof(topic.Prior))), n, n)
+			VMULPS(n, w, w)
+			VADDPS(w, sum, sum)
+			VMOVUPS(sum, columns.Offset(k*columnBytes+int(unsafe.Offsetof(column.Sum))))
 		}
-	}
-	upperHalves, upperEight, eighthLane := mask(0xf0f0), mask(0xff00), indices(isa, 7)
-	return func(lanes []reg.VecVirtual) []reg.VecVirtual {
-		sums, carry := prefixSums(isa, lanes[0], upperHalves), isa.Vec()
-		VPERMPS(sums, eighthLane, carry)
-		VADDPS(carry, sums, upperEight, sums)
-		return []reg.VecVirtual{sums}
-	}
+		ADDQ(U8(draw.DensePad*topicBytes), topics)
+		ADDQ(U8(4*draw.DensePad), base)
+	})
+	return sum
 }
 
-func mask(bits uint32) reg.OpmaskVirtual {
-	r, k := GP32(), K()
-	MOVL(U32(bits), r)
-	KMOVW(r, k)
+// moveToken adds the last token to a topic's counts n in the lanes that drew
+// it, and removes this token from n and the weights w in the lanes that have it.
+func (l *denseLoop) moveToken(n, w, old, drawn reg.VecVirtual, number, own Mem) {
+	k := l.Broadcast(number)
+	if l.ISA == asm.AVX512 {
+		isOld, isDrawn := K(), K()
+		VPCMPEQD(k, old, isOld)
+		VPCMPEQD(k, drawn, isDrawn)
+		VPADDD(l.minusOne, n, isOld, n)
+		VPSUBD(l.minusOne, n, isDrawn, n)
+		VSUBPS_BCST(own, w, isOld, w)
+		return
+	}
+	isOld := l.Vec()
+	VPCMPEQD(k, old, isOld)
+	VPCMPEQD(k, drawn, k)
+	VPADDD(isOld, n, n)
+	VPSUBD(k, n, n)
+	VANDPS(l.Broadcast(own), isOld, isOld)
+	VSUBPS(isOld, w, w)
+}
+
+// transposed reads four weights from each lane's row, and returns one vector
+// for each of the four topics. The loads do the transposition across 128-bit
+// quarters, and shuffles the rest.
+func (l *denseLoop) transposed(base reg.Register, lane int) [draw.DensePad]reg.VecVirtual {
+	var rows, pairs [4]reg.VecVirtual
+	for i := range rows {
+		rows[i], pairs[i] = l.Vec(), l.Vec()
+		VMOVUPS(l.row(base, 0, lane+i), rows[i].AsX())
+		VINSERTF128(U8(1), l.row(base, 0, lane+4+i), rows[i].AsY(), rows[i].AsY())
+		for q := 2; q < l.Lanes/4; q++ {
+			VBROADCASTF32X4(l.row(base, 0, lane+4*q+i), l.quarters[q], rows[i])
+		}
+	}
+	for i := 0; i < 4; i += 2 {
+		VSHUFPS(U8(0x44), rows[i+1], rows[i], pairs[i])
+		VSHUFPS(U8(0xee), rows[i+1], rows[i], pairs[i+1])
+	}
+	for i := range 2 {
+		VSHUFPS(U8(0x88), pairs[i+2], pairs[i], rows[2*i])
+		VSHUFPS(U8(0xdd), pairs[i+2], pairs[i], rows[2*i+1])
+	}
+	return rows
+}
+
+// uniform is draw.DenseDocs.uniform.
+func (l *denseLoop) uniform(lane int) reg.VecVirtual {
+	counter := l.lanes(unsafe.Offsetof(denseDocs.Counter), lane)
+	x, shifted := l.Broadcast(counterStride), l.Vec()
+	fold := func(bits U8) {
+		VPSRLD(bits, x, shifted)
+		VXORPS(shifted, x, x)
+	}
+	VPADDD(counter, x, x)
+	VMOVUPS(x, counter)
+	fold(16)
+	VPMULLD(l.Broadcast(hash1), x, x)
+	VXORPS(l.lanes(unsafe.Offsetof(denseDocs.Key), lane), x, x)
+	fold(13)
+	VPMULLD(l.Broadcast(hash2), x, x)
+	fold(16)
+	VPSRLD(U8(8), x, x)
+	VCVTDQ2PS(x, x)
+	VMULPS(l.Broadcast(toUnit), x, x)
+	return x
+}
+
+// search counts the running sums that the target reaches.
+func (l *denseLoop) search(lane int, target reg.VecVirtual) reg.VecVirtual {
+	Comment("Count the sums that the target reaches.")
+	k := l.Zero()
+	l.overTopics("search", lane, func(columns Mem) {
+		for i := range draw.DensePad {
+			sum := columns.Offset(i*columnBytes + int(unsafe.Offsetof(column.Sum)))
+			if l.ISA == asm.AVX512 {
+				reached := K()
+				VCMPPS(asm.GreaterEqual, sum, target, reached)
+				VPSUBD(l.minusOne, k, reached, k)
+			} else {
+				reached := l.Vec()
+				VCMPPS(asm.GreaterEqual, sum, target, reached)
+				VPSUBD(reached, k, k)
+			}
+		}
+	})
+	VPMINSD(l.Broadcast(asm.Field(l.table, unsafe.Offsetof(denseTable.Last))), k, k)
 	return k
 }

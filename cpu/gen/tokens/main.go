@@ -1,10 +1,9 @@
-// Command tokens generates the assembly of package draw. portable.go there
-// states the same steps in Go.
+// Command tokens generates the assembly of package draw. The Go files there
+// state the same steps in Go.
 package main
 
 import (
 	"math"
-	"unsafe"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // reads as assembly
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // reads as assembly
@@ -14,19 +13,16 @@ import (
 	"github.com/gpufit/gpufit/cpu/internal/draw"
 )
 
-// These give the fields' offsets. A slice field's offset is that of its pointer.
-var (
-	doc   draw.Doc
-	table draw.Table
-)
-
-var one, multiplier, increment, toUnit Mem
+var one, toUnit, multiplier, increment, counterStride, hash1, hash2 Mem
 
 func main() {
 	one = ConstData("one", U32(math.Float32bits(1)))
-	toUnit = ConstData("toUnit", U32(math.Float32bits(1.0/(1<<24))))
+	toUnit = ConstData("toUnit", U32(math.Float32bits(draw.ToUnit)))
 	multiplier = ConstData("multiplier", U64(draw.Multiplier))
 	increment = ConstData("increment", U64(draw.Increment))
+	counterStride = ConstData("counterStride", U32(draw.CounterStride))
+	hash1 = ConstData("hash1", U32(draw.Hash1))
+	hash2 = ConstData("hash2", U32(draw.Hash2))
 	for _, isa := range asm.All {
 		dense(isa)
 	}
@@ -34,124 +30,10 @@ func main() {
 	Generate()
 }
 
-// loop is the frame that both routines share: the turns over the documents.
-type loop struct {
-	table, sums reg.Register
-	// doc is the document whose turn it is, and index its place in docs.
-	doc, index reg.GPVirtual
-	stopped    Mem
-}
-
-// begin opens a routine. Code between it and turn runs once.
-func begin(name string) *loop {
-	TEXT(name, NOSPLIT, "func(t *byte, docs []*byte, sums []float32) uint64")
-	l := &loop{table: Load(Param("t"), GP64()), sums: Load(Param("sums").Base(), GP64()), index: GP64(), stopped: AllocLocal(8)}
-	MOVQ(U32(0), l.stopped)
-	return l
-}
-
-// turn starts a document's turn. It returns the token's word and topic, and
-// the next token's word, or this one's at the end of the document.
-func (l *loop) turn() (word, old, next reg.GPVirtual) {
-	Label("round")
-	XORL(l.index.As32(), l.index.As32())
-	Label("turn")
-	l.doc = GP64()
-	Load(Param("docs").Base(), l.doc)
-	MOVQ(Mem{Base: l.doc, Index: l.index, Scale: 8}, l.doc)
-	at, words := asm.Word(l.docField(unsafe.Offsetof(doc.At))), asm.Word(l.docField(unsafe.Offsetof(doc.Words)))
-	word, next, old = GP64(), GP64(), asm.Word(l.docField(unsafe.Offsetof(doc.Topics)))
-	MOVWLZX(Mem{Base: old, Index: at, Scale: 2}, old.As32())
-	MOVL(Mem{Base: words, Index: at, Scale: 4}, word.As32())
-	LEAQ(Mem{Base: at, Disp: 1}, next)
-	CMPQ(next, l.length())
-	CMOVQEQ(at, next)
-	MOVL(Mem{Base: words, Index: next, Scale: 4}, next.As32())
-	return word, old, next
-}
-
-func (l *loop) docField(offset uintptr) Mem   { return asm.Field(l.doc, offset) }
-func (l *loop) tableField(offset uintptr) Mem { return asm.Field(l.table, offset) }
-func (l *loop) length() Mem                   { return l.docField(unsafe.Offsetof(doc.Words) + 8) }
-
-// uniform is draw.Doc.Uniform, in the low lane.
-func (l *loop) uniform(zero reg.Register) reg.VecVirtual {
-	state := asm.Word(l.docField(unsafe.Offsetof(doc.Random)))
-	IMULQ(multiplier, state)
-	ADDQ(increment, state)
-	MOVQ(state, l.docField(unsafe.Offsetof(doc.Random)))
-	SHRQ(U8(40), state)
-	u := XMM()
-	VCVTSI2SSL(state.As32(), zero, u)
-	VMULSS(toUnit, u, u)
-	return u
-}
-
-// end stores the drawn topic and closes the routine. A jump to "floor" leaves
-// the token to the caller instead.
-func (l *loop) end(topic reg.GPVirtual, hasFloor bool) {
-	at, topics := asm.Word(l.docField(unsafe.Offsetof(doc.At))), asm.Word(l.docField(unsafe.Offsetof(doc.Topics)))
-	MOVW(topic.As16(), Mem{Base: topics, Index: at, Scale: 2})
-	INCQ(at)
-	MOVQ(at, l.docField(unsafe.Offsetof(doc.At)))
-	CMPQ(at, l.length())
-	JEQ(LabelRef("finished"))
-
-	Label("next")
-	INCQ(l.index)
-	CMPQ(l.index, Load(Param("docs").Len(), GP64()))
-	JNE(LabelRef("turn"))
-	CMPQ(l.stopped, U8(0))
-	JEQ(LabelRef("round"))
-	Store(asm.Word(l.stopped), ReturnIndex(0))
-	asm.Return()
-
-	l.stop("finished", 1)
-	if hasFloor {
-		l.stop("floor", 1<<draw.InStep)
-	}
-}
-
-func (l *loop) stop(label string, firstBit uint32) {
-	Label(label)
-	bit := GP64()
-	MOVL(U32(firstBit), bit.As32())
-	SHLXQ(l.index, bit, bit)
-	ORQ(bit, l.stopped)
-	JMP(LabelRef("next"))
-}
-
-// count applies VADDSS or VSUBSS of 1 to counts[k], and returns the result.
-func count(op func(...Op), counts, k reg.Register) reg.VecVirtual {
-	n, at := XMM(), Mem{Base: counts, Index: k, Scale: 4}
-	VMOVSS(at, n)
-	op(one, n, n)
-	VMOVSS(n, at)
-	return n
-}
-
-// prefixSums is draw's, on each eight lanes of x.
-func prefixSums(isa asm.ISA, x reg.VecVirtual, upperHalves reg.OpmaskVirtual) reg.VecVirtual {
-	sums, t := isa.Vec(), isa.Vec()
-	VPSLLDQ(U8(4), x, t)
-	VADDPS(t, x, sums)
-	VPSLLDQ(U8(8), sums, t)
-	VADDPS(t, sums, sums)
-	VPERMILPS(U8(0xff), sums, t)
-	if isa == asm.AVX512 {
-		VSHUFF32X4(U8(0b10_10_00_00), t, t, t)
-		VADDPS(t, sums, upperHalves, sums)
-	} else {
-		VPERM2F128(U8(0x08), t, t, t)
-		VADDPS(t, sums, sums)
-	}
-	return sums
-}
-
-// indices returns a vector with one lane number in every lane, for VPERMPS.
-func indices(isa asm.ISA, lane uint32) reg.VecVirtual {
+// constant returns a vector with the same 32 bits in every lane.
+func constant(isa asm.ISA, bits uint32) reg.VecVirtual {
 	r, x := GP32(), XMM()
-	MOVL(U32(lane), r)
+	MOVL(U32(bits), r)
 	VMOVD(r, x)
 	return isa.Broadcast(x)
 }

@@ -23,7 +23,7 @@ const (
 func sparse() {
 	isa := asm.AVX2
 	l := begin("sparse" + isa.Name)
-	zero, lastLane := isa.Zero(), indices(isa, 7)
+	zero, lastLane := isa.Zero(), constant(isa, 7)
 
 	row, old, nextRow := l.turn()
 	rows, blocks := asm.Word(l.tableField(unsafe.Offsetof(table.Rows))), GP64()
@@ -41,7 +41,7 @@ func sparse() {
 	weights := asm.Word(l.docField(unsafe.Offsetof(doc.Weights)))
 	floor := XMM()
 	VMOVSD(l.docField(unsafe.Offsetof(doc.Floor)), floor)
-	l.countSparse(VSUBSS, VSUBSD, old, weights, floor)
+	l.count(VSUBSS, VSUBSD, old, weights, floor)
 	own := isa.Broadcast(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Own))), Index: old, Scale: 4})
 	oldTopic := isa.Vec()
 	VMOVD(old.As32(), oldTopic.AsX())
@@ -68,7 +68,7 @@ func sparse() {
 	JNE(LabelRef("weigh"))
 
 	Comment("The target, its lane, and what is left of it in each lane.")
-	across, target := prefixSums(isa, lanes, nil), isa.Vec()
+	across, target := prefixSums(lanes), isa.Vec()
 	VPERMPS(across, lastLane, target)
 	VADDPS(isa.Broadcast(floorSingle), target, target)
 	VMULPS(u, target, target)
@@ -98,13 +98,16 @@ func sparse() {
 	CMPQ(topic, l.tableField(unsafe.Offsetof(table.Floor)+8))
 	JEQ(LabelRef("floor"))
 
-	l.countSparse(VADDSS, VADDSD, topic, weights, floor)
-	l.end(topic, true)
+	l.count(VADDSS, VADDSD, topic, weights, floor)
+	l.end(topic)
 }
 
-// countSparse is draw.Doc.Count, with the document's floor also in a register.
-func (l *loop) countSparse(single, double func(...Op), k, weights, floor reg.Register) {
-	n := count(single, asm.Word(l.docField(unsafe.Offsetof(doc.Counts))), k)
+// count is draw.Doc.count, with the document's floor also in a register.
+func (l *loop) count(single, double func(...Op), k, weights, floor reg.Register) {
+	n, at := XMM(), Mem{Base: asm.Word(l.docField(unsafe.Offsetof(doc.Counts))), Index: k, Scale: 4}
+	VMOVSS(at, n)
+	single(one, n, n)
+	VMOVSS(n, at)
 	VADDSS(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Prior))), Index: k, Scale: 4}, n, n)
 	VMOVSS(n, Mem{Base: weights, Index: k, Scale: 4})
 	double(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Floor))), Index: k, Scale: 8}, floor, floor)
@@ -129,4 +132,17 @@ func gather(weights, block reg.Register) reg.VecVirtual {
 	VBLENDPS(U8(0xcc), parts[3], parts[2], parts[2])
 	VBLENDPS(U8(0xf0), parts[2], parts[0], parts[0])
 	return parts[0]
+}
+
+// prefixSums is draw's.
+func prefixSums(x reg.VecVirtual) reg.VecVirtual {
+	sums, t := YMM(), YMM()
+	VPSLLDQ(U8(4), x, t)
+	VADDPS(t, x, sums)
+	VPSLLDQ(U8(8), sums, t)
+	VADDPS(t, sums, sums)
+	VPERMILPS(U8(0xff), sums, t)
+	VPERM2F128(U8(0x08), t, t, t)
+	VADDPS(t, sums, sums)
+	return sums
 }

@@ -8,10 +8,10 @@ var (
 )
 
 //go:noescape
-func denseAVX2(t *Table, docs []*Doc, sums []float32) uint64
+func denseAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
-func denseAVX512(t *Table, docs []*Doc, sums []float32) uint64
+func denseAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
-func sparseAVX2(t *Table, docs []*Doc, sums []float32) uint64
+func sparseAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64

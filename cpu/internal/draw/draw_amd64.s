@@ -14,291 +14,604 @@ GLOBL multiplier<>(SB), RODATA|NOPTR, $8
 DATA increment<>+0(SB)/8, $0x14057b7ef767814f
 GLOBL increment<>(SB), RODATA|NOPTR, $8
 
-// func denseAVX2(t *byte, docs []*byte, sums []float32) uint64
-// Requires: AVX, AVX2, BMI2, CMOV, FMA3, MMX+, POPCNT
-TEXT ·denseAVX2(SB), NOSPLIT, $8-64
-	MOVQ         t+0(FP), AX
-	MOVQ         sums_base+32(FP), CX
-	MOVQ         $0x00000000, (SP)
-	MOVQ         (AX), BX
-	SHLQ         $0x02, BX
-	MOVQ         8(AX), SI
-	VXORPS       Y0, Y0, Y0
-	MOVL         $0x00000007, DX
-	VMOVD        DX, X1
-	VBROADCASTSS X1, Y1
+DATA counterStride<>+0(SB)/4, $0x9e3779b9
+GLOBL counterStride<>(SB), RODATA|NOPTR, $4
 
-round:
-	XORL DX, DX
+DATA hash1<>+0(SB)/4, $0x85ebca6b
+GLOBL hash1<>(SB), RODATA|NOPTR, $4
 
-turn:
-	MOVQ         docs_base+8(FP), DI
-	MOVQ         (DI)(DX*8), DI
-	MOVQ         48(DI), R8
-	MOVQ         (DI), R9
-	MOVQ         24(DI), R12
-	MOVWLZX      (R12)(R8*2), R12
-	MOVL         (R9)(R8*4), R10
-	LEAQ         1(R8), R11
-	CMPQ         R11, 8(DI)
-	CMOVQEQ      R8, R11
-	MOVL         (R9)(R11*4), R11
-	IMULQ        BX, R10
-	ADDQ         56(AX), R10
-	IMULQ        BX, R11
-	ADDQ         56(AX), R11
-	MOVQ         64(DI), R8
-	MOVQ         32(AX), R9
-	VBROADCASTSS (R9)(R12*4), Y2
-	IMUL3Q       $-4, R12, R9
-	ADDQ         BX, R9
-	ADDQ         80(AX), R9
+DATA hash2<>+0(SB)/4, $0xc2b2ae35
+GLOBL hash2<>(SB), RODATA|NOPTR, $4
 
-	// Running sums down each lane.
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	XORL   R13, R13
+// func denseAVX2(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·denseAVX2(SB), NOSPLIT, $0-40
+	MOVQ t+0(FP), AX
+	MOVQ lanes+8(FP), CX
+	MOVQ steps_base+16(FP), DX
+	MOVQ 32(AX), BX
+	MOVQ 8(AX), SI
+	SHLQ $0x02, SI
+	MOVQ steps_len+24(FP), DI
+	JMP  next
 
-weigh:
-	PREFETCHT0   (R11)(R13*1)
-	VMOVUPS      (R9)(R13*1), Y5
-	VMOVUPS      (R8)(R13*1), Y6
-	VMOVUPS      (R10)(R13*1), Y7
-	VSUBPS       Y5, Y6, Y6
-	VADDPS       (SI)(R13*1), Y6, Y6
-	VFNMADD231PS Y2, Y5, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y3, Y3
-	VMOVUPS      Y3, (CX)(R13*1)
-	VMOVUPS      32(R9)(R13*1), Y5
-	VMOVUPS      32(R8)(R13*1), Y6
-	VMOVUPS      32(R10)(R13*1), Y7
-	VSUBPS       Y5, Y6, Y6
-	VADDPS       32(SI)(R13*1), Y6, Y6
-	VFNMADD231PS Y2, Y5, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       Y7, Y4, Y4
-	VMOVUPS      Y4, 32(CX)(R13*1)
-	ADDQ         $0x40, R13
-	CMPQ         R13, BX
-	JNE          weigh
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
 
-	// The target, less what the lanes before each one hold.
-	VPSLLDQ      $0x04, Y3, Y5
-	VADDPS       Y5, Y3, Y2
-	VPSLLDQ      $0x08, Y2, Y5
+prefetch:
+	MOVQ       192(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       200(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       208(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       216(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       224(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       232(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       240(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       248(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Y0
+
+	// Update the counts and sum the weights.
+	VMOVUPS (CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R8
+	MOVQ    BX, R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+weigh0:
+	MOVQ         (DX), R12
+	VMOVUPS      (R9)(R12*4), X3
+	MOVQ         32(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y3, Y3
+	MOVQ         8(DX), R12
+	VMOVUPS      (R9)(R12*4), X5
+	MOVQ         40(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y5, Y5
+	MOVQ         16(DX), R12
+	VMOVUPS      (R9)(R12*4), X7
+	MOVQ         48(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y7, Y7
+	MOVQ         24(DX), R12
+	VMOVUPS      (R9)(R12*4), X8
+	MOVQ         56(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y8, Y8
+	VSHUFPS      $0x44, Y5, Y3, Y4
+	VSHUFPS      $0xee, Y5, Y3, Y6
+	VSHUFPS      $0x44, Y8, Y7, Y5
+	VSHUFPS      $0xee, Y8, Y7, Y8
+	VSHUFPS      $0x88, Y5, Y4, Y3
+	VSHUFPS      $0xdd, Y5, Y4, Y5
+	VSHUFPS      $0x88, Y8, Y6, Y7
+	VSHUFPS      $0xdd, Y8, Y6, Y8
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS (R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 8(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y3, Y3
+	VMOVUPS      Y4, (R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 4(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VMOVUPS      Y2, 64(R10)
+	VMOVUPS      128(R10), Y4
+	VBROADCASTSS 12(R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 20(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y5, Y5
+	VMOVUPS      Y4, 128(R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 16(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y5, Y5
 	VADDPS       Y5, Y2, Y2
-	VPERMILPS    $0xff, Y2, Y5
-	VPERM2F128   $0x08, Y5, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VPSLLDQ      $0x04, Y4, Y6
-	VADDPS       Y6, Y4, Y5
-	VPSLLDQ      $0x08, Y5, Y6
-	VADDPS       Y6, Y5, Y5
-	VPERMILPS    $0xff, Y5, Y6
-	VPERM2F128   $0x08, Y6, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VPERMPS      Y2, Y1, Y6
-	VADDPS       Y6, Y5, Y5
-	VPERMPS      Y5, Y1, Y6
-	MOVQ         56(DI), R9
-	IMULQ        multiplier<>+0(SB), R9
-	ADDQ         increment<>+0(SB), R9
-	MOVQ         R9, 56(DI)
-	SHRQ         $0x28, R9
-	VCVTSI2SSL   R9, X0, X7
-	VMULSS       toUnit<>+0(SB), X7, X7
-	VBROADCASTSS X7, Y7
-	VMULPS       Y7, Y6, Y6
-	VSUBPS       Y3, Y2, Y3
-	VSUBPS       Y3, Y6, Y3
-	VSUBPS       Y4, Y5, Y4
-	VSUBPS       Y4, Y6, Y4
+	VMOVUPS      Y2, 192(R10)
+	VMOVUPS      256(R10), Y4
+	VBROADCASTSS 24(R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 32(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y7, Y7
+	VMOVUPS      Y4, 256(R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 28(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	VMOVUPS      Y2, 320(R10)
+	VMOVUPS      384(R10), Y4
+	VBROADCASTSS 36(R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 44(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y8, Y8
+	VMOVUPS      Y4, 384(R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 40(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      Y2, 448(R10)
+	ADDQ         $0x30, R8
+	ADDQ         $0x10, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
+	JNE          weigh0
+	VBROADCASTSS counterStride<>+0(SB), Y1
+	VPADDD       64(CX), Y1, Y1
+	VMOVUPS      Y1, 64(CX)
+	VPSRLD       $0x10, Y1, Y4
+	VXORPS       Y4, Y1, Y1
+	VBROADCASTSS hash1<>+0(SB), Y4
+	VPMULLD      Y4, Y1, Y1
+	VXORPS       128(CX), Y1, Y1
+	VPSRLD       $0x0d, Y1, Y4
+	VXORPS       Y4, Y1, Y1
+	VBROADCASTSS hash2<>+0(SB), Y4
+	VPMULLD      Y4, Y1, Y1
+	VPSRLD       $0x10, Y1, Y4
+	VXORPS       Y4, Y1, Y1
+	VPSRLD       $0x08, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS toUnit<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y1, Y2, Y2
 
-	// Count the running sums that it reaches.
-	XORL R9, R9
-	XORL R10, R10
+	// Count the sums that the target reaches.
+	VXORPS Y1, Y1, Y1
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
 
-search:
-	VCMPPS    $0x0d, (CX)(R10*1), Y3, Y2
-	VMOVMSKPS Y2, R11
-	POPCNTL   R11, R11
-	ADDL      R11, R9
-	VCMPPS    $0x0d, 32(CX)(R10*1), Y4, Y2
-	VMOVMSKPS Y2, R11
-	POPCNTL   R11, R11
-	ADDL      R11, R9
-	ADDQ      $0x40, R10
-	CMPQ      R10, BX
-	JNE       search
-	MOVQ      104(AX), R10
-	MOVWLZX   (R10)(R9*2), R9
-	VMOVSS    (R8)(R12*4), X2
-	VSUBSS    one<>+0(SB), X2, X2
-	VMOVSS    X2, (R8)(R12*4)
-	VMOVSS    (R8)(R9*4), X2
-	VADDSS    one<>+0(SB), X2, X2
-	VMOVSS    X2, (R8)(R9*4)
-	MOVQ      48(DI), R8
-	MOVQ      24(DI), R10
-	MOVW      R9, (R10)(R8*2)
-	INCQ      R8
-	MOVQ      R8, 48(DI)
-	CMPQ      R8, 8(DI)
-	JEQ       finished
+search0:
+	VCMPPS       $0x0d, 64(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 192(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 320(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 448(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 128(DX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS 160(DX), Y0
+
+	// Update the counts and sum the weights.
+	VMOVUPS 32(CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R8
+	MOVQ    BX, R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+weigh8:
+	MOVQ         64(DX), R12
+	VMOVUPS      (R9)(R12*4), X9
+	MOVQ         96(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y9, Y9
+	MOVQ         72(DX), R12
+	VMOVUPS      (R9)(R12*4), X10
+	MOVQ         104(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y10, Y10
+	MOVQ         80(DX), R12
+	VMOVUPS      (R9)(R12*4), X11
+	MOVQ         112(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y11, Y11
+	MOVQ         88(DX), R12
+	VMOVUPS      (R9)(R12*4), X12
+	MOVQ         120(DX), R12
+	VINSERTF128  $0x01, (R9)(R12*4), Y12, Y12
+	VSHUFPS      $0x44, Y10, Y9, Y4
+	VSHUFPS      $0xee, Y10, Y9, Y6
+	VSHUFPS      $0x44, Y12, Y11, Y10
+	VSHUFPS      $0xee, Y12, Y11, Y12
+	VSHUFPS      $0x88, Y10, Y4, Y9
+	VSHUFPS      $0xdd, Y10, Y4, Y10
+	VSHUFPS      $0x88, Y12, Y6, Y11
+	VSHUFPS      $0xdd, Y12, Y6, Y12
+	VMOVUPS      32(R10), Y4
+	VBROADCASTSS (R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 8(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y9, Y9
+	VMOVUPS      Y4, 32(R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 4(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y9, Y9
+	VADDPS       Y9, Y2, Y2
+	VMOVUPS      Y2, 96(R10)
+	VMOVUPS      160(R10), Y4
+	VBROADCASTSS 12(R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 20(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y10, Y10
+	VMOVUPS      Y4, 160(R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 16(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y10, Y10
+	VADDPS       Y10, Y2, Y2
+	VMOVUPS      Y2, 224(R10)
+	VMOVUPS      288(R10), Y4
+	VBROADCASTSS 24(R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 32(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y11, Y11
+	VMOVUPS      Y4, 288(R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 28(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y11, Y11
+	VADDPS       Y11, Y2, Y2
+	VMOVUPS      Y2, 352(R10)
+	VMOVUPS      416(R10), Y4
+	VBROADCASTSS 36(R8), Y6
+	VPCMPEQD     Y6, Y0, Y13
+	VPCMPEQD     Y6, Y1, Y6
+	VPADDD       Y13, Y4, Y4
+	VPSUBD       Y6, Y4, Y4
+	VBROADCASTSS 44(R8), Y6
+	VANDPS       Y6, Y13, Y13
+	VSUBPS       Y13, Y12, Y12
+	VMOVUPS      Y4, 416(R10)
+	VCVTDQ2PS    Y4, Y4
+	VBROADCASTSS 40(R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMULPS       Y4, Y12, Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      Y2, 480(R10)
+	ADDQ         $0x30, R8
+	ADDQ         $0x10, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
+	JNE          weigh8
+	VBROADCASTSS counterStride<>+0(SB), Y1
+	VPADDD       96(CX), Y1, Y1
+	VMOVUPS      Y1, 96(CX)
+	VPSRLD       $0x10, Y1, Y4
+	VXORPS       Y4, Y1, Y1
+	VBROADCASTSS hash1<>+0(SB), Y4
+	VPMULLD      Y4, Y1, Y1
+	VXORPS       160(CX), Y1, Y1
+	VPSRLD       $0x0d, Y1, Y4
+	VXORPS       Y4, Y1, Y1
+	VBROADCASTSS hash2<>+0(SB), Y4
+	VPMULLD      Y4, Y1, Y1
+	VPSRLD       $0x10, Y1, Y4
+	VXORPS       Y4, Y1, Y1
+	VPSRLD       $0x08, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS toUnit<>+0(SB), Y4
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y1, Y2, Y2
+
+	// Count the sums that the target reaches.
+	VXORPS Y1, Y1, Y1
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search8:
+	VCMPPS       $0x0d, 96(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 224(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 352(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 480(R8), Y2, Y4
+	VPSUBD       Y4, Y1, Y1
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search8
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 160(DX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $0x000000c0, DX
 
 next:
-	INCQ DX
-	MOVQ docs_len+16(FP), DI
-	CMPQ DX, DI
-	JNE  turn
-	CMPQ (SP), $0x00
-	JEQ  round
-	MOVQ (SP), AX
-	MOVQ AX, ret+56(FP)
+	DECQ DI
+	JNE  step
 	VZEROUPPER
 	RET
 
-finished:
-	MOVL  $0x00000001, DI
-	SHLXQ DX, DI, DI
-	ORQ   DI, (SP)
-	JMP   next
-
-// func denseAVX512(t *byte, docs []*byte, sums []float32) uint64
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, CMOV, MMX+, POPCNT
-TEXT ·denseAVX512(SB), NOSPLIT, $8-64
+// func denseAVX512(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·denseAVX512(SB), NOSPLIT, $0-40
 	MOVQ         t+0(FP), AX
-	MOVQ         sums_base+32(FP), CX
-	MOVQ         $0x00000000, (SP)
-	MOVQ         (AX), BX
-	SHLQ         $0x02, BX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         steps_base+16(FP), DX
+	MOVQ         32(AX), BX
 	MOVQ         8(AX), SI
-	VXORPS       Z0, Z0, Z0
-	MOVL         $0x0000000f, DX
-	VMOVD        DX, X1
-	VBROADCASTSS X1, Z1
-	MOVL         $0x0000f0f0, DX
-	KMOVW        DX, K1
-	MOVL         $0x0000ff00, DX
-	KMOVW        DX, K2
-	MOVL         $0x00000007, DX
-	VMOVD        DX, X2
-	VBROADCASTSS X2, Z2
+	SHLQ         $0x02, SI
+	MOVL         $0xffffffff, DI
+	VMOVD        DI, X0
+	VBROADCASTSS X0, Z0
+	MOVL         $0x00000f00, DI
+	KMOVW        DI, K1
+	MOVL         $0x0000f000, DI
+	KMOVW        DI, K2
+	MOVQ         steps_len+24(FP), DI
+	JMP          next
 
-round:
-	XORL DX, DX
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
 
-turn:
-	MOVQ         docs_base+8(FP), DI
-	MOVQ         (DI)(DX*8), DI
-	MOVQ         48(DI), R8
-	MOVQ         (DI), R9
-	MOVQ         24(DI), R12
-	MOVWLZX      (R12)(R8*2), R12
-	MOVL         (R9)(R8*4), R10
-	LEAQ         1(R8), R11
-	CMPQ         R11, 8(DI)
-	CMOVQEQ      R8, R11
-	MOVL         (R9)(R11*4), R11
-	IMULQ        BX, R10
-	ADDQ         56(AX), R10
-	IMULQ        BX, R11
-	ADDQ         56(AX), R11
-	MOVQ         64(DI), R8
-	MOVQ         32(AX), R9
-	VBROADCASTSS (R9)(R12*4), Z3
-	IMUL3Q       $-4, R12, R9
-	ADDQ         BX, R9
-	ADDQ         80(AX), R9
+prefetch:
+	MOVQ       192(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       200(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       208(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       216(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       224(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       232(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       240(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       248(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Z1
 
-	// Running sums down each lane.
-	VXORPS Z4, Z4, Z4
-	XORL   R13, R13
+	// Update the counts and sum the weights.
+	VMOVUPS (CX), Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    (AX), R8
+	MOVQ    BX, R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
 
-weigh:
-	PREFETCHT0   (R11)(R13*1)
-	VMOVUPS      (R9)(R13*1), Z5
-	VMOVUPS      (R8)(R13*1), Z6
-	VMOVUPS      (R10)(R13*1), Z7
-	VSUBPS       Z5, Z6, Z6
-	VADDPS       (SI)(R13*1), Z6, Z6
-	VFNMADD231PS Z3, Z5, Z7
-	VMULPS       Z6, Z7, Z7
-	VADDPS       Z7, Z4, Z4
-	VMOVUPS      Z4, (CX)(R13*1)
-	ADDQ         $0x40, R13
-	CMPQ         R13, BX
-	JNE          weigh
+weigh0:
+	MOVQ            (DX), R12
+	VMOVUPS         (R9)(R12*4), X4
+	MOVQ            32(DX), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y4, Y4
+	MOVQ            64(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z4
+	MOVQ            96(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z4
+	MOVQ            8(DX), R12
+	VMOVUPS         (R9)(R12*4), X6
+	MOVQ            40(DX), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y6, Y6
+	MOVQ            72(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z6
+	MOVQ            104(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z6
+	MOVQ            16(DX), R12
+	VMOVUPS         (R9)(R12*4), X8
+	MOVQ            48(DX), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y8, Y8
+	MOVQ            80(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z8
+	MOVQ            112(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z8
+	MOVQ            24(DX), R12
+	VMOVUPS         (R9)(R12*4), X9
+	MOVQ            56(DX), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y9, Y9
+	MOVQ            88(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z9
+	MOVQ            120(DX), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z9
+	VSHUFPS         $0x44, Z6, Z4, Z5
+	VSHUFPS         $0xee, Z6, Z4, Z7
+	VSHUFPS         $0x44, Z9, Z8, Z6
+	VSHUFPS         $0xee, Z9, Z8, Z9
+	VSHUFPS         $0x88, Z6, Z5, Z4
+	VSHUFPS         $0xdd, Z6, Z5, Z6
+	VSHUFPS         $0x88, Z9, Z7, Z8
+	VSHUFPS         $0xdd, Z9, Z7, Z9
+	VMOVUPS         (R10), Z5
+	VBROADCASTSS    (R8), Z7
+	VPCMPEQD        Z7, Z1, K3
+	VPCMPEQD        Z7, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS.BCST     8(R8), Z4, K3, Z4
+	VMOVUPS         Z5, (R10)
+	VCVTDQ2PS       Z5, Z5
+	VBROADCASTSS    4(R8), Z7
+	VADDPS          Z7, Z5, Z5
+	VMULPS          Z5, Z4, Z4
+	VADDPS          Z4, Z3, Z3
+	VMOVUPS         Z3, 64(R10)
+	VMOVUPS         128(R10), Z5
+	VBROADCASTSS    12(R8), Z7
+	VPCMPEQD        Z7, Z1, K3
+	VPCMPEQD        Z7, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS.BCST     20(R8), Z6, K3, Z6
+	VMOVUPS         Z5, 128(R10)
+	VCVTDQ2PS       Z5, Z5
+	VBROADCASTSS    16(R8), Z7
+	VADDPS          Z7, Z5, Z5
+	VMULPS          Z5, Z6, Z6
+	VADDPS          Z6, Z3, Z3
+	VMOVUPS         Z3, 192(R10)
+	VMOVUPS         256(R10), Z5
+	VBROADCASTSS    24(R8), Z7
+	VPCMPEQD        Z7, Z1, K3
+	VPCMPEQD        Z7, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS.BCST     32(R8), Z8, K3, Z8
+	VMOVUPS         Z5, 256(R10)
+	VCVTDQ2PS       Z5, Z5
+	VBROADCASTSS    28(R8), Z7
+	VADDPS          Z7, Z5, Z5
+	VMULPS          Z5, Z8, Z8
+	VADDPS          Z8, Z3, Z3
+	VMOVUPS         Z3, 320(R10)
+	VMOVUPS         384(R10), Z5
+	VBROADCASTSS    36(R8), Z7
+	VPCMPEQD        Z7, Z1, K3
+	VPCMPEQD        Z7, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS.BCST     44(R8), Z9, K3, Z9
+	VMOVUPS         Z5, 384(R10)
+	VCVTDQ2PS       Z5, Z5
+	VBROADCASTSS    40(R8), Z7
+	VADDPS          Z7, Z5, Z5
+	VMULPS          Z5, Z9, Z9
+	VADDPS          Z9, Z3, Z3
+	VMOVUPS         Z3, 448(R10)
+	ADDQ            $0x30, R8
+	ADDQ            $0x10, R9
+	ADDQ            $0x00000200, R10
+	SUBQ            $0x10, R11
+	JNE             weigh0
+	VBROADCASTSS    counterStride<>+0(SB), Z2
+	VPADDD          64(CX), Z2, Z2
+	VMOVUPS         Z2, 64(CX)
+	VPSRLD          $0x10, Z2, Z5
+	VXORPS          Z5, Z2, Z2
+	VBROADCASTSS    hash1<>+0(SB), Z5
+	VPMULLD         Z5, Z2, Z2
+	VXORPS          128(CX), Z2, Z2
+	VPSRLD          $0x0d, Z2, Z5
+	VXORPS          Z5, Z2, Z2
+	VBROADCASTSS    hash2<>+0(SB), Z5
+	VPMULLD         Z5, Z2, Z2
+	VPSRLD          $0x10, Z2, Z5
+	VXORPS          Z5, Z2, Z2
+	VPSRLD          $0x08, Z2, Z2
+	VCVTDQ2PS       Z2, Z2
+	VBROADCASTSS    toUnit<>+0(SB), Z5
+	VMULPS          Z5, Z2, Z2
+	VMULPS          Z2, Z3, Z3
 
-	// The target, less what the lanes before each one hold.
-	VPSLLDQ      $0x04, Z4, Z5
-	VADDPS       Z5, Z4, Z3
-	VPSLLDQ      $0x08, Z3, Z5
-	VADDPS       Z5, Z3, Z3
-	VPERMILPS    $0xff, Z3, Z5
-	VSHUFF32X4   $0xa0, Z5, Z5, Z5
-	VADDPS       Z5, Z3, K1, Z3
-	VPERMPS      Z3, Z2, Z5
-	VADDPS       Z5, Z3, K2, Z3
-	VPERMPS      Z3, Z1, Z5
-	MOVQ         56(DI), R9
-	IMULQ        multiplier<>+0(SB), R9
-	ADDQ         increment<>+0(SB), R9
-	MOVQ         R9, 56(DI)
-	SHRQ         $0x28, R9
-	VCVTSI2SSL   R9, X0, X6
-	VMULSS       toUnit<>+0(SB), X6, X6
-	VBROADCASTSS X6, Z6
-	VMULPS       Z6, Z5, Z5
-	VSUBPS       Z4, Z3, Z4
-	VSUBPS       Z4, Z5, Z4
+	// Count the sums that the target reaches.
+	VXORPS Z2, Z2, Z2
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
 
-	// Count the running sums that it reaches.
-	XORL R9, R9
-	XORL R10, R10
+search0:
+	VCMPPS       $0x0d, 64(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 192(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 320(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 448(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Z3
+	VPMINSD      Z3, Z2, Z2
 
-search:
-	VCMPPS  $0x0d, (CX)(R10*1), Z4, K3
-	KMOVW   K3, R11
-	POPCNTL R11, R11
-	ADDL    R11, R9
-	ADDQ    $0x40, R10
-	CMPQ    R10, BX
-	JNE     search
-	MOVQ    104(AX), R10
-	MOVWLZX (R10)(R9*2), R9
-	VMOVSS  (R8)(R12*4), X3
-	VSUBSS  one<>+0(SB), X3, X3
-	VMOVSS  X3, (R8)(R12*4)
-	VMOVSS  (R8)(R9*4), X3
-	VADDSS  one<>+0(SB), X3, X3
-	VMOVSS  X3, (R8)(R9*4)
-	MOVQ    48(DI), R8
-	MOVQ    24(DI), R10
-	MOVW    R9, (R10)(R8*2)
-	INCQ    R8
-	MOVQ    R8, 48(DI)
-	CMPQ    R8, 8(DI)
-	JEQ     finished
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Z1, Z1
+	VORPS   Z1, Z2, Z2
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z2, (CX)
+	ADDQ    $0x000000c0, DX
 
 next:
-	INCQ DX
-	MOVQ docs_len+16(FP), DI
-	CMPQ DX, DI
-	JNE  turn
-	CMPQ (SP), $0x00
-	JEQ  round
-	MOVQ (SP), AX
-	MOVQ AX, ret+56(FP)
+	DECQ DI
+	JNE  step
 	VZEROUPPER
 	RET
-
-finished:
-	MOVL  $0x00000001, DI
-	SHLXQ DX, DI, DI
-	ORQ   DI, (SP)
-	JMP   next
 
 // func sparseAVX2(t *byte, docs []*byte, sums []float32) uint64
 // Requires: AVX, AVX2, BMI2, CMOV, MMX+, POPCNT
@@ -326,14 +639,14 @@ turn:
 	CMPQ       R9, 8(BX)
 	CMOVQEQ    SI, R9
 	MOVL       (DI)(R9*4), R9
-	MOVQ       128(AX), SI
+	MOVQ       72(AX), SI
 	MOVWLZX    (SI)(R8*8), DI
 	MOVQ       (SI)(R8*8), R8
 	SHRQ       $0x10, R8
-	ADDQ       152(AX), R8
+	ADDQ       96(AX), R8
 	MOVQ       (SI)(R9*8), R9
 	SHRQ       $0x10, R9
-	ADDQ       152(AX), R9
+	ADDQ       96(AX), R9
 	PREFETCHT0 (R9)
 	PREFETCHT0 64(R9)
 	PREFETCHT0 128(R9)
@@ -346,13 +659,13 @@ turn:
 	VMOVSS       (R9)(R10*4), X3
 	VSUBSS       one<>+0(SB), X3, X3
 	VMOVSS       X3, (R9)(R10*4)
-	MOVQ         8(AX), R9
+	MOVQ         (AX), R9
 	VADDSS       (R9)(R10*4), X3, X3
 	VMOVSS       X3, (SI)(R10*4)
-	MOVQ         176(AX), R9
+	MOVQ         48(AX), R9
 	VSUBSD       (R9)(R10*8), X2, X2
 	VMOVSD       X2, 112(BX)
-	MOVQ         32(AX), R9
+	MOVQ         24(AX), R9
 	VBROADCASTSS (R9)(R10*4), Y3
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Y4
@@ -448,16 +761,16 @@ earlier:
 	IMUL3Q  $0x00000030, R9, R9
 	ADDQ    R8, R9
 	MOVWLZX -48(R9)(DI*2), R9
-	CMPQ    R9, 184(AX)
+	CMPQ    R9, 56(AX)
 	JEQ     floor
 	MOVQ    64(BX), DI
 	VMOVSS  (DI)(R9*4), X3
 	VADDSS  one<>+0(SB), X3, X3
 	VMOVSS  X3, (DI)(R9*4)
-	MOVQ    8(AX), DI
+	MOVQ    (AX), DI
 	VADDSS  (DI)(R9*4), X3, X3
 	VMOVSS  X3, (SI)(R9*4)
-	MOVQ    176(AX), SI
+	MOVQ    48(AX), SI
 	VADDSD  (SI)(R9*8), X2, X2
 	VMOVSD  X2, 112(BX)
 	MOVQ    48(BX), SI

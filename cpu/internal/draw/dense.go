@@ -1,0 +1,99 @@
+package draw
+
+const (
+	// Lanes is the number of documents that the dense loop sweeps at once.
+	Lanes = 16
+	// DensePad is the multiple that dense rows are padded to.
+	DensePad = 4
+	// None is the topic of a lane whose document has ended.
+	None = -1
+
+	// A lane's random numbers are a counter that moves by CounterStride, hashed
+	// with the lane's key and the two multipliers of MurmurHash3's finaliser.
+	CounterStride = 0x9e3779b9
+	Hash1         = 0x85ebca6b
+	Hash2         = 0xc2b2ae35
+)
+
+// Topic holds one topic's constants. Padding has only a Number.
+type Topic struct {
+	Number int32
+	// Prior is α.
+	Prior float32
+	// Own is taken from the weight of a token that has this topic.
+	Own float32
+}
+
+// DenseTable is the frozen word-topic weights, with every topic in each row.
+type DenseTable struct {
+	// Topics is padded to a multiple of DensePad, and so is each row.
+	Topics []Topic
+	// Last is the last real topic.
+	Last    int32
+	Weights []float32
+}
+
+// Step is one token of each lane's document.
+type Step struct {
+	// Row is the index in Weights of the word's row.
+	Row   [Lanes]int64
+	Topic [Lanes]int32
+}
+
+// Column is one topic's state in every lane.
+type Column struct {
+	// Count is n, the document's tokens in the topic.
+	Count [Lanes]int32
+	// Sum is scratch space: the weights up to and including this topic's.
+	Sum [Lanes]float32
+}
+
+// DenseDocs is the state of the documents in the lanes.
+type DenseDocs struct {
+	// Drawn is the topic last drawn, which Columns does not count yet, or None.
+	Drawn        [Lanes]int32
+	Counter, Key [Lanes]uint32
+	Columns      []Column
+}
+
+// Settle counts the topic last drawn in a lane.
+func (d *DenseDocs) Settle(lane int) {
+	if k := d.Drawn[lane]; k != None {
+		d.Columns[k].Count[lane]++
+		d.Drawn[lane] = None
+	}
+}
+
+func (d *DenseDocs) uniform(lane int) float32 {
+	d.Counter[lane] += CounterStride
+	x := d.Counter[lane]
+	x = (x^x>>16)*Hash1 ^ d.Key[lane]
+	x = (x ^ x>>13) * Hash2
+	return float32(int32((x^x>>16)>>8)) * ToUnit
+}
+
+func dense(t *DenseTable, d *DenseDocs, steps []Step) {
+	topics, columns := t.Topics, d.Columns[:len(t.Topics)]
+	for s := range steps[:len(steps)-1] {
+		for lane, old := range &steps[s].Topic {
+			if old == None {
+				continue
+			}
+			d.Settle(lane)
+			columns[old].Count[lane]--
+			var sum float32
+			for k, w := range t.Weights[steps[s].Row[lane]:][:len(topics)] {
+				if k == int(old) {
+					w -= topics[k].Own
+				}
+				sum += float32((float32(columns[k].Count[lane]) + topics[k].Prior) * w)
+				columns[k].Sum[lane] = sum
+			}
+			k, target := int32(0), d.uniform(lane)*sum
+			for k < t.Last && columns[k].Sum[lane] <= target {
+				k++
+			}
+			steps[s].Topic[lane], d.Drawn[lane] = k, k
+		}
+	}
+}
