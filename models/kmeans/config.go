@@ -80,8 +80,8 @@ type Config struct {
 
 	// Start, unless nil, holds the first centres, in the units of a fitted
 	// model's Components. StartFile names a .npy file for Resolve to read it from.
-	Start     *data.Dense `json:"start,omitempty"`
-	StartFile string      `json:"-" flag:"start" help:".npy file of the first centres, one a row, in place of k-means++"`
+	Start     *data.Dense `json:"start"`
+	StartFile string      `json:"start_file,omitempty" flag:"start" help:".npy file of the first centres, one a row, in place of k-means++"`
 }
 
 // Resolve checks the settings and fills in the defaults that do not depend on the data.
@@ -114,6 +114,7 @@ func (c *Config) resolveStart() (err error) {
 		if c.Start, err = readCentres(c.StartFile); err != nil {
 			return fmt.Errorf("the starting centres in %s: %w", c.StartFile, err)
 		}
+		c.StartFile = "" // A model file holds the centres, and no path.
 	}
 	if c.Start == nil {
 		return nil
@@ -149,6 +150,9 @@ func readCentres(path string) (_ *data.Dense, err error) {
 
 // resolveFor fills in the defaults that depend on the data.
 func (c *Config) resolveFor(set *data.Set) error {
+	if c.Standardize && set.Corpus != nil {
+		return errors.New("standardising is for numbers: on text it would let the rarest words decide the clusters")
+	}
 	if c.Weighting == "" {
 		c.Weighting = Unweighted
 		if !c.Standardize && holdsWords(set) {
@@ -158,7 +162,7 @@ func (c *Config) resolveFor(set *data.Set) error {
 			}
 		}
 	}
-	if c.Weighting != Unweighted || set.Corpus != nil && !c.Standardize {
+	if c.Weighting != Unweighted || set.Corpus != nil {
 		c.Distance = cmp.Or(c.Distance, Cosine)
 	}
 	c.Distance = cmp.Or(c.Distance, Euclidean)
