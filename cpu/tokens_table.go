@@ -99,7 +99,7 @@ func (t *tokenTables) drawn(counts []countRange, priors kernels.Priors, key rand
 // draw differently.
 func (t *tokenTables) sparseIsFaster(tokens, blockVisits int64) bool {
 	topics := int64(t.topics)
-	return tokens*18000+blockVisits*4000 < tokens*(2000+330*topics)+int64(t.words)*topics*400
+	return tokens*18000+blockVisits*4000 < tokens*(2000+400*topics)+int64(t.words)*topics*400
 }
 
 func (t *tokenTables) totals(counts []countRange) []int64 {
