@@ -14,9 +14,11 @@ import (
 type traits struct {
 	// Columns name those that any list holds, and ids index them. Mean is
 	// their overall mean, for a clustering.
-	Columns []string    `json:"columns"`
-	Mean    []float32   `json:"mean,omitempty"`
-	Lists   []traitList `json:"lists"`
+	Columns []string  `json:"columns"`
+	Mean    []float32 `json:"mean,omitempty"`
+	// Unit says that the values are those of rows scaled to length 1.
+	Unit  bool        `json:"unit"`
+	Lists []traitList `json:"lists"`
 }
 
 type traitList struct {
@@ -25,11 +27,14 @@ type traitList struct {
 	// Scores are the values less the overall mean, in standard deviations. Where
 	// the model records neither, they are the values.
 	Scores rounded `json:"scores"`
+	// columns are the ids' places in the input.
+	columns []int
 }
 
 func newTraits(m *models.Fitted, shown int) *traits {
 	t, ids := &traits{Columns: []string{}}, map[int]int{}
 	mean, scale := standardization(m)
+	t.Unit = mean != nil && m.Summary.Clusters.Projection.Form == models.RowUnit
 	scores, sizes := make([]float64, m.Schema.Width), make([]float64, m.Schema.Width)
 	for k := range m.Size() {
 		centre := m.Components.Row(k)
@@ -52,10 +57,22 @@ func newTraits(m *models.Fitted, shown int) *traits {
 				}
 			}
 			l.IDs, l.Values, l.Scores = append(l.IDs, ids[c]), append(l.Values, centre[c]), append(l.Scores, float32(scores[c]))
+			l.columns = append(l.columns, c)
 		}
 		t.Lists = append(t.Lists, l)
 	}
 	return t
+}
+
+// describe spells a row's values in the columns that set component k apart most.
+func (t *traits) describe(k int, row []float32) string {
+	const most = 4
+	l := t.Lists[k]
+	parts := make([]string, min(len(l.IDs), most))
+	for i := range parts {
+		parts[i] = fmt.Sprintf("%s %v", t.Columns[l.IDs[i]], row[l.columns[i]])
+	}
+	return strings.Join(parts, ", ")
 }
 
 // standardization returns each column's mean and the reciprocal of its standard
@@ -150,7 +167,7 @@ func axisName(m *models.Fitted, axis int) string {
 		}
 	}
 	var names []string
-	top := eval.Top(sizes, 5)
+	top := eval.Top(sizes, 3)
 	for _, i := range top {
 		if sizes[i] > sizes[top[0]]/3 {
 			names = append(names, fmt.Sprintf("%s %s", map[bool]string{true: "more", false: "less"}[p.Axes[axis][i] > 0], columnName(m, p.Columns[i])))

@@ -56,7 +56,8 @@ func newTopicMap(profiles []profile, shares []float64, width int) *topicMap {
 // kernel 1/(1+d²): neighbours attract, and points drawn at random repel. Its
 // cost grows with the number of points, not of pairs.
 func gather(places []point, neighbours [][]neighbour) {
-	const startSide, repelled, longestStep = 10, 8, 2
+	const startSide, longestStep = 10, 2
+	repelled := min(1+len(places)/16, 8) // among few points, a random one is often a neighbour
 	rng := random.New(0, "topic map layout").Rand()
 	even(places)
 	for k := range places {

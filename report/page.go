@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 
 	"github.com/gpufit/gpufit/internal/plain"
@@ -34,8 +33,6 @@ type page struct {
 	ByLabel *grouping `json:"byLabel,omitempty"`
 	ByTime  *grouping `json:"byTime,omitempty"`
 
-	// Rows holds each typical row once, and Typical points into it.
-	Rows        []row       `json:"rows"`
 	Typical     [][]example `json:"typical"`
 	TypicalNote string      `json:"typicalNote,omitempty"`
 }
@@ -64,18 +61,6 @@ type group struct {
 	Name   string  `json:"name"`
 	Rows   int     `json:"rows"`
 	Shares rounded `json:"shares"`
-}
-
-type row struct {
-	ID    string `json:"id"`
-	Label string `json:"label,omitempty"`
-	Time  string `json:"time,omitempty"`
-	Text  string `json:"text,omitempty"`
-}
-
-type example struct {
-	Row    int     `json:"row"`
-	Weight float64 `json:"weight"`
 }
 
 // table is the top left of a models.Table that has Rows rows.
@@ -130,43 +115,6 @@ func newPage(v *view, title string, tables []models.Table) *page {
 	p.addTypical(v, d)
 	p.addFacts(v)
 	return p
-}
-
-func (p *page) addTypical(v *view, d detail) {
-	typical, known := v.Summary.Typical, v.training
-	if v.ownTypical() {
-		typical, known = v.seen.Typical, true
-		p.TypicalNote = "From the input, which is not the training data."
-	} else if v.input != nil && !v.training {
-		p.TypicalNote = "From the training data, which is not the input."
-	}
-	places := map[int]int{}
-	p.Rows, p.Typical = []row{}, make([][]example, len(typical))
-	for k, examples := range typical {
-		p.Typical[k] = []example{}
-		for _, e := range examples[:min(len(examples), d.examples)] {
-			if _, ok := places[e.Row]; !ok {
-				r := row{ID: e.ID, Text: e.Text}
-				if in := v.input; known && e.Row >= 0 && e.Row < in.Rows() {
-					r.Label, r.Time, r.Text = at(in.Labels, e.Row), at(in.Times, e.Row), cmp.Or(at(in.Texts, e.Row), e.Text)
-				}
-				r.Label, r.Text = plain.Line(r.Label, maxName), plain.Line(r.Text, d.characters)
-				places[e.Row], p.Rows = len(p.Rows), append(p.Rows, r)
-			}
-			p.Typical[k] = append(p.Typical[k], example{Row: places[e.Row], Weight: math.Round(1e4*float64(e.Weight)) / 1e4})
-		}
-	}
-	if p.TypicalNote == "" && v.input == nil && v.Schema.Tokenizer != nil && len(p.Rows) > 0 && p.Rows[0].Text == "" {
-		p.TypicalNote = "To see their text, give gpufit report the input too."
-	}
-}
-
-// at returns a row's entry in a slice that may be nil.
-func at(values []string, row int) string {
-	if values == nil {
-		return ""
-	}
-	return values[row]
 }
 
 func newTable(t models.Table) table {

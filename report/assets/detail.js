@@ -2,7 +2,6 @@
 
 function showHeading() {
   const k = state.selected;
-  byId("heading").className = "clip";
   byId("heading").replaceChildren(`${Noun} ${k}`, el("span", {}, el("bdi", {}, caption(k, page.words ? 6 : 3))));
   byId("about").textContent = [
     `Share ${percent(page.shares[k])}`,
@@ -63,7 +62,7 @@ function traitsCard() {
   watch(["selected"], () => body.replaceChildren(traitBars()));
   if (!page.traits.mean) return card("traits", "Largest values", "", body);
   return card("traits", "What sets it apart", "",
-    note("Its centre against the overall mean, and their difference in standard deviations."), body);
+    note(`Its centre against the overall mean, and their difference in standard deviations.${page.traits.unit ? " Rows are scaled to length 1." : ""}`), body);
 }
 
 // highlight marks the given words in text.
@@ -72,13 +71,13 @@ function highlight(text, words) {
 }
 
 function exampleList() {
-  const examples = page.typical[state.selected].map(({ row, weight }) => ({ ...page.rows[row], weight }));
+  const examples = page.typical[state.selected];
   if (!examples.length) return note(`No ${page.rowNoun} is typical of this ${page.noun}.`);
   const words = new Set(page.words ? rankedWords(state.selected, state.relevance).map((w) => fold(w.word)) : []);
   return el("ol", { class: examples.some((e) => e.text) ? "examples texts" : "examples" }, examples.map((e) =>
     el("li", {},
       el("div", { class: "line" },
-        el("span", { class: "clip", title: e.id }, el("b", {}, el("bdi", {}, e.id)), [e.label, e.time].map((tag) => tag && el("bdi", {}, ` · ${tag}`))),
+        el("span", { class: "clip", title: e.id }, el("b", {}, el("bdi", {}, e.id)), [/^\d+$/.test(e.label) ? `label ${e.label}` : e.label, e.time].map((tag) => tag && el("bdi", {}, ` · ${tag}`))),
         !page.plane && el("span", { title: `This ${page.noun}’s part of the ${page.rowNoun}` }, percent(e.weight))),
       e.text && el("p", { dir: "auto" }, highlight(e.text, words)))));
 }

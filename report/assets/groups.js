@@ -63,14 +63,14 @@ function heatCard() {
   const cell = (group, k) => {
     const strength = (group.shares[k] / highest) ** 0.7;
     return el("td", {
-      title: groupTip(group, k), class: strength > 0.7 ? "strong" : "", click: () => select(k),
+      title: groupTip(group, k), class: strength > 0.7 ? "strong" : "", click: () => visit(k),
       style: { background: `color-mix(in srgb, var(--accent) ${Math.round(100 * strength)}%, var(--page))` },
     }, strength > 0.2 && group.shares[k] >= 0.005 && `${Math.round(100 * group.shares[k])}`);
   };
-  return card("labels", `Labels and ${page.noun}s`, "wide",
+  return card("labels", `Labels and ${page.noun}s`, top.length > 8 ? "wide" : "",
     note(`Each ${page.noun}’s share of each label, in per cent.${cut}`),
     el("div", { class: "scroll" }, markCurrent(el("table", { class: "heat" },
-      el("thead", {}, el("tr", {}, el("th"), top.map((k) => el("th", { scope: "col" }, link(k, page.words ? 2 : 1, "plain"))))),
+      el("thead", {}, el("tr", {}, el("th"), top.map((k) => el("th", { scope: "col" }, link(k, page.words ? 2 : 1, visit, "plain"))))),
       el("tbody", {}, groups.map((group) =>
         el("tr", {}, el("th", { scope: "row", class: "clip", title: group.name }, el("bdi", {}, group.name)), top.map((k) => cell(group, k)))))))));
 }
@@ -83,7 +83,7 @@ function trendsCard() {
   const [top, cut] = leaders(32, total, "of highest mean share");
   const spark = (k) => {
     const shares = sharesOf(groups, k), peak = largest(shares), line = polyline(xs, shares.map((s) => 44 - 42 * s / (peak || 1)));
-    return el("button", { type: "button", class: "plain", "data-component": k, title: `${describe(k)}\nPeak ${percent(peak)}`, click: () => select(k) },
+    return el("button", { type: "button", class: "plain", "data-component": k, title: `${describe(k)}\nPeak ${percent(peak)}`, click: () => visit(k) },
       el("span", { class: "clip" }, el("b", {}, `${k} `), el("bdi", {}, caption(k, 3))),
       svg("svg", { viewBox: "0 0 200 44", preserveAspectRatio: "none", "aria-hidden": true },
         svg("path", { class: "area", d: `${line}V44H0z` }), svg("path", { class: "curve", d: line })));

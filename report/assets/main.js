@@ -28,6 +28,8 @@ function setUpAddress() {
 }
 
 const timed = page.byTime?.groups.length > 1;
+// A few columns leave room beside the map for the labels.
+const stacked = page.byLabel && page.traits?.columns.length <= 8;
 
 setUpTheme();
 setUpAddress();
@@ -35,10 +37,10 @@ fill(byId("headline"), {}, terms(page.headline));
 watch(["selected"], showHeading);
 fill(byId("selected"), {}, [
   page.plane ? planeCard() : page.map && topicMapCard(),
-  page.words ? wordsCard() : traitsCard(),
+  stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : traitsCard(),
   timed && timeCard(),
-  page.byLabel && labelCard(),
-  page.rows.length > 0 && typicalCard(),
+  page.byLabel && !stacked && labelCard(),
+  page.typical.some((examples) => examples.length) && typicalCard(),
 ]);
 fill(byId("overview"), {}, [
   timed && trendsCard(),

@@ -49,7 +49,7 @@ function planeScene(view, drawn) {
     drawAxes(pen, colours, view);
     for (const i of rows) {
       const k = points.cluster[i], chosen = k === state.selected;
-      paint(k, chosen ? 0.9 : crowded ? 0.2 : 0.42);
+      paint(k, chosen ? 0.95 : crowded ? 0.25 : 0.5);
       dot(points.x[i], points.y[i], rows.length > 600 ? 2 : 3);
     }
     for (const k of drawn.filter((j) => !crowded || j === state.selected)) {

@@ -47,9 +47,15 @@ function keywords(k, n) {
 
 const caption = (k, n) => keywords(k, n).join(", ") || "(nothing stands out)";
 const describe = (k) => `${Noun} ${k} · ${percent(page.shares[k])}\n${caption(k, 8)}`;
-const clusterColour = (k, lightness = "var(--lightness)") => `hsl(${(215 + 137.508 * k) % 360} 68% ${lightness})`;
+const clusterColour = (k, lightness = "var(--lightness)") => `oklch(${lightness} 0.16 ${(260 + 137.508 * k) % 360})`;
 
-// link is a button that selects component k.
-const link = (k, words, kind = "") =>
-  el("button", { type: "button", class: `clip ${kind}`, "data-component": k, title: describe(k), click: () => select(k) },
+// visit selects a component from far down the page, and goes to its cards.
+function visit(k) {
+  select(k);
+  byId("chosen").scrollIntoView();
+}
+
+// link is a button that names component k, and calls choose with it.
+const link = (k, words, choose, kind = "") =>
+  el("button", { type: "button", class: `clip ${kind}`, "data-component": k, title: describe(k), click: () => choose(k) },
     el("b", {}, `${k} `), el("bdi", {}, caption(k, words)));

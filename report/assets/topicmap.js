@@ -59,7 +59,7 @@ function topicMapCard() {
   const view = new Viewport(edges(x), edges(y), true), links = el("div", { class: "links" });
   watch(["selected"], () => {
     const focused = links.contains(document.activeElement), others = similar[state.selected];
-    links.replaceChildren(...(others.length ? [note("Most alike"), ...others.map((k) => link(k, 2))] : []));
+    links.replaceChildren(...(others.length ? [note("Most alike"), ...others.map((k) => link(k, 1, select))] : []));
     if (focused) links.querySelector("button")?.focus();
   });
   return card("map", `${Noun} map`, "map",
