@@ -141,7 +141,7 @@ func (t *trainer) model(set *data.Set, rows placed, result *train.Result) (*Mode
 	result.Curve.Points[len(result.Curve.Points)-1].Objective = c.Inertia * t.space.Unit * t.space.Unit
 	summary := models.SummarizeClusters(set, models.Assignment{
 		Clusters: c.Centres.Rows, Labels: c.Labels, Distances: c.Distances,
-		Words: set.Corpus != nil || t.cfg.Weighting != Unweighted,
+		Words: set.Corpus != nil || t.cfg.Weighting != Unweighted, Cosine: t.space.Distance == Cosine,
 	})
 	summary.Facts = t.facts()
 	if short := t.shortfall(c); short != "" {
