@@ -41,55 +41,72 @@ func (l *loader) wordsOf(c *chunk, buffer *[]uint32) ([]uint32, error) {
 	return *buffer, nil
 }
 
-// scan calls do for each entry in rows [lo, hi) of the joined parts, with its
-// column in the result, or -1 if that was dropped. Calls for different rows
-// may be concurrent.
-func (l *loader) scan(lo, hi int, do func(row int, col int32, value float32)) error {
+// noColumn is the column of an entry that is not in the result.
+const noColumn = math.MaxUint32
+
+// scan passes do the entries in rows [lo, hi) of the joined parts, some at a
+// time, with their rows counted from lo and their columns those of the result.
+// Calls for different rows may be concurrent.
+func (l *loader) scan(lo, hi int, do func([]entry)) error {
 	errs := make([]error, l.threads)
 	parallel.For(l.threads, l.threads, func(_, job int) {
-		errs[job] = l.scanRange(lo+(hi-lo)*job/l.threads, lo+(hi-lo)*(job+1)/l.threads, do)
+		from, to := lo+(hi-lo)*job/l.threads, lo+(hi-lo)*(job+1)/l.threads
+		var spilled []uint32
+		for _, p := range l.parts {
+			for _, c := range p.chunks {
+				base := p.base + c.base
+				errs[job] = cmp.Or(errs[job], l.eachEntry(c, from-base, to-base, &spilled, func(entries []entry) {
+					p.place(entries, uint32(base-lo))
+					do(entries)
+				}))
+			}
+		}
 	})
 	return cmp.Or(errs...)
 }
 
-func (l *loader) scanRange(lo, hi int, do func(row int, col int32, value float32)) error {
-	var buffer []uint32
-	for _, p := range l.parts {
-		mapping, shift := p.mapping, p.shift
-		for _, c := range p.chunks {
-			base := p.base + c.base
-			if base+int(c.last) < lo || base+int(c.first) >= hi || lo == hi {
-				continue
-			}
-			words, err := l.wordsOf(c, &buffer)
-			if err != nil {
-				return err
-			}
-			unpack(words, func(r, col uint32, value float32) {
-				if row := base + int(r); row >= lo && row < hi {
-					if col -= shift; mapping != nil && int32(col) >= 0 {
-						col = uint32(mapping[col])
-					}
-					do(row, int32(col), value)
-				}
-			})
+// eachEntry passes do the entries in a chunk's own rows [lo, hi), some at a time.
+func (l *loader) eachEntry(c *chunk, lo, hi int, spilled *[]uint32, do func([]entry)) error {
+	if lo, hi = max(lo, int(c.first)), min(hi, int(c.last)+1); lo >= hi {
+		return nil
+	}
+	words, err := l.wordsOf(c, spilled)
+	buffer, row := make([]entry, 512), uint32(0)
+	for len(words) > 0 {
+		var entries []entry
+		entries, words = unpack(words, buffer, &row, uint32(lo), uint32(hi-lo))
+		do(entries)
+	}
+	return cmp.Or(err, l.ctx.Err())
+}
+
+// place moves entries down by some rows, and to their columns in the result.
+func (p *part) place(entries []entry, rows uint32) {
+	for i := range entries {
+		e := &entries[i]
+		if e.row, e.col = e.row+rows, e.col-p.shift; p.mapping != nil && e.col != noColumn {
+			e.col = uint32(p.mapping[e.col])
 		}
 	}
-	return l.ctx.Err()
 }
 
 // measure returns the offsets of the rows, in tokens or else in entries, and
 // each row's total in dropped columns.
 func (l *loader) measure(tokens bool) (offsets []int64, dropped []int32, err error) {
 	offsets, dropped = make([]int64, l.rows+1), make([]int32, l.rows)
-	err = l.scan(0, l.rows, func(row int, col int32, value float32) {
-		switch {
-		case col < 0:
-			dropped[row] = int32(min(float64(dropped[row])+math.Ceil(math.Abs(float64(value))), math.MaxInt32))
-		case tokens:
-			offsets[row+1] += int64(min(value, 2*data.MaxDocTokens))
-		default:
-			offsets[row+1]++
+	err = l.scan(0, l.rows, func(entries []entry) {
+		lengths := offsets[1:]
+		for _, e := range entries {
+			switch {
+			case e.col == noColumn:
+				dropped[e.row] = int32(min(float64(dropped[e.row])+math.Ceil(math.Abs(float64(e.value))), math.MaxInt32))
+			case !tokens:
+				lengths[e.row]++
+			case e.value > data.MaxDocTokens:
+				lengths[e.row] += data.MaxDocTokens + 1
+			default:
+				lengths[e.row] += int64(e.value)
+			}
 		}
 	})
 	for r := range l.rows {
@@ -146,13 +163,14 @@ func window(offsets []int64, lo, hi int) (own, cursor []int64) {
 func (l *loader) corpus(offsets []int64, lo, hi int) (*data.Corpus, error) {
 	own, cursor := window(offsets, lo, hi)
 	words := make([]uint32, own[hi-lo])
-	err := l.scan(lo, hi, func(row int, col int32, value float32) {
-		if col >= 0 {
-			at, end := cursor[row-lo], cursor[row-lo]+int64(value)
-			for ; at < end; at++ {
-				words[at] = uint32(col)
+	err := l.scan(lo, hi, func(entries []entry) {
+		for _, e := range entries {
+			if e.col != noColumn {
+				at, end := cursor[e.row], cursor[e.row]+int64(e.value)
+				for cursor[e.row] = end; at < end; at++ {
+					words[at] = e.col
+				}
 			}
-			cursor[row-lo] = end
 		}
 	})
 	c := &data.Corpus{Offsets: own, Words: words, Vocabulary: l.set.Schema.Width}
@@ -170,10 +188,13 @@ func (l *loader) corpus(offsets []int64, lo, hi int) (*data.Corpus, error) {
 func (l *loader) sparse(offsets []int64, lo, hi int) (*data.Sparse, error) {
 	own, cursor := window(offsets, lo, hi)
 	index, values := make([]uint32, own[hi-lo]), make([]float32, own[hi-lo])
-	err := l.scan(lo, hi, func(row int, col int32, value float32) {
-		if col >= 0 {
-			at := cursor[row-lo]
-			index[at], values[at], cursor[row-lo] = uint32(col), value, at+1
+	err := l.scan(lo, hi, func(entries []entry) {
+		index, values, cursor := index, values, cursor
+		for _, e := range entries {
+			if e.col != noColumn {
+				at := cursor[e.row]
+				index[at], values[at], cursor[e.row] = e.col, e.value, at+1
+			}
 		}
 	})
 	if err != nil {

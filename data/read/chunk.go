@@ -52,7 +52,11 @@ func pack(fill func(*chunk) error) (*chunk, error) {
 func (c *chunk) add(row, col uint32, value float32) {
 	c.entries++
 	count := int32(value)
-	if row == c.row && col < 1<<24 && uint32(count-1) < tagRow-1 && float32(count) == value {
+	if row|col < 1<<24 && uint32(count-1) < tagRow-1 && float32(count) == value {
+		if row != c.row {
+			c.words, c.row = append(c.words, row<<8|tagRow), row
+			c.first, c.last = min(c.first, row), max(c.last, row)
+		}
 		c.words = append(c.words, col<<8|uint32(count))
 	} else if value != 0 {
 		c.addOther(row, col, value)
@@ -61,39 +65,41 @@ func (c *chunk) add(row, col uint32, value float32) {
 
 func (c *chunk) addOther(row, col uint32, value float32) {
 	c.first, c.last = min(c.first, row), max(c.last, row)
-	whole := value > 0 && float64(value) == math.Trunc(float64(value))
-	if !whole && c.odd == nil {
+	if c.odd == nil && (value < 0 || float64(value) != math.Trunc(float64(value))) {
 		c.odd = &entry{row, col, value}
 	}
 	if row != c.row && row < 1<<24 {
 		c.words, c.row = append(c.words, row<<8|tagRow), row
 	}
-	switch {
-	case row != c.row || col >= 1<<24:
+	if row != c.row || col >= 1<<24 {
 		c.words, c.row = append(c.words, tagWide, row, col, math.Float32bits(value)), row
-	case whole && value < tagRow:
-		c.words = append(c.words, col<<8|uint32(value))
-	default:
+	} else {
 		c.words = append(c.words, col<<8|tagValue, math.Float32bits(value))
 	}
 }
 
-// unpack calls do for each entry of a chunk's words.
-func unpack(words []uint32, do func(row, col uint32, value float32)) {
-	var row uint32
-	for i := 0; i < len(words); i++ {
-		col, value := words[i]>>8, float32(uint8(words[i]))
-		switch uint8(words[i]) {
-		case tagRow:
-			row = col
-			continue
-		case tagValue:
+// unpack fills buffer with the next entries of a chunk's words that are in rows
+// [lo, lo+n), and returns them with the words left. row carries over between calls.
+func unpack(words []uint32, buffer []entry, row *uint32, lo, n uint32) ([]entry, []uint32) {
+	r, i, filled := *row, 0, 0
+	for ; i < len(words) && filled < len(buffer); i++ {
+		word := words[i]
+		if uint8(word) == tagRow { // an entry always follows
+			i++
+			r, word = word>>8, words[i]
+		}
+		col, value := word>>8, float32(uint8(word))
+		if uint8(word) == tagValue {
 			value = math.Float32frombits(words[i+1])
 			i++
-		case tagWide:
-			row, col, value = words[i+1], words[i+2], math.Float32frombits(words[i+3])
+		} else if uint8(word) == tagWide {
+			r, col, value = words[i+1], words[i+2], math.Float32frombits(words[i+3])
 			i += 3
 		}
-		do(row, col, value)
+		if buffer[filled] = (entry{r, col, value}); r-lo < n {
+			filled++
+		}
 	}
+	*row = r
+	return buffer[:filled], words[i:]
 }

@@ -122,16 +122,20 @@ func (f *coordinates) parse(b block, c *chunk) error {
 // and returns the position of its line feed; or -1 for any other line. text
 // ends in a line feed.
 func scanPlainEntry(text []byte, i int) (row, col int64, value float32, end int) {
-	row, end = scanIndex(text, i)
-	if end == i || text[end] > ' ' || text[end] == '\n' {
+	start := i
+	for ; text[i]-'0' < 10; i++ {
+		row = row*10 + int64(text[i]-'0')
+	}
+	if i == start || text[i] != ' ' && text[i] != '\t' {
 		return 0, 0, 0, -1
 	}
-	i = end + 1
-	col, end = scanIndex(text, i)
-	if end == i || text[end] > ' ' || text[end] == '\n' {
+	for i++; text[i]-'0' < 10; i++ {
+		col = col*10 + int64(text[i]-'0')
+	}
+	if col == 0 || i-start > 19 || text[i] != ' ' && text[i] != '\t' {
 		return 0, 0, 0, -1
 	}
-	i = end + 1
+	i++
 	if digit := text[i] - '0'; digit < 10 && text[i+1] == '\n' {
 		return row, col, float32(digit), i + 1
 	}

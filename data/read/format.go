@@ -171,7 +171,9 @@ func looksLikeJSON(sample, first []byte) bool {
 		return false
 	}
 	start := bytes.TrimLeft(sample, "[ \t\r\n")
-	return json.Valid(first) || bytes.HasPrefix(start, []byte("{")) && bytes.HasPrefix(bytes.TrimSpace(start[1:]), []byte(`"`))
+	_, number := scanNumber(start, 0, '.')
+	return json.Valid(first) || number > 0 && bytes.Count(sample[:len(sample)-len(start)], []byte("[")) == 2 ||
+		bytes.HasPrefix(start, []byte("{")) && bytes.HasPrefix(bytes.TrimSpace(start[1:]), []byte(`"`))
 }
 
 // sniffPairs recognises lines of id:value pairs. They are LDA-C where the first
@@ -181,8 +183,8 @@ func sniffPairs(lines [][]byte) Format {
 	var paired, counted int
 	for _, line := range lines {
 		line, _, _ = bytes.Cut(line, []byte{'#'})
-		fields := bytes.Fields(line)
-		if len(fields) == 1 && bytes.IndexByte(fields[0], ':') < 0 {
+		fields := slices.DeleteFunc(bytes.Fields(line), func(field []byte) bool { return bytes.HasPrefix(field, []byte("qid:")) })
+		if len(fields) == 0 || len(fields) == 1 && bytes.IndexByte(fields[0], ':') < 0 {
 			continue
 		}
 		if last := fields[len(fields)-1]; isPair(last) || len(fields) > 2 && isPair(fields[1]) && isPair(fields[len(fields)-2]) {

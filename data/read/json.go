@@ -120,6 +120,10 @@ func sampleJSON(sample block, unit string) (*table, error) {
 	var row sampleRow
 	s := jsonScanner{visit: func(name []byte, c cell) {
 		place, ok := places[keyName(name)]
+		if !ok && isUsualName(keyName(name)) {
+			place = findColumn(t.names, keyName(name))
+			ok = place >= 0
+		}
 		if !ok {
 			place, t.names = len(t.names), append(t.names, strings.Clone(keyName(name)))
 			places[t.names[place]] = place

@@ -96,7 +96,7 @@ func (l *loader) readAll(paths []string) error {
 	}
 	for _, in := range inputs {
 		l.current = in.path
-		if err := l.readInput(in); err != nil {
+		if err := cmp.Or(l.readInput(in), l.ctx.Err()); err != nil {
 			return err
 		}
 	}
@@ -123,6 +123,9 @@ func (l *loader) readInput(in input) (err error) {
 	}
 	p.path, p.format, p.base = in.path, in.format, l.rows
 	l.parts, l.rows = append(l.parts, p), l.rows+p.rows
+	if l.rows > maxSide {
+		return fmt.Errorf("it brings the rows to %d; the limit is %d", l.rows, maxSide)
+	}
 	if first := l.parts[0]; p.text != first.text {
 		return fmt.Errorf("text and numbers cannot be joined, and only one of it and %s is text", displayName(first.path))
 	}

@@ -33,12 +33,8 @@ func scanNumber(b []byte, i int, point byte) (v float32, end int) {
 	if i < len(b) && b[i] == point {
 		i++
 		first = i
-		for ; i+8 <= len(b); i += 8 {
-			eight, ok := eightDigits(binary.LittleEndian.Uint64(b[i:]))
-			if !ok {
-				break
-			}
-			mantissa = mantissa*1e8 + eight
+		for ; i+8 <= len(b) && allDigits(binary.LittleEndian.Uint64(b[i:])); i += 8 {
+			mantissa = mantissa*1e8 + eightDigits(binary.LittleEndian.Uint64(b[i:]))
 		}
 		for ; i < len(b) && b[i]-'0' < 10; i++ {
 			mantissa = mantissa*10 + uint64(b[i]-'0')
@@ -60,7 +56,7 @@ func scanNumber(b []byte, i int, point byte) (v float32, end int) {
 	// x is within a few float64 steps of the truth, so it rounds to the right
 	// float32 unless it is about half way between two.
 	const half, below = 1 << 28, 1<<29 - 1
-	if digits > 19 || exponent < -37 || exponent > 18 || (math.Float64bits(x)-half+8)&below < 16 {
+	if digits > 19 && significantDigits(b[start:i]) > 19 || exponent < -37 || exponent > 18 || (math.Float64bits(x)-half+8)&below < 16 {
 		return exactNumber(b[start:i], point), i
 	}
 	if negative {
@@ -77,12 +73,16 @@ var powersOfTen = func() (table [256]float64) {
 	return table
 }()
 
-// eightDigits converts eight ASCII digits, the first in the low byte.
-func eightDigits(w uint64) (uint64, bool) {
-	bad := ((w + 0x4646464646464646) | (w - 0x3030303030303030)) & 0x8080808080808080
+// allDigits reports whether eight bytes are all ASCII digits.
+func allDigits(w uint64) bool {
+	return ((w+0x4646464646464646)|(w-0x3030303030303030))&0x8080808080808080 == 0
+}
+
+// eightDigits converts eight digits, the first in the low byte.
+func eightDigits(w uint64) uint64 {
 	w = (w & 0x0f0f0f0f0f0f0f0f) * (10<<8 + 1) >> 8
 	w = (w & 0x00ff00ff00ff00ff) * (100<<16 + 1) >> 16
-	return (w & 0x0000ffff0000ffff) * (10000<<32 + 1) >> 32, bad == 0
+	return (w & 0x0000ffff0000ffff) * (10000<<32 + 1) >> 32
 }
 
 // scanExponent reads the exponent whose letter is b[i], if digits follow it.
@@ -99,6 +99,18 @@ func scanExponent(b []byte, i int) (power, end int) {
 		power = -power
 	}
 	return power, end
+}
+
+// significantDigits counts a number's digits from the first that is not 0.
+func significantDigits(b []byte) (n int) {
+	for _, c := range b {
+		if c|0x20 == 'e' {
+			break
+		} else if c-'0' < 10 && (n > 0 || c != '0') {
+			n++
+		}
+	}
+	return n
 }
 
 func exactNumber(b []byte, point byte) float32 {

@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/gpufit/gpufit/internal/npy"
+	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/raw"
 )
 
@@ -267,7 +268,12 @@ func (l *loader) readEntries(p *part, rows, cols places, values *npy.Reader) err
 		n, e := min(left, pieceValues), &pieces[worker]
 		*e = piece{slices.Grow(e.rows[:0], n)[:n], slices.Grow(e.cols[:0], n)[:n], slices.Grow(e.values[:0], n)[:n]}
 		left -= n
-		return *e, n > 0, cmp.Or(rows(e.rows), cols(e.cols), npy.Next(values, e.values))
+		var errs [3]error // each array inflates on its own
+		fills := [3]func() error{
+			func() error { return cols(e.cols) }, func() error { return npy.Next(values, e.values) }, func() error { return rows(e.rows) },
+		}
+		parallel.For(l.threads, len(fills), func(_, i int) { errs[i] = fills[i]() })
+		return *e, n > 0, cmp.Or(errs[:]...)
 	}
 	return inOrder(l, next, func(e piece) (*chunk, error) {
 		return pack(func(c *chunk) error {

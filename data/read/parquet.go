@@ -33,7 +33,15 @@ type field struct {
 	reader parquet.ColumnChunkValueReader
 	buffer []parquet.Value
 	ahead  []parquet.Value
+
+	// The current batch: values for a plain field, and otherwise cells whose
+	// text is in arena.
+	values []float32
+	cells  []cell
+	arena  []byte
 }
+
+var errFewRows = errors.New("a column has fewer rows than the file promises")
 
 func (l *loader) readParquet(in *stream) (_ *part, err error) {
 	defer guard(&err, "Parquet")
@@ -125,7 +133,7 @@ func (f *field) row(cells []cell, arena *[]byte) ([]cell, error) {
 	start, first := len(*arena), len(cells)
 	for n := 0; n == 0 || f.list; n++ {
 		if more, err := f.fill(); err != nil || !more && n == 0 {
-			return nil, cmp.Or(err, errors.New("a column has fewer rows than the file promises"))
+			return nil, cmp.Or(err, errFewRows)
 		} else if !more || n > 0 && f.ahead[0].RepetitionLevel() == 0 {
 			break
 		}
@@ -142,7 +150,7 @@ func (f *field) row(cells []cell, arena *[]byte) ([]cell, error) {
 			*arena = f.spell(*arena, v)
 			fallthrough
 		default:
-			cells = append(cells, cell{(*arena)[from:], f.number(v), true})
+			cells = append(cells, cell{(*arena)[from:], f.number(&v), true})
 		}
 		if len(*arena)-start+32*(len(cells)-first) > maxRecordBytes {
 			return nil, fmt.Errorf("a row is longer than the limit of %d MiB", maxRecordBytes>>20)
@@ -187,22 +195,24 @@ func sampleParquet(fields []*field, rows int) (*table, error) {
 
 // readFields reads all the rows in batches, with the fields of each in parallel.
 func (l *loader) readFields(fields []*field, rows int64, sink *tableSink) error {
-	width := len(sink.plan.names)
-	size := min(max(1<<16/width, 16), 2048)
-	cells, arenas, errs := make([]cell, size*width), make([][]byte, len(fields)), make([]error, len(fields))
+	cells, errs := make([]cell, len(sink.plan.names)), make([]error, len(fields))
+	size := min(max(1<<16/len(cells), 16), 2040)
 	for done := 0; int64(done) < rows; done += size {
 		n := int(min(int64(size), rows-int64(done)))
-		parallel.Ranges(l.threads, len(fields), 1+len(fields)/(2*l.threads), func(_, lo, hi int) {
-			for i := lo; i < hi; i++ {
-				errs[i] = fields[i].column(cells[:n*width], width, done, &arenas[i])
-			}
-		})
+		parallel.For(l.threads, len(fields), func(_, i int) { errs[i] = fields[i].read(done, n) })
 		if err := cmp.Or(cmp.Or(errs...), l.ctx.Err()); err != nil {
 			return err
 		}
 		b := sink.plan.newBatch(n)
 		for r := range n {
-			b.add(cells[r*width:(r+1)*width], done+r+1)
+			for _, f := range fields {
+				if f.isPlain() {
+					cells[f.first].value, cells[f.first].isNumber = f.values[r], true
+				} else {
+					copy(cells[f.first:], f.cells[r*f.width:(r+1)*f.width])
+				}
+			}
+			b.add(cells, done+r+1)
 		}
 		if err := sink.use(b); err != nil {
 			return err
@@ -211,24 +221,44 @@ func (l *loader) readFields(fields []*field, rows int64, sink *tableSink) error 
 	return nil
 }
 
-// column fills the field's columns in rows of cells, which follow done rows.
-func (f *field) column(cells []cell, width, done int, arena *[]byte) (err error) {
+// isPlain reports whether the field is one number a row, needed only as that.
+func (f *field) isPlain() bool { return f.numeric && !f.list && !f.spelled }
+
+// read takes the field's next n rows, which follow done rows.
+func (f *field) read(done, n int) (err error) {
 	defer guard(&err, "Parquet")
-	*arena = (*arena)[:0]
-	for r := range len(cells) / width {
-		own := cells[r*width+f.first:][:f.width:f.width]
-		row, err := f.row(own[:0], arena)
-		switch {
+	if f.isPlain() {
+		return f.readValues(n)
+	}
+	f.cells, f.arena = f.cells[:0], f.arena[:0]
+	for r := range n {
+		f.cells, err = f.row(f.cells, &f.arena)
+		switch absent := (r+1)*f.width - len(f.cells); {
 		case err != nil:
-		case len(row) > f.width:
-			err = fmt.Errorf("the list has %d numbers, but those of the first rows have %d", len(row), f.width)
-		case !f.numeric && !utf8.Valid(row[0].text):
+		case absent < 0:
+			err = fmt.Errorf("the list has %d numbers, but those of the first rows have %d", f.width-absent, f.width)
+		case !f.numeric && !utf8.Valid(f.cells[r].text):
 			err = errors.New("it is not UTF-8 text")
+		default:
+			f.cells = append(f.cells, make([]cell, absent)...)
 		}
 		if err != nil {
 			return fmt.Errorf("row %d, column %s: %w", done+r+1, quote(f.name), err)
 		}
-		clear(own[len(row):])
+	}
+	return nil
+}
+
+func (f *field) readValues(n int) error {
+	for f.values = f.values[:0]; len(f.values) < n; {
+		if more, err := f.fill(); !more {
+			return cmp.Or(err, errFewRows)
+		}
+		taken := f.ahead[:min(len(f.ahead), n-len(f.values))]
+		for i := range taken {
+			f.values = append(f.values, f.number(&taken[i]))
+		}
+		f.ahead = f.ahead[len(taken):]
 	}
 	return nil
 }

@@ -11,16 +11,19 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-func (f *field) number(v parquet.Value) float32 {
-	switch {
-	case v.Kind() == parquet.Double:
+// number returns a numeric field's value: NaN for a null.
+func (f *field) number(v *parquet.Value) float32 {
+	switch kind := v.Kind(); {
+	case kind == parquet.Double:
 		return float32(v.Double())
-	case v.Kind() == parquet.Float:
+	case kind == parquet.Float:
 		return v.Float()
+	case v.IsNull():
+		return nan
 	case f.logical == nil:
-		return float32(signed(v))
+		return float32(signed(*v))
 	}
-	x, _ := strconv.ParseFloat(view(f.spell(make([]byte, 0, 32), v)), 32)
+	x, _ := strconv.ParseFloat(view(f.spell(make([]byte, 0, 32), *v)), 32)
 	return float32(x)
 }
 

@@ -202,13 +202,19 @@ func (in *stream) fill(b []byte) (n int, err error) {
 var errNotText = errors.New("it is not text, or is UTF-16 with no byte-order mark, which needs --encoding utf-16le or utf-16be")
 
 // decode turns the stream into UTF-8 whose lines end in line feeds.
-func (l *loader) decode(in *stream) error {
+func (l *loader) decode(in *stream) (err error) {
 	var decoder transform.Transformer = transform.Nop
 	if l.charset != nil {
 		decoder, in.encoding = l.charset.NewDecoder(), l.Encoding
 	}
-	in.Reader = transform.NewReader(bufio.NewReaderSize(in.Reader, min(len(in.head), 64<<10)), unicode.BOMOverride(decoder))
-	if err := in.look(); err != nil {
+	if decoder = unicode.BOMOverride(decoder); in.short { // as most files of a folder are
+		in.head, _, err = transform.Bytes(decoder, in.head)
+		in.Reader = bytes.NewReader(in.head)
+	} else {
+		in.Reader = transform.NewReader(bufio.NewReaderSize(in.Reader, 64<<10), decoder)
+		err = in.look()
+	}
+	if err != nil {
 		return err
 	}
 	// A stray NUL may sit in a document, but not this many.

@@ -130,13 +130,13 @@ func (l *loader) renumber(p *part, places []int32) error {
 	var buffer []uint32
 	for i, c := range old {
 		next, err := pack(func(next *chunk) error {
-			words, err := l.wordsOf(c, &buffer)
-			unpack(words, func(row, col uint32, value float32) {
-				if places[col] >= 0 {
-					next.add(row, uint32(places[col]), value)
+			return l.eachEntry(c, 0, maxSide, &buffer, func(entries []entry) {
+				for _, e := range entries {
+					if places[e.col] >= 0 {
+						next.add(e.row, uint32(places[e.col]), e.value)
+					}
 				}
 			})
-			return err
 		})
 		next.base, old[i] = c.base, nil
 		if err = cmp.Or(err, l.keep(p, next)); err != nil {
