@@ -38,7 +38,7 @@ func documents(t *testing.T) *data.Set {
 }
 
 func fitTopics(t *testing.T, set *data.Set, topics int) *lda.Model {
-	m, err := lda.Fit(context.Background(), cpu.New(0), set, lda.Config{Topics: topics, Options: train.Options{Iterations: 60}})
+	m, err := lda.Fit(context.Background(), cpu.New(0), set, lda.Config{Topics: topics, Options: train.Options{Iterations: 400}})
 	must(t, err)
 	return m
 }

@@ -65,7 +65,7 @@ function heatCard() {
     return el("td", {
       title: groupTip(group, k), class: strength > 0.7 ? "strong" : "", click: () => visit(k),
       style: { background: `color-mix(in srgb, var(--accent) ${Math.round(100 * strength)}%, var(--page))` },
-    }, strength > 0.2 && group.shares[k] >= 0.005 && `${Math.round(100 * group.shares[k])}`);
+    }, (strength > 0.2 || top.length <= 8) && group.shares[k] >= 0.005 && `${Math.round(100 * group.shares[k])}`);
   };
   return card("labels", `Labels and ${page.noun}s`, top.length > 8 ? "wide" : "",
     note(`Each ${page.noun}’s share of each label, in per cent.${cut}`),

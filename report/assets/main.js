@@ -15,12 +15,13 @@ function setUpTheme() {
 
 // The address ends in the selected component's number, so that it can be shared.
 function setUpAddress() {
-  const follow = () => {
-    if (/^#\d+$/.test(location.hash) && location.hash.slice(1) < components.length) select(Number(location.hash.slice(1)));
+  const follow = (address) => {
+    const k = Number(address.match(/#(\d+)$/)?.[1]);
+    if (k < components.length) select(k);
   };
   let timer;
-  follow();
-  addEventListener("hashchange", follow);
+  follow(location.href);
+  addEventListener("hashchange", (event) => follow(event.newURL));
   watch(["selected"], () => {
     clearTimeout(timer); // browsers limit how often the address may change
     if (state.selected || location.hash) timer = setTimeout(() => history.replaceState(null, "", `#${state.selected}`), 200);

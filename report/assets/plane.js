@@ -47,10 +47,12 @@ function planeScene(view, drawn) {
       pen.fill();
     };
     drawAxes(pen, colours, view);
-    for (const i of rows) {
-      const k = points.cluster[i], chosen = k === state.selected;
-      paint(k, chosen ? 0.95 : crowded ? 0.25 : 0.5);
-      dot(points.x[i], points.y[i], rows.length > 600 ? 2 : 3);
+    for (const chosen of [false, true]) {
+      for (const i of rows.filter((j) => (points.cluster[j] === state.selected) === chosen)) {
+        paint(points.cluster[i], chosen ? 0.9 : 0.5);
+        if (crowded && !chosen) pen.fillStyle = colours.faint; // too many colours to tell apart
+        dot(points.x[i], points.y[i], rows.length > 600 ? 2 : 3);
+      }
     }
     for (const k of drawn.filter((j) => !crowded || j === state.selected)) {
       const chosen = k === state.selected;
@@ -67,9 +69,9 @@ function planeScene(view, drawn) {
       dot(xs[k], ys[k], radius(k));
       Object.assign(pen, { strokeStyle: k === state.selected ? colours.ink : colours.card, lineWidth: crowded ? 1 : 1.5 }).stroke();
     }
-    const labels = chosenFirst.map((k) => ({ k, text: `${k}`, x: view.x(xs[k]), y: view.y(ys[k]), bold: true }))
+    const labels = chosenFirst.map((k) => ({ k, text: crowded && page.words ? `${k} ${keywords(k, 1)}` : `${k}`, x: view.x(xs[k]), y: view.y(ys[k]), bold: true }))
       .filter(({ k, x, y }) => view.holds(x, y) && !dimmed(k)).slice(0, 300);
-    placeLabels(pen, colours, labels.map((l) => (crowded ? { ...l, y: l.y - radius(l.k) - 7, gap: 14 } : { ...l, colour: colours.card, halo: false })));
+    placeLabels(pen, colours, labels.map((l) => (crowded ? { ...l, y: l.y - radius(l.k) - 7, gap: 8 } : { ...l, colour: colours.card, halo: false })));
   };
 
   const hit = (x, y) => {
