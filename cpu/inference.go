@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -13,13 +12,7 @@ type inference struct {
 	threads  int
 	spec     kernels.InferenceSpec
 	priorSum float64
-	workers  sync.Pool
-}
-
-// inferWorker is a sweeper with room for its group's assignments.
-type inferWorker struct {
-	sweeper
-	topics [maxGroup][]uint16
+	sweepers sync.Pool
 }
 
 // OpenInference implements kernels.TokenBackend.
@@ -33,7 +26,7 @@ func (b *Backend) OpenInference(spec kernels.InferenceSpec) (kernels.Inference, 
 	for _, a := range spec.Priors.Doc {
 		in.priorSum += float64(a)
 	}
-	in.workers.New = func() any { return &inferWorker{sweeper: table.newSweeper()} }
+	in.sweepers.New = func() any { return table.newSweeper() }
 	return in, nil
 }
 
@@ -45,15 +38,9 @@ func (in *inference) Infer(q kernels.Query) error {
 	}
 	batches := docBatches(in.threads, q.Corpus, batchTokens/8)
 	parallel.For(in.threads, len(batches), func(_, batch int) {
-		w := in.workers.Get().(*inferWorker)
-		start := func(i, d int) []uint16 {
-			n := len(q.Corpus.Doc(d))
-			w.topics[i] = slices.Grow(w.topics[i][:0], n)[:n]
-			startTopics(w.topics[i], q.Keys[d].At(0), in.spec.Counts.Topics)
-			return w.topics[i]
-		}
-		eachGroup(w, q.Corpus, batches[batch], start, func(docs []groupDoc, keys []random.Key) { in.inferGroup(q, w, docs, keys) })
-		in.workers.Put(w)
+		s := in.sweepers.Get().(sweeper)
+		eachGroup(s, q.Corpus, q.Topics, batches[batch], func(docs []groupDoc, keys []random.Key) { in.inferGroup(q, s, docs, keys) })
+		in.sweepers.Put(s)
 	})
 	for d := range q.Corpus.Docs() {
 		if len(q.Corpus.Doc(d)) == 0 {
@@ -81,9 +68,6 @@ func (in *inference) inferGroup(q kernels.Query, s sweeper, docs []groupDoc, key
 	}
 	for _, doc := range docs {
 		in.normalize(q, doc.number)
-		if q.Topics != nil {
-			copy(q.Topics[q.Corpus.Offsets[doc.number]:], doc.topics)
-		}
 	}
 }
 

@@ -39,25 +39,19 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 		counter: counter, tables: newTokenTables(b, spec.Corpus.Vocabulary, spec.Topics), sweepers: make([]sweeper, b.threads),
 	}
 	start := spec.StartKey()
-	r.eachDoc(func(_, d int, topics []uint16) { startTopics(topics, start.At(spec.FirstDoc+int64(d)), spec.Topics) })
+	r.eachDoc(func(_, d int, z []uint16) {
+		key := start.At(spec.FirstDoc + int64(d))
+		for i := range z {
+			z[i] = uint16(key.At(int64(i)).Below(spec.Topics))
+		}
+	})
 	return r, nil
-}
-
-// startTopics gives a document's tokens their first topics.
-func startTopics(z []uint16, key random.Key, topics int) {
-	for i := range z {
-		z[i] = uint16(key.At(int64(i)).Below(topics))
-	}
-}
-
-func (r *tokenRun) topicsOf(d int) []uint16 {
-	return r.z[r.spec.Corpus.Offsets[d]:r.spec.Corpus.Offsets[d+1]]
 }
 
 func (r *tokenRun) eachDoc(do func(worker, d int, topics []uint16)) {
 	parallel.For(r.threads, len(r.batches), func(worker, batch int) {
 		for _, d := range r.batches[batch] {
-			do(worker, d, r.topicsOf(d))
+			do(worker, d, r.z[r.spec.Corpus.Offsets[d]:r.spec.Corpus.Offsets[d+1]])
 		}
 	})
 }
@@ -98,7 +92,7 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 			r.sweepers[worker] = table.newSweeper()
 		}
 		sweeper := r.sweepers[worker]
-		eachGroup(sweeper, r.spec.Corpus, r.batches[batch], func(_, d int) []uint16 { return r.topicsOf(d) }, func(docs []groupDoc, keys []random.Key) {
+		eachGroup(sweeper, r.spec.Corpus, r.z, r.batches[batch], func(docs []groupDoc, keys []random.Key) {
 			for i, doc := range docs {
 				keys[i] = key.At(r.spec.FirstDoc + int64(doc.number))
 			}

@@ -69,9 +69,9 @@ func docBatches(threads int, corpus *data.Corpus, tokens int) [][]int {
 	return batches
 }
 
-// eachGroup calls do on each group in a batch, once s has entered it. topics
-// returns the assignments of document d, which is the group's i-th.
-func eachGroup(s sweeper, corpus *data.Corpus, batch []int, topics func(i, d int) []uint16, do func(docs []groupDoc, keys []random.Key)) {
+// eachGroup calls do on each group in a batch, once s has entered it. z holds
+// the corpus's assignments.
+func eachGroup(s sweeper, corpus *data.Corpus, z []uint16, batch []int, do func(docs []groupDoc, keys []random.Key)) {
 	var space struct {
 		docs [maxGroup]groupDoc
 		keys [maxGroup]random.Key
@@ -79,7 +79,7 @@ func eachGroup(s sweeper, corpus *data.Corpus, batch []int, topics func(i, d int
 	for group := range slices.Chunk(batch, s.size()) {
 		docs := space.docs[:len(group)]
 		for i, d := range group {
-			docs[i] = groupDoc{number: d, words: corpus.Doc(d), topics: topics(i, d)}
+			docs[i] = groupDoc{number: d, words: corpus.Doc(d), topics: z[corpus.Offsets[d]:corpus.Offsets[d+1]]}
 		}
 		s.enter(docs)
 		do(docs, space.keys[:len(group)])

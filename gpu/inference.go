@@ -68,10 +68,7 @@ func (in *inference) Infer(q kernels.Query) (err error) {
 	for d, key := range q.Keys {
 		keys[d] = uint64(key)
 	}
-	if err := cmp.Or(corpus.upload(), s.keys.own.upload(keys), s.docTopic.zero()); err != nil {
-		return err
-	}
-	if err := corpus.start(t.topics, s.keys); err != nil {
+	if err := cmp.Or(corpus.upload(), s.keys.own.upload(keys), s.docTopic.zero(), corpus.assigned.upload(q.Topics)); err != nil {
 		return err
 	}
 	if err := corpus.sample(t, s); err != nil {

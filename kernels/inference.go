@@ -42,9 +42,8 @@ type Inference interface {
 	Close() error
 }
 
-// Query asks for the topic mixtures of documents. Token i of document d starts
-// in topic Keys[d].At(0).At(i).Below(K), and sweep s (from 1) draws from
-// Keys[d].At(s), so a result depends on its own document and key alone.
+// Query asks for the topic mixtures of documents. Sweep s (from 1) of document d
+// draws from Keys[d].At(s), so its result does not depend on the others.
 type Query struct {
 	Corpus *data.Corpus
 	Keys   []random.Key
@@ -54,7 +53,7 @@ type Query struct {
 	// Mixtures receives documents × topics values: (α[k] + the mean of n[k]
 	// after each sampled sweep) / (Σα + the document's length).
 	Mixtures []float32
-	// Topics, unless nil, receives each token's topic after the last sweep.
+	// Topics holds each token's first topic, and receives its last.
 	Topics []uint16
 }
 
@@ -73,8 +72,6 @@ func (q Query) Validate(spec InferenceSpec) error {
 		return fmt.Errorf("there are %d keys for %d documents", len(q.Keys), docs)
 	case len(q.Mixtures) != docs*topics:
 		return fmt.Errorf("%d values cannot hold %d mixtures of %d topics", len(q.Mixtures), docs, topics)
-	case q.Topics != nil && len(q.Topics) != len(q.Corpus.Words):
-		return fmt.Errorf("%d values cannot hold the topics of %d tokens", len(q.Topics), len(q.Corpus.Words))
 	}
-	return nil
+	return TokenSpec{Corpus: q.Corpus, Topics: topics}.ValidateAssignments(q.Topics)
 }

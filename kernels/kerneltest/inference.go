@@ -36,7 +36,7 @@ func checkInference(b kernels.TokenBackend, c tokenCase, effort TokenEffort) (er
 		part := corpus.Slice(lo, hi)
 		return kernels.Query{
 			Corpus: part, Keys: keys[lo:hi], Burn: burn, Samples: samples,
-			Mixtures: slices.Repeat([]float32{float32(math.NaN())}, (hi-lo)*c.topics), Topics: make([]uint16, len(part.Words)),
+			Mixtures: slices.Repeat([]float32{float32(math.NaN())}, (hi-lo)*c.topics), Topics: slices.Clone(start[corpus.Offsets[lo]:corpus.Offsets[hi]]),
 		}
 	}
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -22,6 +23,21 @@ const DefaultSweeps = 50
 // it, and few enough to bound memory and to notice a cancellation.
 func (t *Topics) batchDocs() int { return min(1<<16, 1<<26/t.Counts.Topics) }
 
+// usualTopics returns the topic that each word most often had. Inference starts
+// there: from a random start under a small α, a short document's tokens gather
+// in whichever topic got ahead, and stay.
+func (t *Topics) usualTopics() []uint16 {
+	t.usualOnce.Do(func() {
+		t.usual = slices.Repeat([]uint16{uint16(eval.Top(t.Priors.Doc, 1)[0])}, t.Counts.Words())
+		for w := range t.usual {
+			if topics, counts := t.Counts.Row(w); len(counts) > 0 {
+				t.usual[w] = topics[slices.Index(counts, slices.Max(counts))]
+			}
+		}
+	})
+	return t.usual
+}
+
 // Infer returns the documents × topics mixtures after the given number of
 // sweeps, or DefaultSweeps for 0. tokenTopics, unless nil, receives each
 // token's topic. A document's result depends on its words alone.
@@ -34,7 +50,7 @@ func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *dat
 	if err != nil {
 		return nil, err
 	}
-	base := random.New(0, "inference")
+	base, usual := random.New(0, "inference"), t.usualTopics()
 	mixtures := data.NewDense(corpus.Docs(), t.Counts.Topics)
 	for lo := 0; lo < corpus.Docs(); lo += t.batchDocs() {
 		if err := ctx.Err(); err != nil {
@@ -50,6 +66,11 @@ func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *dat
 		}
 		if tokenTopics != nil {
 			q.Topics = tokenTopics[corpus.Offsets[lo]:corpus.Offsets[hi]]
+		} else {
+			q.Topics = make([]uint16, len(q.Corpus.Words))
+		}
+		for i, w := range q.Corpus.Words {
+			q.Topics[i] = usual[w]
 		}
 		if err := inference.Infer(q); err != nil {
 			return nil, err

@@ -17,6 +17,9 @@ import (
 type Topics struct {
 	kernels.InferenceSpec
 
+	usualOnce sync.Once
+	usual     []uint16
+
 	mu     sync.Mutex
 	opened map[kernels.Backend]kernels.Inference
 }
