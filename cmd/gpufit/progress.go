@@ -98,7 +98,7 @@ func (m *meter) show(done, total, perStep int64, units string, place func() stri
 }
 
 func (m *meter) open() {
-	m.screen = mpb.New(mpb.WithOutput(m.stderr), mpb.WithRefreshRate(barEvery))
+	m.screen = mpb.New(mpb.WithOutput(m.stderr), mpb.WithRefreshRate(barEvery), mpb.WithAutoRefresh())
 	m.filled = m.screen.AddBar(barSteps, mpb.BarWidth(24), mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return m.status.Load().(string) })))
 	m.showNoticesAbove(m.screen)
 }

@@ -1,0 +1,36 @@
+//go:build gpu
+
+package main
+
+import (
+	"testing"
+
+	"github.com/gpufit/gpufit/gpu/emulator"
+)
+
+func emulated(t *testing.T, m emulator.Machine) *shell {
+	s := newShell(t)
+	s.env = append(emulator.Env(t, m), "CUDA_VISIBLE_DEVICES=0")
+	return s
+}
+
+func TestAutoTakesTheGPU(t *testing.T) {
+	s := emulated(t, emulator.Machine{})
+	for line, want := range map[string]string{"doctor": "gpu", "fit lda notes.csv -k 3 --iters 2 -o m": "gpu", "fit lda notes.csv --iters 2 -o c --device cpu": "cpu"} {
+		if got := s.object(line)["device"]; got != want {
+			t.Errorf("%s used the %v", line, got)
+		}
+	}
+	const bench = "bench -k 3 --docs 20 --tokens 300 --words 50 --iters 2"
+	if both, one := s.object(bench, "speedup")["runs"].([]any), s.object(bench + " --gpu-only")["runs"].([]any); len(both) != 2 || len(one) != 1 {
+		t.Errorf("got %v and %v", both, one)
+	}
+}
+
+func TestAutoSaysWhyItLeftAGPUUnused(t *testing.T) {
+	s := emulated(t, emulator.Machine{Capability: 61})
+	_, notices := s.exits(0, "fit lda notes.csv --iters 1 -o m")
+	s.contains(notices, "device: CPU", "compute capability 6.1")
+	s.fails(exitFailure, "fit lda notes.csv --device gpu -o m", "compute capability 6.1")
+	s.contains(s.ok("doctor"), "GPU 0", "compute capability 6.1")
+}
