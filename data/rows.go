@@ -48,11 +48,11 @@ func (s *Set) Validate() error {
 // Slice returns rows [lo, hi), sharing their values with s. The rows keep
 // their ids.
 func (s *Set) Slice(lo, hi int) *Set {
-	rows := make([]int, hi-lo)
-	for i := range rows {
-		rows[i] = lo + i
+	out := &Set{
+		Schema: s.Schema, FirstRow: s.FirstRow + lo, IDs: cut(s.IDs, lo, hi),
+		Labels: cut(s.Labels, lo, hi), Times: cut(s.Times, lo, hi), Texts: cut(s.Texts, lo, hi),
+		Weights: cut(s.Weights, lo, hi), Unknown: cut(s.Unknown, lo, hi), Missing: s.Missing,
 	}
-	out := s.describe(rows)
 	switch {
 	case s.Corpus != nil:
 		out.Corpus = s.Corpus.Slice(lo, hi)
@@ -101,6 +101,13 @@ func (s *Set) describe(rows []int) *Set {
 		out.IDs[i] = s.ID(r)
 	}
 	return out
+}
+
+func cut[T any](values []T, lo, hi int) []T {
+	if values == nil {
+		return nil
+	}
+	return values[lo:hi:hi]
 }
 
 func pick[T any](values []T, rows []int) []T {

@@ -17,6 +17,9 @@ type Set struct {
 
 	// IDs name the rows exactly as the input spells them.
 	IDs []string
+	// FirstRow is the number of rows that came before these, where they are a
+	// slice of an input with no IDs.
+	FirstRow int
 	// Labels are classes, for scoring and reports; "" means unlabelled.
 	Labels []string
 	// Times are the rows' years or dates as ISO 8601 prefixes ("1999",
@@ -108,7 +111,7 @@ func (s *Set) Cols() int {
 // ID returns the id of row r: the input's own, or else its number from 1.
 func (s *Set) ID(r int) string {
 	if s.IDs == nil {
-		return strconv.Itoa(r + 1)
+		return strconv.Itoa(s.FirstRow + r + 1)
 	}
 	return s.IDs[r]
 }

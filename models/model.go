@@ -45,7 +45,8 @@ const (
 // train.Options. Its fields with a `flag` and a `help` tag are the model's
 // command-line flags, and the one tagged flag:"k" is the model's size. A zero
 // on the command line is refused unless the field is tagged zero:"ok". A string
-// lists its values, the default first, in a tag such as choices:"mean,exact".
+// lists its values, the default first, in a tag such as choices:"mean,exact",
+// unless it names a file to read.
 type Config interface {
 	Training() *train.Options
 	// Resolve checks the settings and fills in each default that does not

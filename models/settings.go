@@ -82,6 +82,9 @@ func (s Setting) Set(text string) error {
 	return nil
 }
 
+// IsFile reports whether the setting names a file, as a string with no choices does.
+func (s Setting) IsFile() bool { return s.field.Kind() == reflect.String && len(s.Choices) == 0 }
+
 // IsZero reports whether the field holds its zero value.
 func (s Setting) IsZero() bool { return s.field.IsZero() }
 

@@ -8,14 +8,22 @@ import (
 	"strconv"
 )
 
-// appendNumber appends a whole number exactly and any other to float32
-// precision, which is what the kernels compute in. missing stands for NaN and
-// the infinities.
+// appendNumber appends a whole number exactly and any other to about eight
+// digits, the precision of the float32 that the kernels compute in. missing
+// stands for NaN and the infinities.
 func appendNumber(line []byte, v float64, missing string) []byte {
 	switch size := math.Abs(v); {
 	case size < 1<<53 && v == float64(int64(v)):
 		return strconv.AppendInt(line, int64(v), 10)
-	case size <= math.MaxFloat32:
+	case size >= minFraction && size < maxDecimal:
+		if v < 0 {
+			line = append(line, '-')
+		}
+		if single := float32(size); single < 1 {
+			return appendFraction(line, single)
+		}
+		return appendDecimal(line, float32(size))
+	case size >= 0x1p-149 && size <= math.MaxFloat32:
 		return strconv.AppendFloat(line, v, 'g', -1, 32)
 	case size <= math.MaxFloat64:
 		return strconv.AppendFloat(line, v, 'g', -1, 64)
@@ -39,7 +47,28 @@ func appendWeights(line []byte, weights []float32, missing string) []byte {
 	return line
 }
 
-const minFraction = 1.0001e-9
+// Sizes outside these bounds are left to strconv.
+const minFraction, maxDecimal = 1.0001e-9, 1e6
+
+// appendDecimal is appendFraction for v from 1 to maxDecimal.
+func appendDecimal(line []byte, v float32) []byte {
+	whole, scaled := 1, float64(v)*1e7
+	for ; scaled >= 1e8-0.5; whole++ {
+		scaled *= 0.1
+	}
+	digits := spread(uint64(int64(scaled + 0.5)))
+	at, length := len(line), whole
+	if kept := 8 - bits.LeadingZeros64(digits)/8; kept > whole {
+		length = kept + 1
+	}
+	line = slices.Grow(line, 16)[:at+16]
+	binary.LittleEndian.PutUint64(line[at:], digits|asciiZeros)
+	line[at+whole] = '.'
+	binary.LittleEndian.PutUint64(line[at+whole+1:], digits>>(8*whole)|asciiZeros)
+	return line[:at+length]
+}
+
+const asciiZeros = 0x3030303030303030
 
 // appendFraction appends v, from minFraction to below 1, as a plain decimal of
 // eight significant digits, less trailing zeros.
@@ -55,7 +84,7 @@ func appendFraction(line []byte, v float32) []byte {
 	at := len(line)
 	line = slices.Grow(line, 24)[:at+24]
 	*(*[16]byte)(line[at:]) = [16]byte([]byte("0.00000000000000"))
-	binary.LittleEndian.PutUint64(line[at+2+zeros:], digits|0x3030303030303030)
+	binary.LittleEndian.PutUint64(line[at+2+zeros:], digits|asciiZeros)
 	return line[:at+2+zeros+8-bits.LeadingZeros64(digits)/8]
 }
 

@@ -204,21 +204,28 @@ func TestTokenTopics(t *testing.T) {
 	}
 }
 
-func TestFractionsAgreeWithStrconv(t *testing.T) {
+func TestNumbersAreReadBackByStrconv(t *testing.T) {
 	check := func(v float32) {
 		text := string(appendWeights(nil, []float32{v}, ""))
 		got, err := strconv.ParseFloat(text, 64)
 		// Half a unit in the eighth digit, which may round either way at a tie.
-		if unit := math.Pow(10, math.Floor(math.Log10(float64(v)))-7); err != nil || !(math.Abs(got-float64(v)) <= 0.500001*unit) && float32(got) != v || v > 1e-9 && strings.HasSuffix(text, "0") {
+		near := math.Abs(got-float64(v)) <= 0.500001*math.Pow(10, math.Floor(math.Log10(float64(v)))-7)
+		padded := strings.Contains(text, ".") && !strings.Contains(text, "e") && strings.TrimRight(text, "0.") != text
+		if err != nil || !near && float32(got) != v || padded || string(appendNumber(nil, -float64(v), "")) != "-"+text {
 			t.Fatalf("%.12g was written as %q", v, text)
 		}
 	}
-	for bits := math.Float32bits(2e-10); bits < math.Float32bits(1); bits += 997 {
+	for bits := math.Float32bits(1e-11); bits < math.Float32bits(1e8); bits += 1999 {
 		check(math.Float32frombits(bits))
 	}
-	for power := 1.0; power > 2e-10; power /= 10 {
+	for power := 1e7; power > 2e-10; power /= 10 {
 		for offset := range uint32(2000) {
 			check(math.Float32frombits(math.Float32bits(float32(power)) - 1000 + offset))
+		}
+	}
+	for v, want := range map[float64]string{1 - 1e-12: "1", 1e6 - 1e-6: "1000000", 1e-300: "1e-300", -1e300: "-1e+300", 1 << 40: "1099511627776"} {
+		if got := string(appendNumber(nil, v, "")); got != want {
+			t.Errorf("%v was written as %q", v, got)
 		}
 	}
 }

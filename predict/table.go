@@ -100,8 +100,12 @@ func (t *table) header() []byte {
 }
 
 func (t *table) appendCSV(line []byte, r int) []byte {
-	line = append(plain.AppendCell(line, t.rows.ID(r)), ',')
-	if t.Best[r] >= 0 {
+	if t.rows.IDs == nil {
+		line = t.appendRowNumber(line, r)
+	} else {
+		line = plain.AppendCell(line, t.rows.IDs[r])
+	}
+	if line = append(line, ','); t.Best[r] >= 0 {
 		line = strconv.AppendInt(line, int64(t.Best[r]), 10)
 	}
 	for _, column := range t.columns {
@@ -122,8 +126,12 @@ func (t *table) appendCSV(line []byte, r int) []byte {
 }
 
 func (t *table) appendJSON(line []byte, r int) []byte {
-	line = appendKey(appendString(append(line, `{"id":`...), t.rows.ID(r)), t.model.Summary.Component)
-	if t.Best[r] >= 0 {
+	if line = append(line, `{"id":`...); t.rows.IDs == nil {
+		line = append(t.appendRowNumber(append(line, '"'), r), '"')
+	} else {
+		line = appendString(line, t.rows.IDs[r])
+	}
+	if line = appendKey(line, t.model.Summary.Component); t.Best[r] >= 0 {
 		line = strconv.AppendInt(line, int64(t.Best[r]), 10)
 	} else {
 		line = append(line, "null"...)
@@ -143,6 +151,11 @@ func (t *table) appendJSON(line []byte, r int) []byte {
 		})
 	}
 	return append(line, "}\n"...)
+}
+
+// appendRowNumber is data.Set.ID for rows with no ids, without its allocation.
+func (t *table) appendRowNumber(line []byte, r int) []byte {
+	return strconv.AppendInt(line, int64(t.rows.FirstRow+r+1), 10)
 }
 
 func (t *table) topicsOf(r int) []uint16 {

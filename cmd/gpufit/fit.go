@@ -81,7 +81,7 @@ func (f *fitting) check(cmd *cobra.Command, paths []string) error {
 	if info, err := os.Stat(f.output); checkpoint.Path == "" && (err != nil || info.Mode().IsRegular()) {
 		checkpoint.Path = f.output + checkpointSuffix
 	}
-	return f.guard(f.in, paths, nil, f.output, checkpoint.Path)
+	return f.guard(f.in, paths, filesIn(f.config), f.output, checkpoint.Path)
 }
 
 func (f *fitting) run(ctx context.Context, paths []string) (err error) {

@@ -115,7 +115,7 @@ func (s *selecting) run(ctx context.Context, paths []string) (err error) {
 		return err
 	}
 	table, plot := filepath.Join(s.Dir, s.spec.Name+"-scores.csv"), filepath.Join(s.Dir, s.spec.Name+"-scores.svg")
-	if err := s.guard(s.in, paths, nil, table, plot); err != nil {
+	if err := s.guard(s.in, paths, filesIn(s.config), table, plot); err != nil {
 		return err
 	}
 	result, err := s.compare(ctx, paths)

@@ -46,3 +46,14 @@ func resolve(cmd *cobra.Command, config models.Config) error {
 	}
 	return nil
 }
+
+// filesIn lists the files that config's settings name.
+func filesIn(config models.Config) []string {
+	var files []string
+	for _, s := range models.Settings(config) {
+		if s.IsFile() {
+			files = append(files, s.String())
+		}
+	}
+	return files
+}

@@ -111,6 +111,7 @@ func TestAFailedSaveDoesNotLoseTheRun(t *testing.T) {
 func TestOutputsAreCheckedBeforeReading(t *testing.T) {
 	s := newShell(t)
 	s.ok("fit lda notes.csv -k 2 --iters 2 -o m.csv")
+	s.ok("bench kmeans --rows 2 --cols 2 --write c.npy")
 	s.must(errors.Join(os.Mkdir(s.path("folder"), 0o777), os.Symlink("notes.csv", s.path("soft.csv")), os.Link(s.path("notes.csv"), s.path("hard.csv"))))
 	// Reading any of these would fail, with another message.
 	for _, name := range []string{"bad.uci", "side.csv", "folder/a.txt", "x.checkpoint", "lda-scores.csv"} {
@@ -126,7 +127,7 @@ func TestOutputsAreCheckedBeforeReading(t *testing.T) {
 		"predict m.csv notes.csv -o m.csv": "is the input", "predict m.csv notes.csv -o soft.csv": "is the input", "predict m.csv bad.uci -o no/p.csv": "does not exist",
 		"prepare notes.csv -o hard.csv": "is the input", "prepare bad.uci -o no/c": "does not exist",
 		"select lda lda-scores.csv -k 2 -o .": "is the input", "select lda bad.uci -k 2 -o notes.csv": "notes.csv", "bench --write no/c": "does not exist",
-		"report m.csv -o m.csv": "is the input",
+		"fit kmeans bad.uci --start c.npy -o c.npy": "is the input", "report m.csv -o m.csv": "is the input",
 	} {
 		s.fails(exitFailure, line, want)
 	}

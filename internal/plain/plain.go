@@ -38,11 +38,24 @@ func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") =
 // AppendCell appends Cell(s) as one CSV field. It also quotes semicolons and
 // tabs, at which some spreadsheets would start a new cell.
 func AppendCell(dst []byte, s string) []byte {
+	if isSimple(s) {
+		return append(dst, s...)
+	}
 	s = Cell(s)
 	if !strings.ContainsAny(s, ",;\"\t\r\n") {
 		return append(dst, s...)
 	}
 	return append(append(append(dst, '"'), strings.ReplaceAll(s, `"`, `""`)...), '"')
+}
+
+// isSimple quickly recognises most ids: ASCII digits, letters and underscores.
+func isSimple(s string) bool {
+	for _, c := range []byte(s) {
+		if c-'0' > 9 && (c|0x20)-'a' > 25 && c != '_' {
+			return false
+		}
+	}
+	return true
 }
 
 // Terminal returns s with every character that could drive a terminal, or

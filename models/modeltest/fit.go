@@ -30,7 +30,7 @@ func checkSettings(t *testing.T, spec models.Spec) {
 	base, err := json.Marshal(spec.NewConfig())
 	must(t, err)
 	for _, s := range models.Settings(config) {
-		if s.Help == "" || s.Type() == "string" && len(s.Choices) == 0 && !strings.Contains(s.Help, "file") {
+		if s.Help == "" || s.IsFile() && !strings.Contains(s.Help, "file") {
 			t.Errorf("%s lacks a help tag, or a choices tag", s.Name)
 		}
 		// A setting missing from the JSON would be missing from the check on resuming.

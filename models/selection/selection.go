@@ -134,6 +134,9 @@ func Run(ctx context.Context, backend kernels.Backend, spec models.Spec, config 
 			result.Fits, signatures = append(result.Fits, fit), append(signatures, sign)
 		}
 		fits := result.Fits[len(result.Fits)-len(signatures):]
+		if size == 1 {
+			continue // one component is always stable
+		}
 		for i, value := range stability(signatures) {
 			fits[i].Scores = append(fits[i].Scores, models.Score{Name: "stability", Value: value})
 		}
