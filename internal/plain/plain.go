@@ -5,6 +5,7 @@ package plain
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Cell returns s as a spreadsheet can safely open it. Text that would be run as
@@ -12,11 +13,8 @@ import (
 // included, is unchanged. The result is not yet quoted for CSV.
 func Cell(s string) string {
 	rest := strings.TrimLeftFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.In(r, unicode.Cc, unicode.Cf) })
-	for _, r := range rest {
-		if strings.ContainsRune("=+-@＝＋－＠", r) && !isSignedNumber(rest) {
-			return "'" + s
-		}
-		break
+	if first, _ := utf8.DecodeRuneInString(rest); strings.ContainsRune("=+-@＝＋－＠", first) && !isSignedNumber(rest) {
+		return "'" + s
 	}
 	return s
 }
