@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/describe"
 	"github.com/gpufit/gpufit/predict"
 )
 
@@ -85,14 +86,32 @@ func (j Job) csvFiles(ctx context.Context) []file {
 		{"components.csv", csvFile(func(s *sheet) { writeComponents(s, m) })},
 		when(summary.Words, "top_words.csv", csvFile(func(s *sheet) { writeTopWords(s, m, top()) })),
 		{"typical.csv", csvFile(func(s *sheet) { writeTypical(s, summary) })},
-		when(summary.ByLabel != nil, "by_label.csv", csvFile(func(s *sheet) { writeGroups(s, m, "label", summary.ByLabel) })),
-		when(summary.ByTime != nil, "by_time.csv", csvFile(func(s *sheet) { writeGroups(s, m, "period", summary.ByTime) })),
 		{"curve.csv", csvFile(func(s *sheet) { writeCurve(s, summary) })},
 	}
+	files = append(files, j.groupFiles(ctx)...)
 	for _, t := range models.Tables(j.Model) {
 		files = append(files, file{t.Name + ".csv", csvFile(func(s *sheet) { writeTable(s, t) })})
 	}
 	return append(files, j.predictions(ctx, predict.CSV))
+}
+
+// groupFiles go by the input's labels and times, or else by those of the training data.
+func (j Job) groupFiles(ctx context.Context) []file {
+	m := j.Model.Common()
+	described := sync.OnceValues(func() (models.Summary, error) { return describe.Input(ctx, j.Backend, j.Model, j.Input) })
+	grouped := func(name, heading string, inInput bool, groups func(models.Summary) []models.Group) file {
+		return when(inInput || groups(m.Summary) != nil, name, csvFile(func(s *sheet) {
+			summary := m.Summary
+			if inInput {
+				summary, s.err = described()
+			}
+			writeGroups(s, m, heading, groups(summary))
+		}))
+	}
+	return []file{
+		grouped("by_label.csv", "label", j.Input != nil && j.Input.Labels != nil, func(s models.Summary) []models.Group { return s.ByLabel }),
+		grouped("by_time.csv", "period", j.Input != nil && j.Input.Times != nil, func(s models.Summary) []models.Group { return s.ByTime }),
+	}
 }
 
 func writeSummary(s *sheet, m *models.Fitted, alpha []float32, top func() [][]models.Word) {

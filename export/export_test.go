@@ -212,6 +212,10 @@ func TestClusterTables(t *testing.T) {
 	equal(t, "the model's own lines", lines(t, dir, "effects.csv"), []string{"term,a,b", "'=x,-1,0.25"})
 	equal(t, "the model's own values", array(t, dir, "effects.npy", 1, 2), []float64{-1, 0.25})
 
+	set.Times = slices.Repeat([]string{"1999"}, 90) // which the fit did not have
+	near(t, "the input's shares", numbers(t, table(t, save(t, dir, model, export.CSV, set), "by_time.csv")[1]...),
+		slices.Concat([]float64{1999, 90}, model.Common().Summary.Shares), 1e-7)
+
 	for _, format := range []export.Format{export.MALLET, export.PyLDAvis, "xml"} {
 		_, err := export.Job{Model: model, Format: format}.Save(context.Background(), filepath.Join(dir, "refused"))
 		if _, statErr := os.Stat(filepath.Join(dir, "refused")); err == nil || !strings.Contains(err.Error(), string(format)) || statErr == nil {

@@ -20,10 +20,16 @@ def read_tables(folder: Path) -> dict[str, object]:
     rows = pd.read_csv(folder / "rows.csv", dtype={"id": str}, keep_default_na=False)
     components = np.load(folder / "components.npy")
     np.testing.assert_array_equal(words.to_numpy(np.float32).T, components)
-    np.testing.assert_allclose(rows[words.columns], np.load(folder / "rows.npy"), rtol=1e-6)
+    np.testing.assert_allclose(
+        rows[words.columns], np.load(folder / "rows.npy"), rtol=1e-6
+    )
     summary = pd.read_csv(folder / "summary.csv")
     np.testing.assert_allclose(summary["share"], np.load(folder / "shares.npy"))
-    return {"words": list(words.index), "ids": list(rows["id"]), "values": components.ravel().tolist()}
+    return {
+        "words": list(words.index),
+        "ids": list(rows["id"]),
+        "values": components.ravel().tolist(),
+    }
 
 
 def read_pyldavis(folder: Path) -> dict[str, object]:
@@ -33,7 +39,14 @@ def read_pyldavis(folder: Path) -> dict[str, object]:
 
     arrays = {path.stem: np.load(path) for path in folder.glob("*.npy")}
     vocab = json.loads((folder / "vocab.json").read_text(encoding="utf-8"))
-    prepared = pyLDAvis.prepare(**arrays, vocab=vocab, sort_topics=False, start_index=0, n_jobs=1, lambda_step=0.5)
+    prepared = pyLDAvis.prepare(
+        **arrays,
+        vocab=vocab,
+        sort_topics=False,
+        start_index=0,
+        n_jobs=1,
+        lambda_step=0.5,
+    )
     topics = prepared.topic_order
     return {
         "words": [prepared.sorted_terms(topic=k)["Term"].iloc[0] for k in topics],
@@ -43,7 +56,10 @@ def read_pyldavis(folder: Path) -> dict[str, object]:
 
 def main() -> None:
     """Run the reader that the arguments name."""
-    read, module = {"tables": (read_tables, "pandas"), "pyldavis": (read_pyldavis, "pyLDAvis")}[sys.argv[1]]
+    read, module = {
+        "tables": (read_tables, "pandas"),
+        "pyldavis": (read_pyldavis, "pyLDAvis"),
+    }[sys.argv[1]]
     if importlib.util.find_spec(module) is None:
         sys.exit(MISSING)
     print(json.dumps(read(Path(sys.argv[2]))))
