@@ -75,6 +75,16 @@ type TrainingScorer interface {
 	TrainingScores(ctx context.Context, backend kernels.Backend, set *data.Set) ([]Score, error)
 }
 
+// Release frees what predicting has left on the backends, where the model has a
+// method of that name. Closing a backend does the same; Release is for going
+// through many models on one. No other call on the model may be under way.
+func Release(model Model) error {
+	if r, ok := model.(interface{ Release() error }); ok {
+		return r.Release()
+	}
+	return nil
+}
+
 // Painter is a model that can draw its assignment of a picture's pixels.
 type Painter interface {
 	// Paint colours each pixel by its component in best.

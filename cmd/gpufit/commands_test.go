@@ -18,7 +18,7 @@ func TestTheSampleGivesReadableTopics(t *testing.T) {
 		t.Errorf("got %v", fit)
 	}
 	s.contains(s.ok("show m"), "dough", "telescope", "soil", "bank", "team", "code", "alpha", "typical: n")
-	if scores := s.object("eval m notes.csv", "perplexity", "npmi", "diversity", "purity", "matched_purity", "conditional_entropy"); scores["nmi"].(float64) < 0.5 {
+	if scores := s.object("eval m notes.csv", "perplexity", "npmi", "diversity", "purity", "matched_purity", "conditional_entropy"); scores["nmi"].(float64) < 0.95 {
 		t.Errorf("the topics do not follow the themes: %v", scores)
 	}
 	rows, err := csv.NewReader(strings.NewReader(s.ok("predict m new-notes.csv"))).ReadAll()

@@ -52,6 +52,9 @@ func (m *Model) tokens(set *data.Set) (*data.Corpus, error) {
 // GibbsTopics returns the counts and priors, for exports that need them.
 func (m *Model) GibbsTopics() *topic.Topics { return m.Topics }
 
+// Release frees the copies of the topics that inference keeps on backends.
+func (m *Model) Release() error { return m.Topics.Release() }
+
 // Encode stores the counts and the priors.
 func (m *Model) Encode(f *modelfile.File) { topic.Encode(f, m.Topics.InferenceSpec) }
 

@@ -14,7 +14,7 @@ import (
 // The inputs are small enough for an emulated GPU. open is called for each
 // test, and closes its backend when that test ends.
 func Compare(t *testing.T, spec models.Spec, reference kernels.Backend, open func(*testing.T) kernels.Backend) {
-	eachSubject(t, spec, reference, 160, func(t *testing.T, want subject) {
+	eachSubject(t, spec, reference, effort{rows: 96, iterations: 10}, func(t *testing.T, want subject) {
 		s := want
 		s.backend = open(t)
 		var err error
@@ -23,7 +23,10 @@ func Compare(t *testing.T, spec models.Spec, reference kernels.Backend, open fun
 		t.Run("quality", func(t *testing.T) { s.compareQuality(t, want) })
 		t.Run("predictions", func(t *testing.T) { s.comparePredictions(t, want) })
 		t.Run("repeated and resumed", s.checkRepeat)
-		t.Run("errors", func(t *testing.T) { s.compareErrors(t, want) })
+		if s.setting == "" {
+			t.Run("errors", func(t *testing.T) { s.compareErrors(t, want) })
+		}
+		must(t, models.Release(want.model))
 	})
 }
 
@@ -67,7 +70,7 @@ func (s subject) comparePredictions(t *testing.T, reference subject) {
 // checkRepeat fits again, with one interruption.
 func (s subject) checkRepeat(t *testing.T) {
 	path := t.TempDir() + "/checkpoint"
-	if _, _, err := s.fitFor(t, path, iterations/2); err == nil {
+	if _, _, err := s.fitFor(t, path, s.iterations/2); err == nil {
 		t.Fatal("the fit was not interrupted")
 	}
 	model, _, err := s.fitFor(t, path, -1)

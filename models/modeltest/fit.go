@@ -58,8 +58,8 @@ func (s subject) checkResult(t *testing.T) {
 	if m.Model != s.spec.Name || m.Summary.Rows != s.set.Rows() || m.Summary.Words != (s.set.Corpus != nil) || m.Summary.Component == "" {
 		t.Errorf("the model describes itself as %s with %d rows, words %t, of %q", m.Model, m.Summary.Rows, m.Summary.Words, m.Summary.Component)
 	}
-	if got := m.Summary.Curve.Iterations; got != iterations {
-		t.Errorf("%d iterations ran, not %d", got, iterations)
+	if got := m.Summary.Curve.Iterations; got != s.iterations {
+		t.Errorf("%d iterations ran, not %d", got, s.iterations)
 	}
 	scores, err := models.Evaluate(t.Context(), s.backend, s.model, s.set)
 	must(t, err)

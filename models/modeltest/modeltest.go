@@ -17,13 +17,15 @@ import (
 	"github.com/gpufit/gpufit/models/train"
 )
 
-const (
-	size       = 3
-	iterations = 24
-)
+// size is the number of components that are planted, and fitted.
+const size = 3
+
+// effort is how much work a fit does.
+type effort struct{ rows, iterations int }
 
 // subject is one variant of a model on one kind of input.
 type subject struct {
+	effort
 	spec models.Spec
 	// setting is given the value, unless it is empty.
 	setting, value string
@@ -35,7 +37,7 @@ type subject struct {
 // Run checks a model on the backends that open returns for a number of threads.
 func Run(t *testing.T, spec models.Spec, open func(threads int) kernels.Backend) {
 	t.Run("settings", func(t *testing.T) { checkSettings(t, spec) })
-	eachSubject(t, spec, open(2), 2500, func(t *testing.T, s subject) {
+	eachSubject(t, spec, open(2), effort{rows: 2500, iterations: 24}, func(t *testing.T, s subject) {
 		t.Run("result", s.checkResult)
 		t.Run("save and load", s.checkSaveAndLoad)
 		t.Run("threads", func(t *testing.T) { s.checkThreads(t, open) })
@@ -51,13 +53,13 @@ func Run(t *testing.T, spec models.Spec, open func(threads int) kernels.Backend)
 
 // eachSubject fits every variant of a model to every kind of input that it
 // takes. A variant may refuse one kind of input, but not all.
-func eachSubject(t *testing.T, spec models.Spec, backend kernels.Backend, rows int, check func(*testing.T, subject)) {
-	sets := inputs(t, spec, rows)
+func eachSubject(t *testing.T, spec models.Spec, backend kernels.Backend, e effort, check func(*testing.T, subject)) {
+	sets := inputs(t, spec, e.rows)
 	for _, s := range variants(spec) {
 		var refusals []error
 		for _, set := range sets {
 			var err error
-			s.set, s.backend = set, backend
+			s.effort, s.set, s.backend = e, set, backend
 			if s.model, err = s.fit(t.Context(), t, nil); err != nil {
 				refusals = append(refusals, err)
 				continue
@@ -115,7 +117,7 @@ func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
 func (s subject) fit(ctx context.Context, t *testing.T, adjust func(models.Config, *train.Options)) (models.Model, error) {
 	t.Helper()
 	config := s.spec.NewConfig()
-	config.Training().Iterations, config.Training().Seed = iterations, 7
+	config.Training().Iterations, config.Training().Seed = s.iterations, 7
 	setSize(t, config, size)
 	if s.setting != "" {
 		must(t, models.Set(config, s.setting, s.value))

@@ -153,8 +153,8 @@ type study struct {
 }
 
 // try fits and scores one model, and lets go of it.
-func (s *study) try(ctx context.Context, size int, seed uint64) (Fit, signature, error) {
-	fit := Fit{Size: size, Seed: seed}
+func (s *study) try(ctx context.Context, size int, seed uint64) (fit Fit, sign signature, err error) {
+	fit = Fit{Size: size, Seed: seed}
 	config, err := configure(s.config, size, seed)
 	if err != nil {
 		return fit, nil, err
@@ -163,10 +163,11 @@ func (s *study) try(ctx context.Context, size int, seed uint64) (Fit, signature,
 	if err != nil {
 		return fit, nil, err
 	}
+	defer func() { err = errors.Join(err, models.Release(model)) }()
 	if fit.Scores, err = s.score(ctx, model); err != nil {
 		return fit, nil, err
 	}
-	sign, err := signatureOf(ctx, s.backend, model, s.held)
+	sign, err = signatureOf(ctx, s.backend, model, s.held)
 	return fit, sign, err
 }
 

@@ -25,7 +25,7 @@ type Topics struct {
 }
 
 // on returns the topics on a backend, uploading them the first time. They stay
-// there until the backend is closed.
+// there until Release, or until the backend is closed.
 func (t *Topics) on(backend kernels.Backend) (kernels.Inference, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -41,6 +41,17 @@ func (t *Topics) on(backend kernels.Backend) (kernels.Inference, error) {
 	}
 	t.opened[backend] = inference
 	return inference, nil
+}
+
+// Release frees the topics on every backend. A later use uploads them again.
+func (t *Topics) Release() (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, inference := range t.opened {
+		err = errors.Join(err, inference.Close())
+	}
+	t.opened = nil
+	return err
 }
 
 // scales returns 1/(t[k] + V·β) for each topic, on the scale of the counts.
