@@ -136,7 +136,7 @@ func TestBugsInDriverCalls(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			return k.handle.Launch(1, 1, 1, 1, 1, 1, shared, cu.NoStream, []unsafe.Pointer{unsafe.Pointer(&pointer), unsafe.Pointer(&n)})
+			return launchFunction(k.handle, grid{blocks: 1, threads: 1, shared: shared}, []uint64{pointer, n})
 		})
 	}
 	address := uint64(data.address)

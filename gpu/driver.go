@@ -9,6 +9,13 @@ package gpu
 // These two are in stub/libcuda.c, which scripts/with-cuda puts on the link path.
 const char *gpufit_load_driver(void);
 int gpufit_init_driver(void);
+
+static CUresult launch(CUfunction function, unsigned x, unsigned y, unsigned threads, unsigned shared,
+                       uint64_t *arguments, int count) {
+	void *pointers[count + 1];
+	for (int i = 0; i < count; i++) pointers[i] = &arguments[i];
+	return cuLaunchKernel(function, x, y, 1, threads, 1, 1, shared, NULL, pointers, NULL);
+}
 */
 import "C"
 
@@ -105,11 +112,24 @@ func describe(index int) (Device, error) {
 	return d, nil
 }
 
-// allowShared raises a kernel's limit on dynamic shared memory. cu has no call
-// for it, and hides the handle, which is the only field of a cu.Function.
+// functionHandle returns the driver's handle, which is the only field of a cu.Function.
+func functionHandle(function cu.Function) C.CUfunction {
+	return *(*C.CUfunction)(unsafe.Pointer(&function))
+}
+
+// launchFunction queues a kernel, with each argument in the low bytes of a word.
+//
+// cu's own Launch stores pointers from Go into uninitialised C memory. The write
+// barrier then hands the stale bytes to the garbage collector, which now and
+// then ends the program with "found pointer to free object".
+func launchFunction(function cu.Function, g grid, arguments []uint64) error {
+	return check(C.launch(functionHandle(function), C.uint(g.blocks), C.uint(max(g.blocksY, 1)), C.uint(g.threads), C.uint(g.shared),
+		(*C.uint64_t)(unsafe.SliceData(arguments)), C.int(len(arguments))))
+}
+
+// allowShared raises a kernel's limit on dynamic shared memory. cu has no call for it.
 func allowShared(function cu.Function, bytes int) error {
-	handle := *(*C.CUfunction)(unsafe.Pointer(&function))
-	return check(C.cuFuncSetAttribute(handle, C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(bytes)))
+	return check(C.cuFuncSetAttribute(functionHandle(function), C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, C.int(bytes)))
 }
 
 // driverError is a failed call, in the driver's own words.

@@ -7,7 +7,6 @@ import (
 	"math"
 	"reflect"
 	"strings"
-	"unsafe"
 
 	"gorgonia.org/cu"
 
@@ -58,11 +57,11 @@ func (b *Backend) launch(name string, g grid, args ...any) error {
 			return err
 		}
 		for _, n := range []int{g.blocks, g.blocksY, g.threads, g.shared} {
-			if n < 0 || n > math.MaxInt32 { // cu would drop the upper bits.
+			if n < 0 || n > math.MaxInt32 { // The call would drop the upper bits.
 				return fmt.Errorf("the grid %+v is out of range", g)
 			}
 		}
-		return k.handle.Launch(g.blocks, max(g.blocksY, 1), 1, g.threads, 1, 1, g.shared, cu.NoStream, params)
+		return launchFunction(k.handle, g, params)
 	})
 }
 
@@ -132,14 +131,13 @@ func (b *Backend) loadModule(name string) (*module, error) {
 	return b.modules[name], nil
 }
 
-// pack checks arguments against a kernel's parameters, and puts each in the 8
-// bytes that cu copies. The driver cannot check them: it is given no sizes.
-func (b *Backend) pack(params []cuda.Param, args []any) ([]unsafe.Pointer, error) {
+// pack checks arguments against a kernel's parameters, and puts each in a
+// word. The driver cannot check them: it is given no sizes.
+func (b *Backend) pack(params []cuda.Param, args []any) ([]uint64, error) {
 	if len(args) != len(params) {
 		return nil, fmt.Errorf("it takes %d arguments, not %d", len(params), len(args))
 	}
 	words := make([]uint64, len(args))
-	pointers := make([]unsafe.Pointer, len(args))
 	for i, arg := range args {
 		word, kind, err := b.encode(arg, params[i])
 		if err != nil {
@@ -148,9 +146,9 @@ func (b *Backend) pack(params []cuda.Param, args []any) ([]unsafe.Pointer, error
 		if kind != params[i] {
 			return nil, fmt.Errorf("argument %d is a %T, and the PTX declares %v", i+1, arg, params[i])
 		}
-		words[i], pointers[i] = word&(math.MaxUint64>>(64-8*kind.Bytes)), unsafe.Pointer(&words[i])
+		words[i] = word & (math.MaxUint64 >> (64 - 8*kind.Bytes))
 	}
-	return pointers, nil
+	return words, nil
 }
 
 // encode returns an argument's bits and the parameter that it suits, which is want if it can be.
