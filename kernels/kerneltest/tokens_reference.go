@@ -88,6 +88,17 @@ func (m *moments) event(happened bool, p float64) {
 
 func newDrawJudge() *drawJudge { return &drawJudge{jitter: rand.New(rand.NewPCG(1, 2))} }
 
+// JudgeSweep checks that a TableMean sweep with s.Counts, which took the
+// assignments from before to after, drew from the token kernel's conditionals.
+// It serves a backend's tests of cases that are particular to its method.
+func JudgeSweep(corpus *data.Corpus, s kernels.Sweep, before, after []uint16) error {
+	judge := newDrawJudge()
+	if err := judge.observe(conditional{s.Counts, s.Priors.Doc, float64(s.Priors.Word), true}, corpus, before, after); err != nil {
+		return err
+	}
+	return judge.verdict()
+}
+
 // observe replays one sweep.
 func (j *drawJudge) observe(c conditional, corpus *data.Corpus, before, after []uint16) error {
 	topics := c.counts.Topics
