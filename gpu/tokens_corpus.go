@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -39,7 +40,7 @@ type tokenCorpus struct {
 	assigned buffer[uint16]
 	// order lists the documents, longest first. Those before long pass
 	// maxShortDoc, and those from filled on are empty.
-	order        buffer[int64]
+	order        buffer[uint32]
 	long, filled int64
 }
 
@@ -52,19 +53,22 @@ func (c *tokenCorpus) plan(b *Backend, corpus *data.Corpus) []request {
 }
 
 func (c *tokenCorpus) upload() error {
-	var order []int64
+	if docs := c.host.Docs(); docs > math.MaxInt32 {
+		return fmt.Errorf("there are %d documents; the limit on a GPU is %d", docs, math.MaxInt32)
+	}
+	var order []uint32
 	order, c.long, c.filled = longestFirst(c.host)
 	return cmp.Or(c.order.upload(order), c.offsets.upload(c.host.Offsets), c.words.upload(c.host.Words))
 }
 
 // longestFirst orders the documents by a counting sort, and counts those that
 // pass maxShortDoc and those that have any tokens.
-func longestFirst(corpus *data.Corpus) (order []int64, long, filled int64) {
-	length := func(d int64) int64 { return corpus.Offsets[d+1] - corpus.Offsets[d] }
+func longestFirst(corpus *data.Corpus) (order []uint32, long, filled int64) {
+	length := func(d uint32) int64 { return corpus.Offsets[d+1] - corpus.Offsets[d] }
 	next := make([]int64, min(len(corpus.Words), maxShortDoc+1)+1) // by length; the last also takes all longer
-	class := func(d int64) int64 { return min(length(d), maxShortDoc+1) }
-	order = make([]int64, corpus.Docs())
-	for d := range int64(len(order)) {
+	class := func(d uint32) int64 { return min(length(d), maxShortDoc+1) }
+	order = make([]uint32, corpus.Docs())
+	for d := range uint32(len(order)) {
 		next[class(d)]++
 	}
 	var placed int64
@@ -75,11 +79,11 @@ func longestFirst(corpus *data.Corpus) (order []int64, long, filled int64) {
 		}
 	}
 	filled = next[0]
-	for d := range int64(len(order)) {
+	for d := range uint32(len(order)) {
 		order[next[class(d)]] = d
 		next[class(d)]++
 	}
-	slices.SortStableFunc(order[:long], func(a, b int64) int { return cmp.Compare(length(b), length(a)) })
+	slices.SortStableFunc(order[:long], func(a, b uint32) int { return cmp.Compare(length(b), length(a)) })
 	return order, long, filled
 }
 
@@ -110,7 +114,7 @@ type sampling struct {
 // sample redraws every token's topic.
 func (c *tokenCorpus) sample(t *topicTable, s sampling) error {
 	for _, part := range []struct {
-		order      buffer[int64]
+		order      buffer[uint32]
 		kernel     string
 		countBytes int
 	}{
@@ -125,7 +129,7 @@ func (c *tokenCorpus) sample(t *topicTable, s sampling) error {
 		g := cover(part.order.length*int64(t.sampler.lanes), warps*warpSize)
 		g.shared = warps * perWarp
 		err := c.backend.launch("tokens_sample."+part.kernel, g,
-			part.order, part.order.length, c.offsets, c.words, c.assigned,
+			part.order, int(part.order.length), c.offsets, c.words, c.assigned,
 			t.cells, t.topicInfo, t.heads, t.wordInfo, t.alias, t.topics, t.smoothing, t.ownCount, float32(t.alphaSum), t.rounds,
 			s.keys.own, s.keys.shared, s.keys.firstDoc, s.burn, s.sweeps, s.wordTopic, s.docTopic)
 		if err != nil {

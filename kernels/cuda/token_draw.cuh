@@ -22,84 +22,97 @@ struct Table {
   const float4* __restrict__ heads;
   const WordInfo* __restrict__ word;
   const Alias* __restrict__ alias;  // draws k in proportion to α[k]
-  int topics;
+  uint32_t topics;
   float smoothing;
   float own_count;  // what a token added to its cell: 1 or 0
   float alpha_sum;
   int rounds;  // of trials, before a draw walks the whole row
 
-  __device__ __forceinline__ float cell(uint32_t w, int k) const { return __ldg(&cells[int64_t(w) * topics + k]); }
+  __device__ __forceinline__ const float* row(uint32_t w) const {
+    return reinterpret_cast<const float*>(reinterpret_cast<const char*>(cells) + uint64_t(w) * (topics * 4));
+  }
 };
 
 template <int GroupWidth>
 struct Group {
   static constexpr int Width = GroupWidth;
 
-  __device__ __forceinline__ static int lane() { return threadIdx.x % Width; }
-  __device__ __forceinline__ static bool owns(int k) { return uint32_t(k) % Width == lane(); }
-  __device__ __forceinline__ static int slot(int k) { return uint32_t(k) / Width; }
+  uint32_t lane = threadIdx.x % Width;
+  unsigned mask = group_mask<Width>();
 
+  __device__ __forceinline__ bool owns(uint32_t k) const { return k % Width == lane; }
+  __device__ __forceinline__ static uint32_t slot(uint32_t k) { return k / Width; }
+
+  // The value of lane source % Width.
   template <typename T>
   __device__ __forceinline__ static T from(int source, T value) {
     return __shfl_sync(kFullMask, value, source, Width);
   }
 
-  // The value of the group's first lane for which `chosen` holds, or else `otherwise`.
-  __device__ __forceinline__ static int first(bool chosen, int value, int otherwise) {
-    const unsigned lanes = __ballot_sync(kFullMask, chosen) & group_mask<Width>();
-    value = __shfl_sync(kFullMask, value, (__ffs(lanes) - 1) & (kWarp - 1));
+  // The group's lanes for which `holds` does, as bits of the warp.
+  __device__ __forceinline__ unsigned where(bool holds) const { return __ballot_sync(kFullMask, holds) & mask; }
+
+  // The value of the group's last lane for which `chosen` holds, or else `otherwise`.
+  __device__ __forceinline__ int last(bool chosen, int value, int otherwise) const {
+    const unsigned lanes = where(chosen);
+    value = from(31 - __clz(lanes), value);
     return lanes ? value : otherwise;
   }
 };
 
+// What a document's random numbers are for.
+enum class Stream : uint64_t { kTokens, kTrials, kWalks };
+
 // A lane's view of its group's document. A group without one has length 0.
 template <int Width, typename Count>
 struct Document : Group<Width> {
-  Count* counts;  // the lane's own topics' counts, in shared memory, kWarp apart
+  static constexpr uint32_t kSlotBytes = kWarp * sizeof(Count);
+
+  uint32_t counts;  // the offset in shared memory of the lane's count for slot 0
   const uint32_t* words;
   uint16_t* assigned;
-  int length;
+  uint32_t length;
   uint64_t key;
 
-  __device__ __forceinline__ Count& count(int slot) const { return counts[slot * kWarp]; }
+  __device__ __forceinline__ static Count& count_at(uint32_t offset) {
+    return *reinterpret_cast<Count*>(dynamic_shared<char>() + offset);
+  }
+  __device__ __forceinline__ Count& count(uint32_t slot) const { return count_at(counts + slot * kSlotBytes); }
 
-  // Random bits for token i. Stream 0 is its first draw, 1 its walk of the row, and 2 + r its trials' round r.
-  __device__ __forceinline__ uint64_t bits(uint32_t stream, int i, int lane = 0) const {
-    return key_at(key, uint64_t(stream) << 32 | uint32_t(i * Width + lane));
+  __device__ __forceinline__ uint64_t bits(Stream stream, uint32_t i) const {
+    return key_at(key, uint64_t(stream) << 32 | i);
   }
 };
 
 // A token as the one lane that prepares it sees it.
 struct OwnToken {
-  uint32_t word;
-  int topic;
+  uint32_t index, word, topic;
   float alpha, weight;  // of that topic; the weight includes the token's own count
 };
 
 // The token being drawn. Its topic so far has a mass of its own, since its
 // weight differs from the table's; that topic's count reads as 0 meanwhile.
 struct Token {
-  int index, turn;  // in the document, and among the prepared tokens
-  bool live;        // false past the document's end
-  uint32_t word, next_word;
-  int topic;
+  uint32_t index;
+  bool live;  // false past the document's end
+  uint32_t word, next_word, topic;
   float mass;     // of that topic, in the lane that owns it; 0 in the others
   float uniform;  // the same in every lane
 };
 
-// A lane's share of a total mass: it covers [end − own, end).
+// A lane's share of the group's total mass: it covers [start, start + own).
 template <int Width>
 struct Span {
-  float own, end, total;
+  float own, start, total;
 
-  __device__ __forceinline__ explicit Span(float mass)
-      : own(mass), end(group_scan<Width>(mass)), total(Group<Width>::from(Width - 1, end)) {}
+  __device__ __forceinline__ static Span of(float mass) {
+    const float end = group_scan<Width>(mass);
+    return {mass, end - mass, Group<Width>::from(Width - 1, end)};
+  }
 
-  __device__ __forceinline__ float within(float x) const { return x - (end - own); }
-
-  // The k of the lane that covers x, or kNoTopic for an x past the total.
-  __device__ __forceinline__ int choose(float x, int k) const {
-    return Group<Width>::first(own > 0 && x < end, k, kNoTopic);
+  // The k of the lane that covers x, which is below the total.
+  __device__ __forceinline__ int choose(const Group<Width>& group, float x, int k) const {
+    return group.last(own > 0 && start <= x, k, kNoTopic);
   }
 };
 
@@ -111,37 +124,48 @@ struct PlainTerms {
   }
 };
 
-// Draws by walking the word's whole row twice: to sum it, and to find the topic.
-template <typename Doc, typename Terms>
+// Draws by walking the word's whole row, to sum it and then to find the topic.
+template <int Kept, typename Doc, typename Terms>
 __device__ __forceinline__ int draw_from_row(const Table& table, const Doc& doc, const Token& token, float uniform,
                                              const Terms& terms) {
-  const float* row = table.cells + int64_t(token.word) * table.topics;
-  const auto mass = [&](int k) {
-    const TopicInfo topic = table.topic[k];
-    const float weight = table_weight(__ldg(&row[k]), table.smoothing, topic.scale);
-    const float other = terms(k, topic.alpha, float(uint32_t(doc.count(Doc::slot(k)))), weight);
+  const float* row = table.row(token.word);
+  const auto mass = [&](uint32_t slot) {
+    const uint32_t k = slot * Doc::Width + doc.lane;
+    const float2 topic = __ldg(reinterpret_cast<const float2*>(table.topic + doc.lane) + slot * Doc::Width);
+    const float weight = table_weight(__ldg(row + doc.lane + slot * Doc::Width), table.smoothing, topic.y);
+    const float other = terms(k, topic.x, float(doc.count(slot)), weight);
     return k == token.topic ? token.mass : other;
   };
-  float sum = 0;
+  const uint32_t slots = (table.topics + Doc::Width - 1 - doc.lane) / Doc::Width;
+
+  // The first slots' masses stay in registers, so a short row is read once.
+  float kept[Kept + 1], sum = 0;
+#pragma unroll
+  for (int slot = 0; slot < Kept; slot++) sum += kept[slot] = slot < slots ? mass(slot) : 0;
 #pragma unroll 2
-  for (int k = Doc::lane(); k < table.topics; k += Doc::Width) sum += mass(k);
-  const Span<Doc::Width> span(sum);
+  for (uint32_t slot = Kept; slot < slots; slot++) sum += mass(slot);
+  const auto span = Span<Doc::Width>::of(sum);
+
   const float x = uniform * span.total;
-  float rest = fmaxf(span.within(x), 0);
-  int found = kNoTopic;
-#pragma unroll 2
-  for (int k = Doc::lane(); k < table.topics; k += Doc::Width) {
-    const float m = mass(k);
-    if (rest >= 0 && m > 0) found = k;
+  float rest = x - span.start;
+  uint32_t found = 0;
+  const auto pass = [&](uint32_t slot, float m) {
+    if (rest >= 0 && m > 0) found = slot;
     rest -= m;
-  }
-  found = span.choose(x, found);
-  return found == kNoTopic ? token.topic : found;
+  };
+#pragma unroll
+  for (int slot = 0; slot < Kept; slot++) pass(slot, kept[slot]);
+#pragma unroll 2
+  for (uint32_t slot = Kept; slot < slots; slot++) pass(slot, mass(slot));
+  const int topic = span.choose(doc, x, found * Doc::Width + doc.lane);
+  return topic == kNoTopic ? int(token.topic) : topic;
 }
 
 // Walks the whole row for every token: right for few topics, and for any terms.
 template <typename Doc, typename Terms = PlainTerms>
 struct RowSampler {
+  static constexpr int kKeptSlots = 4;
+
   const Table& table;
   const Doc& doc;
   Terms terms;
@@ -149,7 +173,7 @@ struct RowSampler {
   __device__ __forceinline__ void fetch(uint32_t) {}
   __device__ __forceinline__ void prepare(const OwnToken&) {}
   __device__ __forceinline__ int draw(const Token& token) {
-    return draw_from_row(table, doc, token, token.uniform, terms);
+    return draw_from_row<kKeptSlots>(table, doc, token, token.uniform, terms);
   }
 };
 
@@ -161,21 +185,23 @@ struct RowSampler {
 //   prior   bound·Σα: proposes k in proportion to α[k]
 //
 // A proposal other than z is accepted with probability floor[k] / bound. Each
-// lane makes one trial a round, and the first lane to succeed wins. Whatever
+// lane makes one trial a round, and the last lane to succeed wins. Whatever
 // ends without a topic is drawn afresh from the whole row, which is also exact.
 template <typename Doc>
 struct HeadSampler {
   static constexpr int Width = Doc::Width;
+  static constexpr int kUndecided = -2;
 
   const Table& table;
   const Doc& doc;
   float head[kHeadEntries];
   WordInfo prepared;
+  QuickRandom random;
 
   __device__ __forceinline__ void fetch(uint32_t word) {
 #pragma unroll
     for (int j = 0; j < kHeadLoads; j++) {
-      const float4 part = __ldg(&table.heads[head_index<Width>(word, Doc::lane()) + j * Width]);
+      const float4 part = __ldg(head_of<Width>(table.heads, word, doc.lane) + j * Width);
       head[4 * j] = part.x, head[4 * j + 1] = part.y, head[4 * j + 2] = part.z, head[4 * j + 3] = part.w;
     }
   }
@@ -184,103 +210,113 @@ struct HeadSampler {
   // cancel, so it is raised past its rounding error; draw_sure rejects the surplus.
   __device__ __forceinline__ void prepare(const OwnToken& own) {
     prepared = table.word[own.word];
-    const float excess = head_entry(own.weight, prepared.bound, Doc::slot(own.topic));
+    const float excess = head_entry<Width>(own.weight, prepared.bound, Doc::slot(own.topic));
     prepared.prior_mass = fmaf(-own.alpha, excess, prepared.prior_mass * (1 + 0x1p-18f));
+    random = {doc.bits(Stream::kTrials, own.index)};
   }
 
   __device__ __forceinline__ int draw(const Token& token) {
-    const float bound = Doc::from(token.turn, prepared.bound);
-    const Masses counted = weigh(token.mass, [&](int slot) { return float(uint32_t(doc.count(slot))); });
-    const float sure = counted.span.total + Doc::from(token.turn, prepared.prior_mass);
+    const float bound = Doc::from(token.index, prepared.bound);
+    const Masses counted = weigh(token.mass, kHeadUnit, [&](float entry) {
+      return __uint_as_float(Doc::count_at(at_slot<Width>(entry, Doc::kSlotBytes, doc.counts)));
+    });
+    const float sure = counted.span.total + Doc::from(token.index, prepared.prior_mass);
 
-    // The first proposal and the next head are loaded while other work goes on.
-    Trial trial = propose(token, 0, token.live, sure, bound);
+    // The first proposals and the next head are loaded while other work goes on.
+    Trial trial = propose(token, token.live, random, sure, bound);
     const int sure_topic = draw_sure(token, counted, token.uniform * sure);
     if (token.next_word != token.word) fetch(token.next_word);
+    int topic = settle(token, trial, bound, sure_topic, token.live ? kUndecided : int(token.topic));
+    if (__all_sync(kFullMask, topic >= 0)) return topic;
 
-    constexpr int kUndecided = -2;
-    int topic = token.live ? kUndecided : token.topic;
-    for (int round = 1;; round++) {
-      topic = Doc::first(topic == kUndecided && accepts(token, trial, bound), trial.sure ? sure_topic : trial.topic, topic);
-      if (__all_sync(kFullMask, topic >= 0)) return topic;
-      if (round >= table.rounds || __all_sync(kFullMask, topic != kUndecided)) break;
-      trial = propose(token, round, topic == kUndecided, sure, bound);
+    for (int round = 1; round < table.rounds && __any_sync(kFullMask, topic == kUndecided); round++) {
+      QuickRandom ahead = random;
+      trial = propose(token, topic == kUndecided, ahead, sure, bound);
+      if (topic == kUndecided) random = ahead;  // Another group's rounds must not use up this one's numbers.
+      topic = settle(token, trial, bound, sure_topic, topic);
     }
-    const int walked = draw_from_row(table, doc, token, key_fraction(doc.bits(1, token.index)), PlainTerms());
+    if (__all_sync(kFullMask, topic >= 0)) return topic;
+    const int walked = draw_from_row<0>(table, doc, token, key_fraction(doc.bits(Stream::kWalks, token.index)), PlainTerms());
     return topic >= 0 ? topic : walked;
   }
 
-  // The lane's running sums of masses: the token's own topic, then each entry of the head.
+  // The lane's running sums of masses, times `unit`: the token's own topic, then each entry of the head.
   struct Masses {
-    float upto[kHeadEntries + 1];
+    float upto[kHeadEntries + 1], unit;
     Span<Width> span;
   };
 
+  // factor(entry)·entry is an entry's mass, times `unit`.
   template <typename Factor>
-  __device__ __forceinline__ Masses weigh(float own_mass, Factor factor) const {
-    float upto[kHeadEntries + 1] = {own_mass};
+  __device__ __forceinline__ Masses weigh(float own_mass, float unit, Factor factor) const {
+    Masses masses = {{own_mass * unit}, unit};
 #pragma unroll
-    for (int j = 0; j < kHeadEntries; j++) upto[j + 1] = fmaf(factor(entry_slot(head[j])), head[j], upto[j]);
-    Masses masses = {{}, Span<Width>(upto[kHeadEntries])};
-#pragma unroll
-    for (int j = 0; j <= kHeadEntries; j++) masses.upto[j] = upto[j];
+    for (int j = 0; j < kHeadEntries; j++) masses.upto[j + 1] = fmaf(factor(head[j]), head[j], masses.upto[j]);
+    masses.span = Span<Width>::of(masses.upto[kHeadEntries] * (1 / unit));
     return masses;
   }
 
-  // The topic whose mass covers x, or kNoTopic for an x past the total.
+  // The topic whose mass covers x, which is below the total.
   __device__ __forceinline__ int find(const Token& token, const Masses& masses, float x) const {
-    const float rest = masses.span.within(x);
+    const float rest = (x - masses.span.start) * masses.unit;
     float entry = head[kHeadEntries - 1];
 #pragma unroll
     for (int j = kHeadEntries - 2; j >= 0; j--) entry = rest < masses.upto[j + 1] ? head[j] : entry;
-    return masses.span.choose(x, rest < masses.upto[0] ? token.topic : entry_slot(entry) * Width + Doc::lane());
+    return masses.span.choose(doc, x, rest < masses.upto[0] ? token.topic : at_slot<Width>(entry, Width, doc.lane));
   }
 
   // The topic at x in the sure part. Only an x past the counts' share needs the head's α.
   __device__ __forceinline__ int draw_sure(const Token& token, const Masses& counted, float x) const {
     const int topic = find(token, counted, x);
-    const bool past = token.live && topic == kNoTopic;
+    const bool past = token.live && x >= counted.span.total;
     if (!__any_sync(kFullMask, past)) return topic;
-    const Masses prior = weigh(0, [&](int slot) {
-      const int k = slot * Width + Doc::lane();
-      return past && k != token.topic ? __ldg(&table.topic[k].alpha) : 0;
+    constexpr float kShrink = 0x1p-100f;  // keeps α·kShrink normal, and the masses finite
+    const Masses prior = weigh(0, kHeadScale * kShrink, [&](float entry) {
+      const uint32_t k = at_slot<Width>(entry, past ? Width : 0, doc.lane);  // The other groups stay on one line.
+      return __ldg(&table.topic[k].alpha) * (k == token.topic ? 0 : kShrink);
     });
-    const int by_prior = find(token, prior, x - counted.span.total);
-    return past ? by_prior : topic;
+    x -= counted.span.total;
+    const int by_prior = find(token, prior, x);
+    return !past ? topic : x < prior.span.total ? by_prior : kNoTopic;
   }
 
-  // One lane's point under the envelope. Unless sure, it is accepted if height < floor[topic]·width.
+  // One lane's point under the envelope. It proposes `column` if coin < choice.keep,
+  // and else choice.other. That is accepted if height < floor[topic]·width.
   struct Trial {
-    bool sure;
-    int topic;
+    bool any_sure;  // in the group
+    uint32_t column, coin;
+    Alias choice;
     float height, width;
   };
 
-  __device__ __forceinline__ Trial propose(const Token& token, int round, bool wanted, float sure, float bound) const {
-    const uint64_t bits = doc.bits(2 + round, token.index, Doc::lane());
+  __device__ __forceinline__ Trial propose(const Token& token, bool wanted, QuickRandom& source, float sure,
+                                           float bound) const {
+    const uint32_t low = source.next(), high = source.next();
     const float length = float(doc.length), tokens = bound * length;
-    const float x = key_fraction(bits) * (sure + tokens + bound * table.alpha_sum) - sure;
+    const float x = key_fraction(low) * (sure + tokens + bound * table.alpha_sum) - sure;
     const bool by_token = x < tokens;
-    Trial trial = {x < 0, token.topic, by_token ? x : x - tokens, by_token ? length : table.alpha_sum};
 
-    // A trial behind a sure one cannot win, and need not touch memory.
-    const unsigned up_to_here = group_mask<Width>() & ((2u << lane_id()) - 1);
-    if ((__ballot_sync(kFullMask, trial.sure) & up_to_here) != 0 || !wanted) return trial;
-    const uint64_t pick = (bits >> 24) * uint32_t(by_token ? doc.length : table.topics);  // 40 bits of fraction
-    const uint32_t index = pick >> 40;
-    if (by_token) {
-      trial.topic = doc.assigned[index];
-    } else {
-      const Alias alias = table.alias[index];
-      trial.topic = uint32_t(pick >> 8) < alias.keep ? index : alias.other;
-    }
+    // The bits that x left make a fraction of 40 bits, to pick among 2²⁴ tokens evenly.
+    const uint32_t range = by_token ? doc.length : table.topics;
+    const uint64_t pick = uint64_t(high) * range + __umulhi(low & 0xff000000, range);
+
+    // A trial before a sure one cannot win. It proposes the token's own topic, which costs no load.
+    const unsigned sure_lanes = doc.where(x < 0);
+    Trial trial = {wanted && sure_lanes != 0, uint32_t(pick >> 32), uint32_t(pick), {0, token.topic},
+                   by_token ? x : x - tokens, by_token ? length : table.alpha_sum};
+    wanted &= sure_lanes >> lane_id() == 0;
+    if (wanted && by_token) trial.choice.other = doc.assigned[trial.column];
+    if (wanted && !by_token) trial.choice = table.alias[trial.column];
     return trial;
   }
 
-  __device__ __forceinline__ bool accepts(const Token& token, const Trial& trial, float bound) const {
-    if (trial.topic == token.topic) return trial.sure;
-    const float scale = __ldg(&table.topic[trial.topic].scale);
-    const float weight = table_weight(table.cell(token.word, trial.topic), table.smoothing, scale);
-    return trial.height < (weight - head_entry(weight, bound, Doc::slot(trial.topic))) * trial.width;
+  // The winner of a round of trials, or else `otherwise`.
+  __device__ __forceinline__ int settle(const Token& token, const Trial& trial, float bound, int sure_topic,
+                                        int otherwise) const {
+    const uint32_t k = trial.coin < trial.choice.keep ? trial.column : trial.choice.other;
+    float weight = 0;
+    if (k != token.topic) weight = table_weight(__ldg(table.row(token.word) + k), table.smoothing, __ldg(&table.topic[k].scale));
+    const float floor = weight - head_entry<Width>(weight, bound, Doc::slot(k));
+    return doc.last(k != token.topic && trial.height < floor * trial.width, k, trial.any_sure ? sure_topic : otherwise);
   }
 };

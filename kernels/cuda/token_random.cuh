@@ -17,6 +17,17 @@ __device__ __forceinline__ uint32_t key_below(uint64_t key, uint32_t n) { return
 // A number in [0, 1), from the low 24 bits.
 __device__ __forceinline__ float key_fraction(uint64_t key) { return float(uint32_t(key) & 0xffffff) * 0x1p-24f; }
 
+// Marsaglia's multiply-with-carry generator. A key seeds it for a few dozen
+// numbers, each of which costs a seventh of a key_at.
+struct QuickRandom {
+  uint64_t state;
+
+  __device__ __forceinline__ uint32_t next() {
+    state = uint64_t(uint32_t(state)) * 4294883355u + (state >> 32);
+    return uint32_t(state) ^ uint32_t(state >> 32);
+  }
+};
+
 // The key of a document's draws in one sweep. Inference gives each document a
 // key of its own, and counts the start as sweep 0. Training gives the sweep's.
 struct DocKeys {
@@ -25,7 +36,7 @@ struct DocKeys {
   int64_t first_doc;
 
   __device__ __forceinline__ uint64_t at(int64_t doc, int sweep) const {
-    return own ? key_at(own[doc], sweep) : key_at(shared, first_doc + doc);
+    return key_at(own ? own[doc] : shared, own ? sweep : first_doc + doc);
   }
 };
 

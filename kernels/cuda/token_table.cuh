@@ -16,8 +16,17 @@
 
 constexpr int kHeadLoads = 3;  // of 16 bytes, by each lane
 constexpr int kHeadEntries = 4 * kHeadLoads;
-constexpr int kSlotBits = 9;
-constexpr uint32_t kSlotMask = (1u << kSlotBits) - 1;
+
+// Groups of 8 serve up to 2,048 topics, and groups of 32 up to 16,384.
+template <int Width>
+constexpr uint32_t kSlotMask = Width == 8 ? 0xff : 0x1ff;
+
+// Heads are stored times kHeadScale, so that a count needs no conversion: the
+// bits of an integer up to 2²⁴ are the float count·2⁻¹⁴⁹, and its product with
+// a stored entry is count·excess·kHeadUnit. No kernel may flush subnormals.
+constexpr float kHeadScale = 0x1p126f, kHeadUnit = 0x1p-23f;
+// No bound is less, so an excess is a normal number, and scaling keeps its slot.
+constexpr float kLeastBound = 0x1p-100f;
 
 struct __align__(8) TopicInfo {
   float alpha, scale;
@@ -39,15 +48,22 @@ __device__ __forceinline__ float table_weight(float cell, float smoothing, float
 }
 
 // The least float that ends in `slot` and is at least weight − bound, or 0 if there is no excess.
+template <int Width>
 __device__ __forceinline__ float head_entry(float weight, float bound, uint32_t slot) {
   if (!(weight > bound)) return 0;
-  return __uint_as_float(((__float_as_uint(__fsub_rn(weight, bound)) + kSlotMask - slot) & ~kSlotMask) | slot);
+  const uint32_t excess = __float_as_uint(__fsub_rn(weight, bound));
+  return __uint_as_float(((excess + kSlotMask<Width> - slot) & ~kSlotMask<Width>) | slot);
 }
 
-__device__ __forceinline__ int entry_slot(float entry) { return __float_as_uint(entry) & kSlotMask; }
-
-// The index, among float4s, of a lane's first part of a head. Its others follow Width apart.
+// base + stride × the entry's slot, for a stride below 256. For a slot of one byte, that is one instruction.
 template <int Width>
-__device__ __forceinline__ int64_t head_index(uint32_t word, int lane) {
-  return int64_t(word) * (kHeadLoads * Width) + lane;
+__device__ __forceinline__ uint32_t at_slot(float entry, uint32_t stride, uint32_t base) {
+  if (kSlotMask<Width> == 0xff) return __dp4a(__float_as_uint(entry), stride, base);
+  return (__float_as_uint(entry) & kSlotMask<Width>) * stride + base;
+}
+
+// A lane's first part of a word's head. Its others follow Width apart.
+template <int Width, typename Float4>
+__device__ __forceinline__ Float4* head_of(Float4* heads, uint32_t word, uint32_t lane) {
+  return heads + lane + uint64_t(word) * (kHeadLoads * Width);
 }

@@ -6,127 +6,118 @@
 // groups of a warp finish together and the launch ends on short work.
 #include "token_draw.cuh"
 
-// Where a sweep's draws are added up. Either may be null.
-struct Totals {
-  uint32_t* word_topic;           // words × topics, kept equal to the assignments
-  unsigned long long* doc_topic;  // this document's row
-};
-
-// Fills the warp's shared memory, which starts at `shared`, with its documents' counts.
+// Sets the warp's counts, which are `bytes` of shared memory from `first`.
 template <int Width, typename Count>
-__device__ __forceinline__ void count_topics(const Document<Width, Count>& doc, uint32_t* shared, int size) {
-  for (int i = lane_id(); i < size; i += kWarp) shared[i] = 0;
+__device__ __forceinline__ void count_topics(const Document<Width, Count>& doc, uint32_t first, uint32_t bytes) {
+  for (uint32_t i = lane_id(); i < bytes / 16; i += kWarp) dynamic_shared<uint4>()[first / 16 + i] = {};
   __syncwarp();
-  constexpr uint32_t kPerWord = 4 / sizeof(Count);  // Atomics need whole words.
+  const uint32_t group_counts = doc.counts - doc.lane * sizeof(Count);
 #pragma unroll 4
-  for (int i = doc.lane(); i < doc.length; i += Width) {
-    const uint32_t k = doc.assigned[i], at = k / Width * kWarp + (lane_id() - doc.lane()) + k % Width;
-    atomicAdd(&shared[at / kPerWord], 1u << (at % kPerWord * 16));
+  for (uint32_t i = doc.lane; i < doc.length; i += Width) {
+    const uint32_t k = doc.assigned[i], at = group_counts + doc.slot(k) * doc.kSlotBytes + k % Width * sizeof(Count);
+    atomicAdd(&dynamic_shared<uint32_t>()[at / 4], 1u << at % 4 * 8);  // Atomics take whole words.
   }
   __syncwarp();
 }
 
 // Redraws each token's topic in turn. The lanes load and prepare Width tokens
 // at once, one each, and then draw them one after another, together.
-template <typename Sampler, typename Doc>
-__device__ __forceinline__ void sweep(const Table& table, const Doc& doc, int longest, const Totals& totals) {
+// Then each lane calls record(its token, the new topic).
+template <typename Sampler, typename Doc, typename Record>
+__device__ __forceinline__ void sweep(const Table& table, const Doc& doc, uint32_t longest, Record record) {
   constexpr int Width = Doc::Width;
-  const int lane = Doc::lane();
-  const auto word_at = [&](int i) { return i < doc.length ? __ldg(&doc.words[i]) : 0; };
-  const auto topic_at = [&](int i) { return i < doc.length ? int(doc.assigned[i]) : 0; };
+  const auto word_at = [&](uint32_t i) { return i < doc.length ? __ldg(&doc.words[i]) : 0; };
+  const auto topic_at = [&](uint32_t i) { return i < doc.length ? doc.assigned[i] : 0u; };
 
-  uint32_t later_word = word_at(lane);
-  int later_topic = topic_at(lane);
-  Token token;
+  uint32_t later_word = word_at(doc.lane), later_topic = topic_at(doc.lane);
+  Token token = {};
   token.next_word = Doc::from(0, later_word);
   Sampler sampler = {table, doc};
   sampler.fetch(token.next_word);
 
-  for (int first = 0; first < longest; first += Width) {
-    const float cell = table.cell(later_word, later_topic);
+  while (token.index < longest) {
+    const float cell = __ldg(table.row(later_word) + later_topic);
     const TopicInfo topic = table.topic[later_topic];
-    const OwnToken own = {later_word, later_topic, topic.alpha, table_weight(cell, table.smoothing, topic.scale)};
-    later_word = word_at(first + Width + lane);
-    later_topic = topic_at(first + Width + lane);
+    const OwnToken own = {token.index + doc.lane, later_word, later_topic, topic.alpha,
+                          table_weight(cell, table.smoothing, topic.scale)};
+    later_word = word_at(own.index + Width);
+    later_topic = topic_at(own.index + Width);
     sampler.prepare(own);
     const float weight = table_weight(fmaxf(cell - table.own_count, 0), table.smoothing, topic.scale);
-    const float uniform = key_fraction(doc.bits(0, first + lane));
+    const float uniform = key_fraction(doc.bits(Stream::kTokens, own.index));
 
-    int own_draw = own.topic;
-    const int turns = min(Width, longest - first);
+    uint32_t own_draw = own.topic;
+    const uint32_t end = min(token.index + Width, longest);
 #pragma unroll 1
-    for (int turn = 0; turn < turns; turn++) {
-      token.index = first + turn;
-      token.turn = turn;
+    do {
       token.live = token.index < doc.length;
       token.word = token.next_word;
-      token.next_word = Doc::from((turn + 1) % Width, lane > turn ? own.word : later_word);
-      token.topic = Doc::from(turn, own.topic);
-      token.uniform = Doc::from(turn, uniform);
+      token.next_word = Doc::from(token.index + 1, own.index > token.index ? own.word : later_word);
+      token.topic = Doc::from(token.index, own.topic);
+      token.uniform = Doc::from(token.index, uniform);
 
-      const bool owner = token.live && Doc::owns(token.topic);
+      const bool owner = token.live && doc.owns(token.topic);
       auto& count = doc.count(Doc::slot(token.topic));
       const uint32_t others = count - 1;
-      const float mass = (Doc::from(turn, own.alpha) + float(others)) * Doc::from(turn, weight);
+      const float mass = (Doc::from(token.index, own.alpha) + float(others)) * Doc::from(token.index, weight);
       token.mass = owner ? mass : 0;
       if (owner) count = 0;
-      const int drawn = sampler.draw(token);
+      const uint32_t drawn = sampler.draw(token);
       if (owner) count = others;
-      if (token.live && Doc::owns(drawn)) doc.count(Doc::slot(drawn))++;
+      if (token.live && doc.owns(drawn)) doc.count(Doc::slot(drawn))++;
 
       __syncwarp();  // The other lanes' proposals read the assignments.
-      if (token.live && lane == turn && drawn != own.topic) doc.assigned[token.index] = own_draw = drawn;
+      if (token.live && own.index == token.index && drawn != own.topic) doc.assigned[own.index] = own_draw = drawn;
       __syncwarp();
-    }
+    } while (++token.index < end);
 
-    if (totals.word_topic && own_draw != own.topic) {
-      uint32_t* row = totals.word_topic + int64_t(own.word) * table.topics;
-      atomicSub(&row[own.topic], 1u);
-      atomicAdd(&row[own_draw], 1u);
-    }
-    if (totals.doc_topic && first + lane < doc.length) atomicAdd(&totals.doc_topic[own_draw], 1ull);
+    if (own.index < doc.length) record(own, own_draw);
   }
 }
 
 struct Corpus {
-  const int64_t* order;
-  int64_t docs;  // in `order`
+  const uint32_t* order;
+  uint32_t docs;  // in `order`
   const int64_t* offsets;
   const uint32_t* words;
   uint16_t* assigned;
 };
 
 // Makes sweeps 1 to `sweeps`. Those after `burn` add to doc_topic, which is documents × topics.
+// word_topic, unless null, follows the tokens that change topic.
 template <template <typename...> class Sampler, int Width, typename Count>
 __device__ __forceinline__ void sample(const Corpus& corpus, const Table& table, const DocKeys& keys, int burn,
                                        int sweeps, uint32_t* word_topic, unsigned long long* doc_topic) {
-  const int64_t place = grid_thread() / Width;
-  const int64_t id = corpus.order[min(place, corpus.docs - 1)], start = corpus.offsets[id];
-  const int size = (table.topics + Width - 1) / Width * kWarp * int(sizeof(Count)) / 4;
-  uint32_t* shared = dynamic_shared<uint32_t>() + warp_id() * size;
-
+  const uint32_t place = grid_thread() / Width, id = corpus.order[min(place, corpus.docs - 1)];
+  const int64_t start = corpus.offsets[id];
   Document<Width, Count> doc;
-  doc.counts = reinterpret_cast<Count*>(shared) + lane_id();
+  const uint32_t bytes = (table.topics + Width - 1) / Width * doc.kSlotBytes, first = warp_id() * bytes;
+  doc.counts = first + lane_id() * sizeof(Count);
   doc.words = corpus.words + start;
   doc.assigned = corpus.assigned + start;
   doc.length = place < corpus.docs ? corpus.offsets[id + 1] - start : 0;
-  const int longest = __shfl_sync(kFullMask, doc.length, 0);
+  const uint32_t longest = __shfl_sync(kFullMask, doc.length, 0);
   if (longest == 0) return;
 
-  count_topics(doc, shared, size);
+  count_topics(doc, first, bytes);
   for (int done = 0; done < sweeps; done++) {
     doc.key = keys.at(id, done + 1);
-    const Totals totals = {word_topic, done >= burn ? doc_topic + id * table.topics : nullptr};
-    sweep<Sampler<Document<Width, Count>>>(table, doc, longest, totals);
+    sweep<Sampler<Document<Width, Count>>>(table, doc, longest, [&](const OwnToken& own, uint32_t drawn) {
+      if (done >= burn) atomicAdd(&doc_topic[uint64_t(id) * table.topics + drawn], 1ull);
+      if (!word_topic || drawn == own.topic) return;
+      uint32_t* row = word_topic + uint64_t(own.word) * table.topics;
+      atomicSub(&row[own.topic], 1u);
+      atomicAdd(&row[drawn], 1u);
+    });
   }
 }
 
 // Six blocks of 128 threads fill an H100's shared memory at 1,024 topics, and leave a thread 80 registers.
 #define SAMPLE_KERNEL(name, Sampler, Width, Count)                                                                  \
   extern "C" __global__ void __launch_bounds__(128, 6)                                                              \
-      name(const int64_t* order, int64_t docs, const int64_t* offsets, const uint32_t* words, uint16_t* assigned,   \
+      name(const uint32_t* order, uint32_t docs, const int64_t* offsets, const uint32_t* words, uint16_t* assigned,   \
            const float* cells, const TopicInfo* topic, const float4* heads, const WordInfo* word,                   \
-           const Alias* alias, int topics, float smoothing, float own_count, float alpha_sum, int rounds,           \
+           const Alias* alias, uint32_t topics, float smoothing, float own_count, float alpha_sum, int rounds,           \
            const uint64_t* doc_keys, uint64_t key, int64_t first_doc, int burn, int sweeps, uint32_t* word_topic,   \
            unsigned long long* doc_topic) {                                                                         \
     sample<Sampler, Width, Count>({order, docs, offsets, words, assigned},                                          \

@@ -79,6 +79,7 @@ __device__ __forceinline__ void build_heads(const float* __restrict__ cells, int
                                             const TopicInfo* __restrict__ topic, float4* heads, WordInfo* info) {
   const int64_t word = grid_thread() / Width;
   if (word >= words) return;
+  constexpr uint32_t kMask = kSlotMask<Width>;
   const int lane = threadIdx.x % Width;
   const float* row = cells + word * topics;
   const auto weight = [&](int k) { return table_weight(row[k], smoothing, topic[k].scale); };
@@ -87,7 +88,7 @@ __device__ __forceinline__ void build_heads(const float* __restrict__ cells, int
   uint32_t top[kHeadEntries + 1] = {};
 #pragma unroll 4
   for (int k = lane; k < topics; k += Width) {
-    uint32_t rank = (__float_as_uint(weight(k)) & ~kSlotMask) | uint32_t(k) / Width;
+    uint32_t rank = (__float_as_uint(weight(k)) & ~kMask) | uint32_t(k) / Width;
 #pragma unroll
     for (uint32_t& held : top) {
       const uint32_t lighter = min(held, rank);
@@ -97,22 +98,23 @@ __device__ __forceinline__ void build_heads(const float* __restrict__ cells, int
   }
 
   // Packing rounds an excess up. The bound must cover that too, or a floor would be negative.
-  const float rounding = __uint_as_float(top[0] | kSlotMask) * (1.0f / (1 << (22 - kSlotBits)));
+  const float rounding = fmaxf(__uint_as_float(top[0] | kMask) * ((kMask + 1) * 0x1p-22f), kLeastBound);
   const unsigned group = group_mask<Width>();
-  const float bound = group_max<Width>(fmaxf(__uint_as_float(top[kHeadEntries] | kSlotMask), rounding), group);
+  const float bound = group_max<Width>(fmaxf(__uint_as_float(top[kHeadEntries] | kMask), rounding), group);
 
   float entry[kHeadEntries], prior_mass = 0;
 #pragma unroll
   for (int j = 0; j < kHeadEntries; j++) {
     entry[j] = 0;
     if (top[j] == 0) continue;  // The lane has fewer topics.
-    const int slot = top[j] & kSlotMask, k = slot * Width + lane;
-    entry[j] = head_entry(weight(k), bound, slot);
-    prior_mass += topic[k].alpha * entry[j];
+    const int slot = top[j] & kMask, k = slot * Width + lane;
+    const float excess = head_entry<Width>(weight(k), bound, slot);
+    prior_mass += topic[k].alpha * excess;
+    entry[j] = excess * kHeadScale;
   }
 #pragma unroll
   for (int j = 0; j < kHeadLoads; j++)
-    heads[head_index<Width>(word, lane) + j * Width] =
+    head_of<Width>(heads, word, lane)[j * Width] =
         make_float4(entry[4 * j], entry[4 * j + 1], entry[4 * j + 2], entry[4 * j + 3]);
   prior_mass = group_sum<Width>(prior_mass, group);
   if (lane == 0) info[word] = {bound, prior_mass};
