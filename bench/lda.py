@@ -55,13 +55,18 @@ class Contest:
         self.fit(sweeps)
         return self.perplexity(self.model)
 
+    def npmi(self, model: Path) -> float:
+        return float(gpufit("eval", model, self.train, *self.flags)["npmi"])
+
     def race_training(self, peer: peers.PeerFit) -> tuple[str, str, str]:
-        goal = self.perplexity(peer.save(self.model, self.folder / "peer.gpufit"))
-        theirs = f"{peer.seconds:.1f} s, {goal:.0f}"
+        model = peer.save(self.model, self.folder / "peer.gpufit")
+        goal = self.perplexity(model)
+        theirs = f"{peer.seconds:.1f} s, {goal:.0f}, {self.npmi(model):.2f}"
         for sweeps in TRAIN_LADDER:
             if (reached := self.perplexity_after(sweeps)) <= 1.01 * goal:
                 seconds = statistics.median(self.fit(sweeps) for _ in range(REPEATS))
-                return theirs, f"{seconds:.2f} s, {reached:.0f} ({sweeps})", f"{peer.seconds / seconds:.1f}"
+                ours = f"{seconds:.2f} s, {reached:.0f}, {self.npmi(self.model):.2f} ({sweeps})"
+                return theirs, ours, f"{peer.seconds / seconds:.1f}"
         return theirs, "not reached", ""
 
     def completion(self, mixtures: NDArray[np.float64], phi: NDArray[np.float64]) -> float:
@@ -91,7 +96,7 @@ def main() -> None:
     p.add_argument("--topics", nargs="+", type=int, default=[20, 100, 1000])
     p.add_argument("--infer", nargs="*", choices=CORPORA, default=["20ng", "snippets"], help="corpora to time inference on")
     args = p.parse_args()
-    print(f"{machine()}; {args.threads} threads. Cells are seconds, perplexity (gpufit's sweeps).")
+    print(f"{machine()}; {args.threads} threads. Cells are seconds, perplexity, NPMI (gpufit's sweeps).")
     names = ["Corpus", "K", "MALLET", "gpufit", "Times", "tomotopy", "gpufit", "Times"]
     header(names)
     inference = []
