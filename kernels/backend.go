@@ -7,6 +7,8 @@
 // runs on parts of the data combine by one sum.
 package kernels
 
+import "github.com/gpufit/gpufit/internal/parallel"
+
 // Backend is a processor that can run every kernel. Its methods may be called
 // concurrently; those of one run may not, unless the run says so.
 type Backend interface {
@@ -20,4 +22,12 @@ type Backend interface {
 	TokenBackend
 	MixtureBackend
 	KMeansBackend
+}
+
+// HostThreads returns the number of threads for a model's work outside the kernels.
+func HostThreads(backend Backend) int {
+	if b, ok := backend.(interface{ Threads() int }); ok {
+		return b.Threads()
+	}
+	return parallel.Threads(0)
 }

@@ -25,7 +25,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err := cfg.resolveFor(set); err != nil {
 		return nil, err
 	}
-	space, rows, moments, err := learnSpace(set, &cfg, hostThreads(backend))
+	space, rows, moments, err := learnSpace(set, &cfg, kernels.HostThreads(backend))
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func Cluster(ctx context.Context, backend kernels.Backend, points kernels.Points
 	if err := points.ValidateShape(); err != nil {
 		return nil, err
 	}
-	l, err := openLloyd(backend, points, scaling.Measure(points, hostThreads(backend)), k)
+	l, err := openLloyd(backend, points, scaling.Measure(points, kernels.HostThreads(backend)), k)
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +52,6 @@ func Cluster(ctx context.Context, backend kernels.Backend, points kernels.Points
 		return nil, err
 	}
 	return l.finish(centres)
-}
-
-// hostThreads is the number of threads for work outside the kernels.
-func hostThreads(backend kernels.Backend) int {
-	if b, ok := backend.(interface{ Threads() int }); ok {
-		return b.Threads()
-	}
-	return parallel.Threads(0)
 }
 
 // lloyd moves centres among points on a backend.
@@ -91,7 +83,7 @@ func openLloyd(backend kernels.Backend, points kernels.Points, moments scaling.M
 	if moments.Weight == 0 {
 		return nil, errors.New("there is nothing to cluster: every row is empty or has a weight of 0")
 	}
-	l = &lloyd{backend: backend, threads: hostThreads(backend), points: points, mean: moments.Mean}
+	l = &lloyd{backend: backend, threads: kernels.HostThreads(backend), points: points, mean: moments.Mean}
 	for _, variance := range moments.Variance {
 		l.scatter += variance * moments.Weight
 	}

@@ -56,7 +56,7 @@ func (m *Model) Score(ctx context.Context, backend kernels.Backend, set *data.Se
 		return nil, err
 	}
 	scores := []models.Score{{Name: "inertia", Value: c.Inertia * m.space.Unit * m.space.Unit, Minimize: true}}
-	if value, ok := silhouette(rows.Points, c, m.space.distance, hostThreads(backend)); ok {
+	if value, ok := silhouette(rows.Points, c, m.space.distance, kernels.HostThreads(backend)); ok {
 		scores = append(scores, models.Score{Name: "silhouette", Value: value})
 	}
 	return scores, nil
