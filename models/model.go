@@ -56,6 +56,15 @@ type Config interface {
 	Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (Model, error)
 }
 
+// Erase returns the results of a family's Fit as those of Config.Fit, with a nil
+// Model beside an error.
+func Erase[M Model](model M, err error) (Model, error) {
+	if err != nil {
+		return nil, err
+	}
+	return model, nil
+}
+
 // Model is a fitted model. It is safe for concurrent use.
 type Model interface {
 	// Common returns the part that all models have.

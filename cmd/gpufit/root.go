@@ -43,6 +43,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.benchCommand(),
 		a.reportCommand(),
 		a.exportCommand(),
+		a.sampleCommand(),
+		a.pairsCommand(),
 		a.modelsCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),

@@ -6,8 +6,11 @@ import (
 	"strings"
 
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/dpmm"
+	"github.com/gpufit/gpufit/models/gmm"
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
+	"github.com/gpufit/gpufit/models/multinomial"
 )
 
 // All returns the models in the order that people should consider them.
@@ -15,6 +18,9 @@ func All() []models.Spec {
 	return []models.Spec{
 		lda.Spec,
 		kmeans.Spec,
+		gmm.Spec,
+		dpmm.Spec,
+		multinomial.Spec,
 	}
 }
 

@@ -52,6 +52,9 @@ type Job struct {
 	// Items is the number of Units that one iteration visits.
 	Items int64
 	Unit  string
+	// StepConverges leaves convergence to Step's Converged alone. It suits an
+	// objective with no natural zero, whose fractional change means nothing.
+	StepConverges bool
 	// Tail, unless nil, returns how many more iterations follow convergence at
 	// the given one. A sampler averages over them.
 	Tail func(iteration int) int
@@ -175,7 +178,7 @@ func (l *loop) step() error {
 			return fmt.Errorf("iteration %d: the %s became %v", l.At.Iteration, l.Objective, out.Objective)
 		}
 		before := l.Current.Objective()
-		out.Converged = out.Converged || math.Abs(out.Objective-before) <= l.Options.Tolerance*math.Abs(before)
+		out.Converged = out.Converged || !l.StepConverges && math.Abs(out.Objective-before) <= l.Options.Tolerance*math.Abs(before)
 		l.Current.Points = append(l.Current.Points, Point{l.At.Iteration, out.Objective})
 	}
 	if out.Converged && l.Options.Tolerance > 0 && !l.Current.Converged {

@@ -1,0 +1,322 @@
+package gaussian
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/kmeans"
+	"github.com/gpufit/gpufit/models/mixture"
+	"github.com/gpufit/gpufit/models/scaling"
+	"github.com/gpufit/gpufit/models/train"
+)
+
+// Settings are those that the Gaussian mixtures share.
+type Settings struct {
+	Covariance Shape `json:"covariance" flag:"covariance" choices:"full,tied,diagonal,spherical" help:"full (default), tied, diagonal or spherical"`
+	// Standardize affects the start and the spherical shape. The other shapes fit
+	// each column's scale in any case.
+	Standardize bool    `json:"standardize" flag:"standardize" help:"treat each column in units of its standard deviation; results stay in the input's units"`
+	PriorScale  float64 `json:"prior_scale" flag:"prior-scale" help:"a cluster's expected variance, as a fraction of each column's (default: judged from near neighbours)"`
+
+	mixture.Settings
+}
+
+// Validate checks the settings and fills in the shape.
+func (s *Settings) Validate() error {
+	if s.PriorScale != 0 && !(s.PriorScale >= 1e-12 && s.PriorScale <= 1e6) {
+		return fmt.Errorf("the prior scale must be from 1e-12 to 1e6, not %g", s.PriorScale)
+	}
+	s.Covariance = cmp.Or(s.Covariance, Full)
+	return errors.Join(s.Covariance.validate(), s.Settings.Validate())
+}
+
+// Method is a way of fitting.
+type Method string
+
+// The methods.
+const (
+	EM          Method = "em"
+	Greedy      Method = "greedy"
+	Gradient    Method = "gradient"
+	Gibbs       Method = "gibbs"
+	Variational Method = "variational"
+)
+
+// methods gives each one's objective and its iteration, which returns that
+// objective's sum over the rows.
+var methods = map[Method]struct {
+	objective string
+	step      func(*trainer, train.Position) (float64, error)
+}{
+	EM:          {"log-likelihood per row", (*trainer).em},
+	Greedy:      {"classification log-likelihood per row", (*trainer).em},
+	Gradient:    {"log-likelihood per row", (*trainer).gradient},
+	Gibbs:       {"log-likelihood per row", (*trainer).gibbs},
+	Variational: {"evidence bound per row", (*trainer).variational},
+}
+
+// Plan is a fit, as a model's valid configuration describes it.
+type Plan struct {
+	// Model is the model's name, and Config points to its configuration, which holds Settings.
+	Model  string
+	Config any
+	*Settings
+
+	Clusters int
+	Method   Method
+	Weights  mixture.WeightPrior
+	// Floor is added to every variance by the methods that have no prior. 0 means
+	// a floor that scales with the data.
+	Floor float64
+	// Initial, unless nil, takes the place of the k-means start.
+	Initial *Parameters
+}
+
+// Fit carries out a plan.
+func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, plan Plan) (_ *Model, err error) {
+	t := &trainer{Plan: plan, ctx: ctx, backend: backend}
+	if err := t.open(set); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, t.run.Close()) }()
+	result, err := train.Run(ctx, t.Job(t.Model, t.Config, set, methods[t.Method].objective, t.Method == Gibbs), t)
+	if err != nil {
+		return nil, err
+	}
+	return t.model(set, result)
+}
+
+// trainer is a fit under way.
+type trainer struct {
+	Plan
+	layout
+	ctx     context.Context
+	backend kernels.Backend
+	points  kernels.Points
+	run     kernels.MixtureRun[*kernels.Gaussians]
+
+	scaling *scaling.Scaling // nil unless standardising
+	prior   Prior
+	floors  []float64 // laid out as covariances are
+	// row is the weight of the lightest row.
+	row float64
+
+	state
+	kept state
+}
+
+func (t *trainer) open(set *data.Set) (err error) {
+	if err := errors.Join(t.ctx.Err(), set.Validate()); err != nil {
+		return err
+	}
+	if t.points.Dense, err = denseRows(set); err != nil {
+		return err
+	}
+	t.points.Weights = set.Weights
+	t.layout = layout{shape: t.Covariance, k: t.Clusters, d: set.Cols(), units: slices.Repeat([]float64{1}, set.Cols()), threads: kernels.HostThreads(t.backend)}
+	if t.run, err = t.layout.open(t.backend, t.points.Dense, set.Weights); err != nil {
+		return err
+	}
+	if err := t.prepare(set); err != nil {
+		return errors.Join(err, t.run.Close())
+	}
+	return nil
+}
+
+// prepare fills in all that depends on the data.
+func (t *trainer) prepare(set *data.Set) (err error) {
+	if mixture.TotalWeight(set) == 0 {
+		return mixture.ErrNoRows
+	}
+	drawn := 0
+	if t.Method == Gibbs {
+		drawn = t.drawSize(t.k)
+	}
+	if t.Initial != nil {
+		t.Restarts = cmp.Or(t.Restarts, 1)
+	}
+	if err := t.ResolveFor(set, t.k, drawn); err != nil {
+		return err
+	}
+	columns := scaling.Measure(t.points, t.threads)
+	if t.prior, err = newPrior(t.points.Dense, columns, t.PriorScale, &set.Schema); err != nil {
+		return err
+	}
+	if t.Standardize {
+		if t.scaling = columns.Standard(); t.shape == Spherical {
+			floats.MulTo(t.units, t.scaling.Scale, t.scaling.Scale)
+		}
+	}
+	floors := slices.Repeat([]float64{t.Floor}, t.d)
+	if t.Floor == 0 {
+		floats.ScaleTo(floors, floorFraction, t.prior.Variances)
+	}
+	t.floors, t.row = t.diagonal(floors), columns.Weight/float64(set.Rows())
+	for _, w := range set.Weights {
+		if w > 0 {
+			t.row = min(t.row, float64(w))
+		}
+	}
+	return nil
+}
+
+// maxDenseValues is the most values that a sparse input may unpack to.
+const maxDenseValues = 1 << 30
+
+func denseRows(set *data.Set) (*data.Dense, error) {
+	switch {
+	case set.Dense != nil:
+		return set.Dense, nil
+	case set.Corpus != nil:
+		return nil, errors.New("a Gaussian mixture needs numbers, and the input is text: the model multinomial clusters documents")
+	case set.Cols() > maxDenseValues/max(set.Rows(), 1):
+		return nil, fmt.Errorf("a Gaussian mixture needs dense rows, and this sparse %d×%d matrix would be over %d values: try the model multinomial or kmeans", set.Rows(), set.Cols(), maxDenseValues)
+	}
+	dense := data.NewDense(set.Rows(), set.Cols())
+	for r := range dense.Rows {
+		kernels.Points{Sparse: set.Sparse}.CopyRow(dense.Row(r), r)
+	}
+	return dense, nil
+}
+
+func (l layout) open(backend kernels.Backend, points *data.Dense, weights []float32) (kernels.MixtureRun[*kernels.Gaussians], error) {
+	return backend.OpenGaussians(kernels.GaussianSpec{
+		MixtureSpec: kernels.MixtureSpec{Components: l.k, Weights: weights}, Points: points, Covariance: kernelLayouts[l.shape],
+	})
+}
+
+func (t *trainer) pass(g *kernels.Gaussians, pass kernels.MixturePass) (*statistics, error) {
+	stats, err := t.run.Pass(g, pass)
+	if err != nil {
+		return nil, err
+	}
+	return t.statistics(stats, g.Means), nil
+}
+
+// Start leaves the statistics that the first iteration updates from.
+func (t *trainer) Start(restart int) (err error) {
+	t.state = state{parameters: t.Initial}
+	if t.Initial != nil {
+		_, err = t.Initial.gaussians(t.layout, false)
+	} else if t.stats, err = t.partition(restart); err == nil {
+		t.parameters = t.maximize(t.stats)
+	}
+	if err != nil || t.stats != nil && (t.Method == Gibbs || t.Method == Variational) {
+		return err
+	}
+	if t.stats, err = t.expect(t.parameters); err == nil {
+		t.Objective = t.likelihood(t.stats)
+	}
+	return err
+}
+
+// startIterations is the most Lloyd iterations in the start. EM does the rest of their work.
+const startIterations = 20
+
+// partition returns the statistics of a k-means clustering.
+func (t *trainer) partition(restart int) (*statistics, error) {
+	points, variances := t.points, slices.Repeat([]float64{1}, t.d)
+	if t.scaling != nil {
+		// Only a sample is scaled, so that a large input is never copied.
+		sample := (&data.Set{Dense: points.Dense, Weights: points.Weights}).Pick(sampleRows(points.Rows(), max(1<<16, 64*t.k)))
+		points = kernels.Points{Dense: t.scaling.Apply(sample.Dense), Weights: sample.Weights}
+		floats.MulTo(variances, t.scaling.Scale, t.scaling.Scale)
+	}
+	c, err := kmeans.Cluster(t.ctx, t.backend, points, t.k, random.New(t.Seed, "mixture start").At(int64(restart)), startIterations)
+	if err != nil {
+		return nil, err
+	}
+	// Round Gaussians of equal weight assign rows as k-means does. Where there
+	// are too few distinct rows, the spare clusters lose every tie.
+	centres := t.scaling.Restore(c.Centres)
+	round := &Parameters{Weights: slices.Repeat([]float64{1 / float64(t.k)}, t.k)}
+	for k := range t.k {
+		round.Means = append(round.Means, convert[float64](centres.Row(k%centres.Rows))...)
+	}
+	width := c.Inertia / t.row / float64(points.Rows()*t.d)
+	if width == 0 {
+		width = floats.Min(floats.DivTo(make([]float64, t.d), t.prior.Variances, variances))
+	}
+	floats.Scale(width, variances)
+	round.Covariances = t.diagonal(variances)
+	g, err := round.gaussians(t.layout, false)
+	if err != nil {
+		return nil, err
+	}
+	return t.pass(g, kernels.MixturePass{Assignment: kernels.AssignHard})
+}
+
+func (t *trainer) Step(at train.Position) (train.Outcome, error) {
+	before := t.Objective
+	objective, err := methods[t.Method].step(t, at)
+	if err != nil {
+		return train.Outcome{}, err
+	}
+	t.Objective = objective
+	converged := math.Abs(objective-before) <= t.Tolerance*t.stats.total && t.Moved < at.Iteration
+	return train.Outcome{Objective: objective / t.stats.total, Measured: true, Converged: converged}, nil
+}
+
+func (t *trainer) Keep() error {
+	t.kept = t.state
+	return nil
+}
+
+// model ends with a pass under the fitted parameters, so that the summary's
+// labels are those of a prediction.
+func (t *trainer) model(set *data.Set, result *train.Result) (_ *Model, err error) {
+	m := &Model{Parameters: *t.kept.parameters, Chain: t.kept.chain, Prior: t.prior, WeightPrior: t.Weights, layout: t.layout}
+	run := t.run
+	if t.Weights.Process {
+		t.prune(m)
+		// The rows are uploaded again for fewer clusters, but never twice at once.
+		if err := t.run.Close(); err != nil {
+			return nil, err
+		}
+		if run, err = m.layout.open(t.backend, t.points.Dense, nil); err != nil {
+			return nil, err
+		}
+		t.run = run
+	}
+	components := &data.Dense{Rows: m.layout.k, Cols: t.d, Values: convert[float32](m.Means)}
+	m.Means = convert[float64](components.Values)
+	if m.kernel, err = m.gaussians(m.layout, true); err != nil {
+		return nil, err
+	}
+	assignment, err := mixture.Assign(run, m.kernel, set.Rows(), components.Rows)
+	if err != nil {
+		return nil, err
+	}
+	summary := models.SummarizeClusters(set, assignment)
+	summary.Shares, summary.Facts = m.Weights, t.facts(m)
+	if !t.Weights.Process {
+		t.NoticeEmpty(&summary)
+	}
+	t.noticeCollapsed()
+	m.Fitted = models.NewFitted(result, components, summary)
+	return m, nil
+}
+
+func (t *trainer) facts(m *Model) []models.Fact {
+	facts := []models.Fact{{Name: "method", Text: string(t.Method)}, {Name: "covariance", Text: string(t.shape)}}
+	if t.Standardize {
+		facts[1].Text += ", of standardised columns"
+	}
+	if t.kept.Reseeds > 0 {
+		facts = append(facts, models.Fact{Name: "collapsed clusters reseeded", Text: fmt.Sprint(t.kept.Reseeds)})
+	}
+	if t.Weights.Process {
+		facts = append(facts, t.processFacts(m)...)
+	}
+	return facts
+}

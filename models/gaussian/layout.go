@@ -1,0 +1,275 @@
+// Package gaussian fits and applies mixtures of Gaussians. Packages gmm and
+// dpmm configure it.
+//
+// Every method alternates a pass of the mixture kernel with an update from that
+// pass's moments. The updates are in float64 and in the input's own units.
+package gaussian
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/lapack/lapack64"
+
+	"github.com/gpufit/gpufit/internal/parallel"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// Shape is the form of the covariances.
+type Shape string
+
+// The shapes, each with the dimensions of its covariances.
+const (
+	Full      Shape = "full"      // clusters × columns × columns
+	Tied      Shape = "tied"      // columns × columns, shared by all clusters
+	Diagonal  Shape = "diagonal"  // clusters × columns
+	Spherical Shape = "spherical" // clusters
+)
+
+var kernelLayouts = map[Shape]kernels.Covariance{
+	Full: kernels.CovarianceFull, Tied: kernels.CovarianceTied,
+	Diagonal: kernels.CovarianceDiagonal, Spherical: kernels.CovarianceDiagonal,
+}
+
+func (s Shape) validate() error {
+	if _, ok := kernelLayouts[s]; !ok {
+		return fmt.Errorf("the covariance must be %s, %s, %s or %s, not %q", Full, Tied, Diagonal, Spherical, s)
+	}
+	return nil
+}
+
+// layout views the covariances of any shape as a list of square blocks, so that
+// each formula is written once. A diagonal covariance is one block of side 1 for
+// each column, and a spherical one is one such block that all columns share.
+type layout struct {
+	shape Shape
+	k, d  int
+	// Column j's variance is units[j] times its entry in a block. The units are
+	// 1, except for spherical covariances of standardised columns.
+	units   []float64
+	threads int
+}
+
+// resized returns the layout of another number of clusters.
+func (l layout) resized(k int) layout {
+	l.k = k
+	return l
+}
+
+func (l layout) dims() []int {
+	return map[Shape][]int{Full: {l.k, l.d, l.d}, Tied: {l.d, l.d}, Diagonal: {l.k, l.d}, Spherical: {l.k}}[l.shape]
+}
+
+func (l layout) side() int {
+	if l.shape == Full || l.shape == Tied {
+		return l.d
+	}
+	return 1
+}
+
+// own returns the number of values that each cluster has to itself.
+func (l layout) own() int {
+	switch l.shape {
+	case Full:
+		return l.d * l.d
+	case Diagonal:
+		return l.d
+	case Spherical:
+		return 1
+	}
+	return 0
+}
+
+func (l layout) size() int   { return max(l.k*l.own(), l.side()*l.side()) }
+func (l layout) blocks() int { return l.size() / (l.side() * l.side()) }
+
+// freeParameters counts the weights, means and covariances that can vary.
+func (l layout) freeParameters() int {
+	return l.k - 1 + l.k*l.d + l.blocks()*l.side()*(l.side()+1)/2
+}
+
+// at returns the place of cluster k's variance in column j.
+func (l layout) at(k, j int) int {
+	switch l.shape {
+	case Diagonal:
+		return k*l.d + j
+	case Spherical:
+		return k
+	}
+	return k*l.own() + j*l.d + j
+}
+
+// blockOf returns the block that holds cluster k's variance in column j.
+func (l layout) blockOf(k, j int) int { return l.at(k, j) / (l.side() * l.side()) }
+
+func (l layout) block(values []float64, b int) []float64 {
+	n := l.side() * l.side()
+	return values[b*n : (b+1)*n]
+}
+
+// counts returns the observations behind each block, from those of each cluster and of all.
+func (l layout) counts(sizes []float64, total float64) []float64 {
+	counts := make([]float64, l.blocks())
+	for b := range counts {
+		switch l.shape {
+		case Full:
+			counts[b] = sizes[b]
+		case Tied:
+			counts[b] = total
+		case Diagonal:
+			counts[b] = sizes[b/l.d]
+		case Spherical:
+			counts[b] = sizes[b] * float64(l.d)
+		}
+	}
+	return counts
+}
+
+// diagonal returns covariances that give every cluster these variances, or come nearest.
+func (l layout) diagonal(variances []float64) []float64 {
+	out := make([]float64, l.size())
+	for k := range l.k {
+		for j, v := range variances {
+			if l.shape == Spherical {
+				out[k] += v / l.units[j] / float64(l.d)
+			} else {
+				out[l.at(k, j)] = v
+			}
+		}
+	}
+	return out
+}
+
+// addOuter adds weight·v·vᵀ to cluster k's part of a scatter.
+func (l layout) addOuter(scatter []float64, k int, weight float64, v []float64) {
+	for i, a := range v {
+		if l.side() == 1 {
+			scatter[l.at(k, i)] += weight * a * a / l.units[i]
+			continue
+		}
+		row := scatter[k*l.own()+i*l.d:][:l.d]
+		for j, b := range v {
+			row[j] += weight * (a * b)
+		}
+	}
+}
+
+// each calls do for every block, on several threads where that pays.
+func (l layout) each(do func(b int)) {
+	side := l.side()
+	parallel.Ranges(l.threads, l.blocks(), max(1<<17/(side*side*side+64), 1), func(_, lo, hi int) {
+		for b := lo; b < hi; b++ {
+			do(b)
+		}
+	})
+}
+
+func lower(values []float64, side int) blas64.Triangular {
+	return blas64.Triangular{Uplo: blas.Lower, Diag: blas.NonUnit, N: side, Stride: side, Data: values}
+}
+
+var errNotPositive = errors.New("a covariance is not finite and positive definite")
+
+// roots returns each block's lower Cholesky factor. If mend is set, a block that
+// rounding has left indefinite has its diagonal raised, in place, until it is not.
+func (l layout) roots(covariances []float64, mend bool) ([]float64, error) {
+	side, roots, failed := l.side(), make([]float64, len(covariances)), make([]bool, l.blocks())
+	l.each(func(b int) {
+		from, root := l.block(covariances, b), l.block(roots, b)
+		for raise := 1e-7; !cholesky(root, from, side); raise *= 4 {
+			if failed[b] = !mend || raise > 1e12; failed[b] {
+				return
+			}
+			for i := range side {
+				from[i*side+i] *= 1 + raise
+			}
+		}
+	})
+	if slices.Contains(failed, true) {
+		return nil, errNotPositive
+	}
+	return roots, nil
+}
+
+func cholesky(root, from []float64, side int) bool {
+	for i := range side {
+		copy(root[i*side:], from[i*side:][:i+1])
+	}
+	if side == 1 {
+		root[0] = math.Sqrt(root[0])
+	} else if _, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: side, Stride: side, Data: root}); !ok {
+		return false
+	}
+	for i := range side {
+		if v := root[i*side+i]; !(v > 0 && v <= math.MaxFloat64) {
+			return false
+		}
+	}
+	return true
+}
+
+// inverses returns the inverse of each triangular block.
+func (l layout) inverses(roots []float64) []float64 {
+	out := slices.Clone(roots)
+	l.each(func(b int) { lapack64.Trtri(lower(l.block(out, b), l.side())) })
+	return out
+}
+
+// logDeterminant returns that of triangular block b.
+func (l layout) logDeterminant(triangles []float64, b int) (sum float64) {
+	for i := range l.side() {
+		sum += math.Log(l.block(triangles, b)[i*l.side()+i])
+	}
+	return sum
+}
+
+// gaussians returns the kernel's parameters. factors are the inverses of the covariances' roots.
+func (l layout) gaussians(logWeights, means, factors []float64) *kernels.Gaussians {
+	g := &kernels.Gaussians{Bias: slices.Clone(logWeights), Means: convert[float32](means), Factors: convert[float32](factors)}
+	if l.shape == Spherical {
+		g.Factors = make([]float32, l.k*l.d)
+	}
+	for k := range l.k {
+		g.Bias[k] -= float64(l.d) / 2 * math.Log(2*math.Pi)
+		for j, unit := range l.units {
+			f := float32(factors[l.at(k, j)] / math.Sqrt(unit))
+			if g.Bias[k] += math.Log(float64(f)); l.shape == Spherical {
+				g.Factors[k*l.d+j] = f
+			}
+		}
+	}
+	return g
+}
+
+// drawSize returns the number of means and factors that the kernel takes for k clusters.
+func (l layout) drawSize(k int) int {
+	if l.shape == Spherical {
+		return 2 * k * l.d
+	}
+	return k*l.d + l.resized(k).size()
+}
+
+func convert[To, From float32 | float64](values []From) []To {
+	out := make([]To, len(values))
+	for i, v := range values {
+		out[i] = To(v)
+	}
+	return out
+}
+
+// pickRows returns the given rows of a matrix of that width. A width of 0 stands
+// for values that all rows share.
+func pickRows(values []float64, width int, rows []int) []float64 {
+	if width == 0 {
+		return slices.Clone(values)
+	}
+	out := make([]float64, 0, width*len(rows))
+	for _, r := range rows {
+		out = append(out, values[r*width:][:width]...)
+	}
+	return out
+}

@@ -1,0 +1,222 @@
+package gaussian
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mathext"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/mixture"
+	"github.com/gpufit/gpufit/models/scaling"
+)
+
+// Prior is the conjugate prior on each cluster. Every block of the covariances,
+// of side p, is inverse Wishart with p + 2 degrees of freedom, the fewest that
+// give it a mean, and that mean is diag(Variances). A cluster's mean is Gaussian
+// about Mean, with the cluster's covariance divided by Strength.
+type Prior struct {
+	Mean      []float64 `json:"mean"`
+	Variances []float64 `json:"variances"`
+	Strength  float64   `json:"strength"`
+}
+
+// minVariance keeps squared distances within float32's normal numbers.
+const minVariance = 1e-30
+
+// newPrior centres the prior on the data. A cluster's expected variance is the
+// given fraction of each column's or, for 0, is judged from near neighbours.
+func newPrior(points *data.Dense, columns scaling.Moments, fraction float64, schema *data.Schema) (Prior, error) {
+	const widest = 0.25
+	p := Prior{Mean: columns.Mean, Variances: make([]float64, points.Cols), Strength: 1}
+	if fraction > 0 {
+		floats.ScaleTo(p.Variances, fraction, columns.Variance)
+	} else {
+		for j, local := range localVariances(points, columns.Variance) {
+			p.Variances[j] = min(max(local, 1e-14*columns.Variance[j]), widest*columns.Variance[j])
+		}
+	}
+	narrowest := 1.0
+	for j, all := range columns.Variance {
+		if all == 0 {
+			continue
+		}
+		if p.Variances[j] < minVariance {
+			return p, fmt.Errorf("column %s varies by only %.2g, which float32 cannot square: multiply it by a power of ten", schema.Column(j), math.Sqrt(all))
+		}
+		// The means must be free to lie anywhere among the data.
+		p.Strength, narrowest = min(p.Strength, p.Variances[j]/all), min(narrowest, p.Variances[j])
+	}
+	for j, all := range columns.Variance {
+		if all == 0 {
+			p.Variances[j] = narrowest
+		}
+	}
+	return p, nil
+}
+
+// localVariances estimates each column's variance within a cluster, without
+// knowing the clusters, from the gaps between nearest neighbours in a sample.
+// Unlike a column's whole variance, it is not inflated by outliers or by the
+// space between clusters. It is infinite where neighbours never differ.
+func localVariances(points *data.Dense, variances []float64) []float64 {
+	const sampled, medianSquare = 256, 0.455 // of a standard normal
+	rows, scales, varying := sampleRows(points.Rows, sampled), make([]float32, points.Cols), 0
+	for j, v := range variances {
+		if v > 0 {
+			scales[j], varying = float32(1/math.Sqrt(v)), varying+1
+		}
+	}
+	gaps := make([][]float64, points.Cols)
+	for _, r := range rows {
+		x, nearest, least := points.Row(r), r, float32(math.MaxFloat32)
+		for _, other := range rows {
+			distance := float32(0)
+			for j, v := range points.Row(other) {
+				gap := (v - x[j]) * scales[j]
+				distance += gap * gap
+			}
+			if distance > 0 && distance < least {
+				nearest, least = other, distance
+			}
+		}
+		for j, v := range points.Row(nearest) {
+			if gap := float64(v) - float64(x[j]); gap != 0 {
+				gaps[j] = append(gaps[j], gap*gap)
+			}
+		}
+	}
+	// Among m rows in d dimensions, squared gaps shrink as m^(−2/d).
+	out, crowding := make([]float64, points.Cols), math.Pow(float64(len(rows)), 2/float64(max(varying, 1)))
+	for j, squares := range gaps {
+		if out[j] = math.MaxFloat64; len(squares) > 0 {
+			slices.Sort(squares)
+			out[j] = squares[len(squares)/2] / (2 * medianSquare) * crowding
+		}
+	}
+	return out
+}
+
+// sampleRows returns up to n ascending rows, one from each nth of the input.
+func sampleRows(rows, n int) []int {
+	picked, key := upTo(min(rows, n)), random.New(0, "sample of rows")
+	for i := 0; rows > n && i < n; i++ {
+		lo, hi := i*rows/n, (i+1)*rows/n
+		picked[i] = lo + key.At(int64(i)).Below(hi-lo)
+	}
+	return picked
+}
+
+// posterior is the prior updated by statistics.
+type posterior struct {
+	*statistics
+	prior Prior
+	// Each cluster has a strength and a centre, and each block degrees of
+	// freedom and a scale matrix, with its Cholesky root.
+	strengths, centres    []float64
+	freedom, scale, roots []float64
+}
+
+func (p Prior) update(s *statistics) (*posterior, error) {
+	q := &posterior{
+		statistics: s, prior: p, strengths: make([]float64, s.k), centres: make([]float64, s.k*s.d),
+		freedom: s.counts(s.sizes, s.total), scale: s.diagonal(p.Variances),
+	}
+	floats.AddConst(q.priorFreedom(), q.freedom)
+	floats.Add(q.scale, s.scatter)
+	apart := make([]float64, s.d)
+	for k, size := range s.sizes {
+		q.strengths[k] = p.Strength + size
+		floats.SubTo(apart, s.mean(k), p.Mean)
+		floats.AddScaledTo(q.centres[k*s.d:][:s.d], p.Mean, size/q.strengths[k], apart)
+		s.addOuter(q.scale, k, p.Strength*size/q.strengths[k], apart)
+	}
+	var err error
+	q.roots, err = s.layout.roots(q.scale, true)
+	return q, err
+}
+
+func (q *posterior) priorFreedom() float64 { return float64(q.side() + 2) }
+
+// logMarginal returns the log probability of the rows given their assignment.
+func (q *posterior) logMarginal() float64 {
+	side, before := q.side(), q.diagonal(q.prior.Variances)
+	sum := -float64(q.blocks()) * mathext.MvLgamma(q.priorFreedom()/2, side)
+	for b, freedom := range q.freedom {
+		sum += mathext.MvLgamma(freedom/2, side) - freedom*q.logDeterminant(q.roots, b) + q.priorFreedom()/2*q.logDeterminant(before, b)
+	}
+	for _, strength := range q.strengths {
+		sum += float64(q.d) / 2 * math.Log(q.prior.Strength/strength)
+	}
+	for _, unit := range q.units {
+		sum -= floats.Sum(q.sizes) / 2 * math.Log(math.Pi*unit)
+	}
+	return sum
+}
+
+// expected returns the posterior means of the parameters.
+func (q *posterior) expected(weights mixture.WeightPrior) *Parameters {
+	p := &Parameters{Weights: weights.Mean(q.sizes), Means: q.centres, Covariances: slices.Clone(q.scale)}
+	for b, freedom := range q.freedom {
+		floats.Scale(1/(freedom-float64(q.side()+1)), q.block(p.Covariances, b))
+	}
+	return p
+}
+
+// variational returns Gaussians whose scores are the expected log densities.
+func (q *posterior) variational(weights mixture.WeightPrior) *kernels.Gaussians {
+	factors, bias, side := q.inverses(q.roots), weights.MeanLog(q.sizes), q.side()
+	for b, freedom := range q.freedom {
+		floats.Scale(math.Sqrt(freedom), q.block(factors, b))
+	}
+	for k := range bias {
+		// All of a cluster's blocks have the same degrees of freedom.
+		freedom, shortfall := q.freedom[q.blockOf(k, 0)], 0.0
+		for i := range side {
+			shortfall += mathext.Digamma((freedom-float64(i))/2) - math.Log(freedom/2)
+		}
+		bias[k] += float64(q.d) / 2 * (shortfall/float64(side) - 1/q.strengths[k])
+	}
+	return q.gaussians(bias, q.centres, factors)
+}
+
+// draw returns Gaussians drawn from the posterior. By Bartlett's decomposition a
+// drawn factor is a random lower triangle times the inverse of the scale's root.
+func (q *posterior) draw(weights mixture.WeightPrior, key random.Key) *kernels.Gaussians {
+	factors, side := q.inverses(q.roots), q.side()
+	q.each(func(b int) {
+		r, factor := key.At(int64(b)).Rand(), q.block(factors, b)
+		for i := side - 1; i >= 0; i-- {
+			row := factor[i*side:][:i+1]
+			floats.Scale(math.Sqrt(2*math.Exp(random.LogGamma(r, (q.freedom[b]-float64(side-1-i))/2))), row)
+			for j := range i {
+				floats.AddScaled(row[:j+1], r.NormFloat64(), factor[j*side:][:j+1])
+			}
+		}
+	})
+	r, means, noise := key.At(-1).Rand(), slices.Clone(q.centres), make([]float64, q.d)
+	for k, strength := range q.strengths {
+		q.deviate(noise, r, factors, k)
+		floats.AddScaled(means[k*q.d:][:q.d], 1/math.Sqrt(strength), noise)
+	}
+	return q.gaussians(weights.DrawLog(r, q.sizes), means, factors)
+}
+
+// deviate draws x from cluster k's Gaussian, less its mean.
+func (l layout) deviate(x []float64, r *rand.Rand, factors []float64, k int) {
+	for j := range x {
+		if x[j] = r.NormFloat64(); l.side() == 1 {
+			x[j] *= math.Sqrt(l.units[j]) / factors[l.at(k, j)]
+		}
+	}
+	if l.side() > 1 {
+		blas64.Trsv(blas.NoTrans, lower(l.block(factors, l.blockOf(k, 0)), l.d), blas64.Vector{N: l.d, Inc: 1, Data: x})
+	}
+}

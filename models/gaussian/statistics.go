@@ -1,0 +1,98 @@
+package gaussian
+
+import (
+	"cmp"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// statistics are what the rows say of each cluster under one assignment. Once
+// complete they are never changed.
+type statistics struct {
+	layout
+	sizes, means []float64
+	// scatter is about those means, and laid out as covariances are.
+	scatter []float64
+	// total is the weight of all rows. The others are as in kernels.MixtureStats.
+	total, logLikelihood, entropy float64
+}
+
+// statistics recentres the moments of a pass, which are about the given means.
+func (l layout) statistics(pass *kernels.MixtureStats, about []float32) *statistics {
+	s := &statistics{
+		layout: l, sizes: pass.Sizes, means: convert[float64](about), scatter: pass.Scatter,
+		total: floats.Sum(pass.Sizes), logLikelihood: pass.LogLikelihood, entropy: pass.Entropy,
+	}
+	if l.shape == Spherical {
+		s.scatter = make([]float64, l.k)
+		for i, v := range pass.Scatter {
+			s.scatter[i/l.d] += v / l.units[i%l.d]
+		}
+	}
+	for k, size := range s.sizes {
+		if shift := pass.Sums[k*l.d:][:l.d]; size > 0 {
+			floats.Scale(1/size, shift)
+			floats.Add(s.mean(k), shift)
+			l.addOuter(s.scatter, k, -size, shift)
+		}
+	}
+	side := l.side()
+	l.each(func(b int) {
+		block := l.block(s.scatter, b)
+		for i := range side {
+			block[i*side+i] = max(block[i*side+i], 0)
+			for j := range i {
+				block[j*side+i] = block[i*side+j]
+			}
+		}
+	})
+	return s
+}
+
+func (s *statistics) mean(k int) []float64 { return s.means[k*s.d:][:s.d] }
+
+// ownScatter returns the part of the scatter that is cluster k's alone.
+func (s *statistics) ownScatter(k int) []float64 { return s.scatter[k*s.own():][:s.own()] }
+
+// pick returns a copy with the given clusters, in that order.
+func (s *statistics) pick(clusters []int) *statistics {
+	out := *s
+	out.k, out.sizes, out.means = len(clusters), pickRows(s.sizes, 1, clusters), pickRows(s.means, s.d, clusters)
+	out.scatter = pickRows(s.scatter, s.own(), clusters)
+	return &out
+}
+
+func (s *statistics) clone() *statistics { return s.pick(upTo(s.k)) }
+
+// sorted returns a copy with the largest cluster first.
+func (s *statistics) sorted() *statistics { return s.pick(descending(s.sizes)) }
+
+// merged returns a copy in which cluster a has b's rows too, and b has none.
+func (s *statistics) merged(a, b int) *statistics {
+	out, size := s.clone(), s.sizes[a]+s.sizes[b]
+	apart := floats.SubTo(make([]float64, s.d), s.mean(b), s.mean(a))
+	floats.Add(out.ownScatter(a), s.ownScatter(b))
+	clear(out.ownScatter(b))
+	s.addOuter(out.scatter, a, s.sizes[a]*s.sizes[b]/size, apart)
+	floats.AddScaled(out.mean(a), s.sizes[b]/size, apart)
+	out.sizes[a], out.sizes[b] = size, 0
+	return out
+}
+
+func upTo(n int) []int {
+	out := make([]int, n)
+	for i := range out {
+		out[i] = i
+	}
+	return out
+}
+
+// descending returns the places of values from the largest to the smallest.
+func descending(values []float64) []int {
+	order := upTo(len(values))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(values[b], values[a]) })
+	return order
+}
