@@ -70,7 +70,7 @@ func TestWrongCallsExitWith2(t *testing.T) {
 		"show m --by size": "--by", "show m --only 2": "from 0 to 1", "show m --top 0": "--top",
 		"predict m notes.csv -o p.txt": ".jsonl", "predict m notes.csv -o p.png": "picture", "predict m notes.csv --json": "-o",
 		"predict m notes.csv --token-topics -o p.npy": "cannot hold", "prepare notes.csv": "-o",
-		"select lda notes.csv": "-k", "select lda notes.csv -k 0,2": "zero", "select lda notes.csv -k 2 --seeds 0": "--seeds",
+		"select lda . -k 2": "outside it", "select lda notes.csv": "-k", "select lda notes.csv -k 0,2": "zero", "select lda notes.csv -k 2 --seeds 0": "--seeds",
 		"select lda notes.csv -k 2 --held-out 1": "between 0 and 1", "select lda notes.csv -k 1-999999999": "limit",
 		"bench notes.csv --docs 5": "generated", "bench --docs 0": "zero", "bench --tokens 99999999999999": "must be from",
 	} {

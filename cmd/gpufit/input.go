@@ -156,7 +156,7 @@ func (a *app) loadLike(ctx context.Context, in *input, paths []string, model mod
 	if err := m.CheckInput(set); err != nil {
 		return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 	}
-	if known, unknown := models.CountWords(set); m.Summary.Words && unknown > 0 {
+	if known, unknown := models.CountWords(set); m.Summary.Words && unknown > 0 && set.Hash() != m.InputHash {
 		a.noticef("skipped %s (%.1f%%) outside the model's vocabulary", count(int64(unknown), "token"), 100*unknown/(known+unknown))
 	}
 	return set, nil

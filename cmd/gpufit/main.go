@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"golang.org/x/term"
 
 	"github.com/gpufit/gpufit/internal/plain"
 )
@@ -21,7 +24,15 @@ const (
 
 func main() {
 	a := &app{stdout: os.Stdout, stderr: os.Stderr}
+	if isTerminal(a.stdout) {
+		a.stdout = plain.TerminalWriter{Writer: a.stdout}
+	}
 	os.Exit(a.run(untilSignal(), os.Args[1:]))
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 // untilSignal returns a context that SIGINT or SIGTERM cancels, so that work

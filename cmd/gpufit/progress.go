@@ -8,7 +8,6 @@ import (
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 
 	"github.com/gpufit/gpufit/models/train"
 )
@@ -41,7 +40,7 @@ type meter struct {
 
 func (a *app) newMeter(title string) *meter {
 	m := &meter{app: a, title: title, gap: firstLineGap}
-	if f, ok := a.stderr.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+	if isTerminal(a.stderr) && os.Getenv("TERM") != "dumb" {
 		m.terminal, m.gap = true, barEvery
 	}
 	return m

@@ -3,6 +3,7 @@
 package plain
 
 import (
+	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -65,6 +66,16 @@ func Terminal(s string) string {
 		}
 		return r
 	}, s)
+}
+
+// TerminalWriter applies Terminal to each write, which must be of whole characters.
+type TerminalWriter struct{ io.Writer }
+
+func (w TerminalWriter) Write(text []byte) (int, error) {
+	if _, err := io.WriteString(w.Writer, Terminal(string(text))); err != nil {
+		return 0, err
+	}
+	return len(text), nil
 }
 
 // Line is Terminal on one line: runs of white space become one space. Where

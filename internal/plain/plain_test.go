@@ -33,6 +33,13 @@ func TestAppendCellIsReadBackByACSVReader(t *testing.T) {
 	})
 }
 
+func TestTerminalWriter(t *testing.T) {
+	var screen strings.Builder
+	if n, err := (TerminalWriter{&screen}).Write([]byte("a\x1b,b\n")); n != 5 || err != nil || screen.String() != "a�,b\n" {
+		t.Errorf("got %q, %d, %v", screen.String(), n, err)
+	}
+}
+
 func TestLine(t *testing.T) {
 	if got, want := Line(" a\r\n\x1b[2Jb \u202ec\x9b  d ", 0), "a �[2Jb �c� d"; got != want {
 		t.Errorf("got %q, want %q", got, want)
