@@ -64,7 +64,7 @@ func TestWrongCallsExitWith2(t *testing.T) {
 		"fitt": "unknown command", "fit": "name a model", "fit lad notes.csv -k 2": `no model "lad"`, "fit lda": "INPUT is missing",
 		"fit lda notes.csv": "-o", "models extra": "too many", "predict m": "INPUT is missing",
 		fit + "-k 0": "zero", fit + "--alpha 0": "zero", fit + "--iters 0": "zero", fit + "-k -1": "topics", fit + "-k 10001": "10000",
-		fit + "-k x": "whole number", fit + "--beta nan": "finite", fit + "--method best": "mean or exact", fit + "--what": "unknown flag",
+		fit + "--tol 0": "needs --iters", fit + "-k x": "whole number", fit + "--beta nan": "finite", fit + "--method best": "mean or exact", fit + "--what": "unknown flag",
 		fit + "--device tpu": "auto, cpu or gpu", fit + "--threads 0": "--threads", fit + "--format doc": "formats are",
 		fit + "--min-df 0": "--min-df", fit + "--stem klingon": "klingon", fit + "--encoding x": "encoding", fit + "--checkpoint-every 0": "positive",
 		"show m --by size": "--by", "show m --only 2": "from 0 to 1", "show m --top 0": "--top",

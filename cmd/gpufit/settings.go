@@ -34,17 +34,10 @@ func addSettings(cmd *cobra.Command, config any, leaveOut ...string) {
 // resolve checks the model's flags. It leaves config as it is, so that the size
 // can still be changed and the defaults that follow from it with it.
 func resolve(cmd *cobra.Command, config models.Config) error {
-	resolved := models.Clone(config)
-	if err := resolved.Resolve(); err != nil {
-		return usage(err)
+	if opts := config.Training(); cmd.Flags().Changed("tol") && opts.Tolerance == 0 && opts.Iterations == 0 {
+		return usagef("--tol 0 never stops a run, so it needs --iters")
 	}
-	after := models.Settings(resolved)
-	for i, s := range models.Settings(config) {
-		if cmd.Flags().Changed(s.Name) && s.IsZero() && !after[i].IsZero() {
-			return usagef("--%s cannot be zero with these flags; leave it out for the default, %s", s.Name, after[i])
-		}
-	}
-	return nil
+	return usage(models.Clone(config).Resolve())
 }
 
 // filesIn lists the files that config's settings name.
