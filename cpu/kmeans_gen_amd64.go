@@ -12,6 +12,9 @@ func bestTwoAVX2(keys []int32, scores []int32, step int, count int, mask int32)
 func distancesAVX2(out []float32, x []float32, rows []int32, c []float32, centres []int32, cols int)
 
 //go:noescape
+func blockDistancesAVX2(out []float32, block []float32, centre []float32)
+
+//go:noescape
 func capAndWeighAVX2(distances []float32, caps []float32, weights []float32) float64
 
 //go:noescape
@@ -40,6 +43,9 @@ func bestTwoAVX512(keys []int32, scores []int32, step int, count int, mask int32
 
 //go:noescape
 func distancesAVX512(out []float32, x []float32, rows []int32, c []float32, centres []int32, cols int)
+
+//go:noescape
+func blockDistancesAVX512(out []float32, block []float32, centre []float32)
 
 //go:noescape
 func capAndWeighAVX512(distances []float32, caps []float32, weights []float32) float64

@@ -244,6 +244,60 @@ pair_done:
 	VZEROUPPER
 	RET
 
+// func blockDistancesAVX2(out []float32, block []float32, centre []float32)
+// Requires: AVX, FMA3
+TEXT ·blockDistancesAVX2(SB), NOSPLIT, $0-72
+	MOVQ   block_base+24(FP), AX
+	MOVQ   centre_base+48(FP), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   centre_len+56(FP), DX
+	CMPQ   DX, $+1
+	JL     column_done
+
+column:
+	VBROADCASTSS (CX), Y8
+	VSUBPS       (AX), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y0
+	VSUBPS       32(AX), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y1
+	VSUBPS       64(AX), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y2
+	VSUBPS       96(AX), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y3
+	VSUBPS       128(AX), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VSUBPS       160(AX), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VSUBPS       192(AX), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VSUBPS       224(AX), Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         $+256, AX
+	ADDQ         $0x04, CX
+	SUBQ         $+1, DX
+	CMPQ         DX, $+1
+	JGE          column
+
+column_done:
+	MOVQ    out_base+0(FP), AX
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+	VZEROUPPER
+	RET
+
 // func capAndWeighAVX2(distances []float32, caps []float32, weights []float32) float64
 // Requires: AVX, FMA3
 TEXT ·capAndWeighAVX2(SB), NOSPLIT, $0-80
@@ -1033,6 +1087,44 @@ end:
 	JGE           pair
 
 pair_done:
+	VZEROUPPER
+	RET
+
+// func blockDistancesAVX512(out []float32, block []float32, centre []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·blockDistancesAVX512(SB), NOSPLIT, $0-72
+	MOVQ   block_base+24(FP), AX
+	MOVQ   centre_base+48(FP), CX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   centre_len+56(FP), DX
+	CMPQ   DX, $+1
+	JL     column_done
+
+column:
+	VBROADCASTSS (CX), Z4
+	VSUBPS       (AX), Z4, Z5
+	VFMADD231PS  Z5, Z5, Z0
+	VSUBPS       64(AX), Z4, Z5
+	VFMADD231PS  Z5, Z5, Z1
+	VSUBPS       128(AX), Z4, Z5
+	VFMADD231PS  Z5, Z5, Z2
+	VSUBPS       192(AX), Z4, Z4
+	VFMADD231PS  Z4, Z4, Z3
+	ADDQ         $+256, AX
+	ADDQ         $0x04, CX
+	SUBQ         $+1, DX
+	CMPQ         DX, $+1
+	JGE          column
+
+column_done:
+	MOVQ    out_base+0(FP), AX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
 	VZEROUPPER
 	RET
 

@@ -19,6 +19,9 @@ type kmeansRoutines struct {
 	// distances gives the squared distance of row rows[i] of x from row
 	// centres[i] of c. A pair's result does not depend on the other pairs.
 	distances func(out, x []float32, rows []int32, c []float32, centres []int32, cols int)
+	// blockDistances gives the squared distances from centre of seedRows rows,
+	// which are stored by column.
+	blockDistances func(out, block, centre []float32)
 	// capAndWeigh lowers distances, a multiple of maxLanes, to caps, and returns
 	// their weighted sum.
 	capAndWeigh func(distances, caps, weights []float32) float64
@@ -37,7 +40,10 @@ type (
 var kmeansISAs = map[ISA]*kmeansRoutines{Portable: portableKMeans()}
 
 func portableKMeans() *kmeansRoutines {
-	r := &kmeansRoutines{quantize: quantizePortable, bestTwo: bestTwoPortable, distances: distancesPortable, capAndWeigh: capAndWeighPortable}
+	r := &kmeansRoutines{
+		quantize: quantizePortable, bestTwo: bestTwoPortable, distances: distancesPortable,
+		blockDistances: blockDistancesPortable, capAndWeigh: capAndWeighPortable,
+	}
 	for i := range r.narrow {
 		r.narrow[i] = narrowPortable(i + 1)
 	}
@@ -82,6 +88,18 @@ func distancesPortable(out, x []float32, rows []int32, c []float32, centres []in
 			s0 += (v - b[j]) * (v - b[j])
 		}
 		out[i] = (s0 + s1) + (s2 + s3)
+	}
+}
+
+func blockDistancesPortable(out, block, centre []float32) {
+	for i := 0; i < seedRows; i += portableLanes {
+		var s0, s1, s2, s3 float32
+		for j, c := range centre {
+			x := (*[portableLanes]float32)(block[j*seedRows+i:])
+			d0, d1, d2, d3 := x[0]-c, x[1]-c, x[2]-c, x[3]-c
+			s0, s1, s2, s3 = s0+d0*d0, s1+d1*d1, s2+d2*d2, s3+d3*d3
+		}
+		*(*[portableLanes]float32)(out[i:]) = [...]float32{s0, s1, s2, s3}
 	}
 }
 

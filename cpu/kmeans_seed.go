@@ -28,6 +28,9 @@ type seeder struct {
 	current seedState
 	trials  []int32
 	tried   []seedState
+	weights []float32 // padded, as distances are, with zeros to whole blocks
+	// For dense points, a copy in which each block is columns × seedRows.
+	columns []float32
 	// For sparse points: each row's |x|², and the trials as columns × MaxTrials.
 	squares, panel []float32
 }
@@ -60,23 +63,34 @@ func (r *kmeansRun) Seed(s kernels.Seeding) ([]int32, error) {
 }
 
 func (r *kmeansRun) newSeeder(s kernels.Seeding) *seeder {
-	rows := r.points.Rows()
+	rows, padded := r.points.Rows(), roundUp(r.points.Rows(), seedRows)
 	newState := func() seedState {
-		return seedState{slices.Clone(s.Distances), make([]float64, (rows+seedRows-1)/seedRows)}
+		return seedState{resizeAligned[float32](nil, padded), make([]float64, padded/seedRows)}
 	}
-	e := &seeder{kmeansRun: r, current: newState(), trials: make([]int32, s.Trials)}
+	e := &seeder{kmeansRun: r, current: newState(), trials: make([]int32, s.Trials), weights: make([]float32, padded)}
 	for range s.Trials {
 		e.tried = append(e.tried, newState())
 	}
-	for lo := 0; lo < rows; lo += seedRows {
-		e.lower(e.current, lo, min(lo+seedRows, rows))
+	for row, d := range s.Distances {
+		e.current.distances[row], e.weights[row] = d, float32(r.points.Weight(row))
 	}
-	if x := r.points.Sparse; x != nil {
-		e.squares, e.panel = make([]float32, rows), resizeAligned[float32](nil, x.Cols*kernels.MaxTrials)
+	for lo := 0; lo < rows; lo += seedRows {
+		e.lower(e.current, lo)
+	}
+	if x := r.points.Dense; x != nil {
+		e.columns = resizeAligned[float32](nil, padded*x.Cols)
 		for row := range rows {
-			_, values := x.Row(row)
-			e.squares[row] = float32(kernels.SquaredNorm(values))
+			block := e.columns[row/seedRows*seedRows*x.Cols+row%seedRows:]
+			for j, v := range x.Row(row) {
+				block[j*seedRows] = v
+			}
 		}
+		return e
+	}
+	e.squares, e.panel = make([]float32, rows), resizeAligned[float32](nil, r.points.Cols()*kernels.MaxTrials)
+	for row := range rows {
+		_, values := r.points.Sparse.Row(row)
+		e.squares[row] = float32(kernels.SquaredNorm(values))
 	}
 	return e
 }
@@ -93,8 +107,8 @@ func (e *seeder) draw(target float64) (row int32) {
 			}
 		}
 	}
-	for r := block * seedRows; r < min((block+1)*seedRows, e.points.Rows()) && within >= 0; r++ {
-		if p := e.points.Weight(r) * float64(e.current.distances[r]); p > 0 {
+	for r := block * seedRows; r < (block+1)*seedRows && within >= 0; r++ {
+		if p := float64(e.weights[r]) * float64(e.current.distances[r]); p > 0 {
 			row, within = int32(r), within-p
 		}
 	}
@@ -112,38 +126,23 @@ func (e *seeder) try() {
 	}
 	parallel.Ranges(e.threads, e.points.Rows(), jobRows, func(worker, first, end int) {
 		for lo := first; lo < end; lo += seedRows {
-			hi := min(lo+seedRows, end)
-			measure(&e.workers[worker], lo, hi)
+			measure(&e.workers[worker], lo, min(lo+seedRows, end))
 			for _, state := range e.tried {
-				e.lower(state, lo, hi)
+				e.lower(state, lo)
 			}
 		}
 	})
 }
 
 // lower caps one block of state's distances at the current ones, and totals it.
-func (e *seeder) lower(state seedState, lo, hi int) {
-	weights := unitWeights[:]
-	if e.points.Weights != nil {
-		weights = e.points.Weights[lo:hi]
-	}
-	capAndWeigh := e.routines.capAndWeigh
-	if hi-lo < seedRows {
-		capAndWeigh = capAndWeighPortable
-	}
-	state.blocks[lo/seedRows] = capAndWeigh(state.distances[lo:hi], e.current.distances[lo:hi], weights)
+func (e *seeder) lower(state seedState, lo int) {
+	state.blocks[lo/seedRows] = e.routines.capAndWeigh(state.distances[lo:][:seedRows], e.current.distances[lo:], e.weights[lo:])
 }
 
-var unitWeights = [seedRows]float32(slices.Repeat([]float32{1}, seedRows))
-
-// firstCentre pairs every row of a block with centre 0.
-var firstCentre [seedRows]int32
-
-func (e *seeder) measureDense(_ *kmeansWorker, lo, hi int) {
+func (e *seeder) measureDense(_ *kmeansWorker, lo, _ int) {
 	x := e.points.Dense
-
 	for t, trial := range e.trials {
-		e.routines.distances(e.tried[t].distances[lo:hi], x.Values[lo*x.Cols:], everyRow[:], x.Row(int(trial)), firstCentre[:], x.Cols)
+		e.routines.blockDistances(e.tried[t].distances[lo:][:seedRows], e.columns[lo*x.Cols:][:seedRows*x.Cols], x.Row(int(trial)))
 	}
 }
 

@@ -1,9 +1,7 @@
 package cpu
 
 import (
-	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/gpufit/gpufit/internal/raw"
 )
@@ -187,14 +185,11 @@ func (p *panels[T]) sweepDepth(c []T, cStep int, a view[T], panel []T, width int
 
 func asWords[T word](values []int32) []T { return raw.Values[T](raw.Bytes(values)) }
 
-// resizeAligned returns n words of unspecified value that start on a cache
-// line. It reuses words, which it returned before, if they are enough.
+// resizeAligned returns n words that start on a cache line: words, which it
+// returned before, if they are enough, and otherwise new zeros.
 func resizeAligned[T word](words []T, n int) []T {
 	if n <= cap(words) {
 		return words[:n]
 	}
-	const line = 64
-	words = slices.Grow([]T(nil), n+line/4)
-	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(words))) % line / 4)
-	return words[skip : skip+n]
+	return largeSlice[T](n)
 }

@@ -45,7 +45,8 @@ type KMeansRun interface {
 	Batch(centres *data.Dense, rows []int32) (*ClusterSums, error)
 	// Nearest gives each row's centre and its squared distance from it.
 	Nearest(centres *data.Dense, labels []int32, distances []float32) error
-	// Seed chooses rows to be further centres.
+	// Seed chooses rows to be further centres. It reads every row for each, and
+	// may copy them, so it suits a run on a sample.
 	Seed(s Seeding) ([]int32, error)
 	// Close frees the run.
 	Close() error

@@ -105,35 +105,39 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// Four values of a row from column j, with zeros past its end.
+// Four values of a row from column j. Past the row's end they are copies of others.
 template <bool Aligned>
 __device__ __forceinline__ float4 load_four(const float* row, int j, int cols) {
-  if (Aligned) return j < cols ? *reinterpret_cast<const float4*>(row + j) : make_float4(0, 0, 0, 0);
-  return make_float4(j < cols ? row[j] : 0, j + 1 < cols ? row[j + 1] : 0, j + 2 < cols ? row[j + 2] : 0, j + 3 < cols ? row[j + 3] : 0);
+  if (Aligned) return *reinterpret_cast<const float4*>(row + min(j, cols - 4));
+  return make_float4(row[min(j, cols - 1)], row[min(j + 1, cols - 1)], row[min(j + 2, cols - 1)], row[min(j + 3, cols - 1)]);
 }
 
-struct __align__(8) FourHalves {
-  half2 low, high;
-};
+__device__ __forceinline__ unsigned pack_halves(float low, float high) {
+  const half2 pair = __floats2half2_rn(low, high);
+  unsigned bits;
+  memcpy(&bits, &pair, sizeof bits);
+  return bits;
+}
 
 // Rounds 64 columns of the warp's rows, from column `first`, into shared memory.
 // Half a warp takes a row, and `InFlight` loads are issued before any is used.
 template <bool Aligned, int InFlight>
 __device__ __forceinline__ void stage(const float* x, int cols, int own_row, int first, const float* origin, float scale, half* to, int stride) {
-  const int j = lane_id() % kSide * 4, parity = lane_id() / kSide;
-  const float4 o = load_four<Aligned>(origin, first + j, cols);
-  const float4 shift = make_float4(-o.x * scale, -o.y * scale, -o.z * scale, -o.w * scale);  // exact: scale is a power of two
+  const int offset = lane_id() % kSide * 4, j = first + offset, parity = lane_id() / kSide;
+  // Columns past the end get a scale of 0. Scaling is exact, so the fmaf rounds as a subtraction would.
+  const float4 s = make_float4(j < cols ? scale : 0, j + 1 < cols ? scale : 0, j + 2 < cols ? scale : 0, j + 3 < cols ? scale : 0);
+  const float4 o = load_four<Aligned>(origin, j, cols), shift = make_float4(-o.x * s.x, -o.y * s.y, -o.z * s.z, -o.w * s.w);
 #pragma unroll 1
   for (int done = 0; done < kWarp; done += 2 * InFlight) {
     float4 v[InFlight];
 #pragma unroll
     for (int i = 0; i < InFlight; i++)
-      v[i] = load_four<Aligned>(x + int64_t(__shfl_sync(kFullMask, own_row, done + 2 * i + parity)) * cols, first + j, cols);
+      v[i] = load_four<Aligned>(x + uint64_t(__shfl_sync(kFullMask, unsigned(own_row), done + 2 * i + parity)) * unsigned(cols), j, cols);
 #pragma unroll
     for (int i = 0; i < InFlight; i++)
-      *reinterpret_cast<FourHalves*>(to + (done + 2 * i + parity) * stride + j) = {
-          __floats2half2_rn(fmaf(v[i].x, scale, shift.x), fmaf(v[i].y, scale, shift.y)),
-          __floats2half2_rn(fmaf(v[i].z, scale, shift.z), fmaf(v[i].w, scale, shift.w))};
+      *reinterpret_cast<uint2*>(to + (done + 2 * i + parity) * stride + offset) =
+          make_uint2(pack_halves(fmaf(v[i].x, s.x, shift.x), fmaf(v[i].y, s.y, shift.y)),
+                     pack_halves(fmaf(v[i].z, s.z, shift.z), fmaf(v[i].w, s.w, shift.w)));
   }
 }
 

@@ -12,7 +12,11 @@ import (
 	"github.com/gpufit/gpufit/cpu/internal/asm"
 )
 
-const maxNarrowCols = 4
+// As in package cpu.
+const (
+	maxNarrowCols = 4
+	seedRows      = 64
+)
 
 // generator writes one instruction set's routines.
 type generator struct {
@@ -27,6 +31,7 @@ func main() {
 		g.quantize()
 		g.bestTwo()
 		g.distances()
+		g.blockDistances()
 		g.capAndWeigh()
 		for cols := 1; cols <= maxNarrowCols; cols++ {
 			g.narrow(cols)
@@ -143,6 +148,29 @@ func (g generator) distances() {
 		build.ADDQ(operand.U8(4), rows)
 		build.ADDQ(operand.U8(4), centres)
 	})
+	asm.Return()
+}
+
+func (g generator) blockDistances() {
+	g.routine("blockDistances", "func(out, block, centre []float32)")
+	block, centre, sums := asm.SliceData("block"), asm.SliceData("centre"), make([]reg.VecVirtual, seedRows/g.Lanes)
+	for v := range sums {
+		sums[v] = g.Zero()
+	}
+	asm.CountDown("column", asm.SliceLen("centre"), 1, func() {
+		c := g.Broadcast(operand.Mem{Base: centre})
+		for v, sum := range sums {
+			d := g.Vec()
+			build.VSUBPS(operand.Mem{Base: block, Disp: v * g.Bytes()}, c, d)
+			build.VFMADD231PS(d, d, sum)
+		}
+		build.ADDQ(operand.I32(4*seedRows), block)
+		build.ADDQ(operand.U8(4), centre)
+	})
+	out := asm.SliceData("out")
+	for v, sum := range sums {
+		build.VMOVUPS(sum, operand.Mem{Base: out, Disp: v * g.Bytes()})
+	}
 	asm.Return()
 }
 
