@@ -47,6 +47,9 @@ func (s *Set) Counts() *Sparse {
 		return s.Sparse
 	}
 	m := &Sparse{Cols: s.Cols(), Offsets: make([]int64, 1, s.Rows()+1)}
+	if s.Corpus != nil { // Pages that are never written cost nothing.
+		m.Index, m.Values = make([]uint32, 0, len(s.Corpus.Words)), make([]float32, 0, len(s.Corpus.Words))
+	}
 	var sorted []uint32
 	for r := range s.Rows() {
 		if s.Corpus != nil {
