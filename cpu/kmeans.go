@@ -65,10 +65,10 @@ func (b *Backend) OpenKMeans(points kernels.Points) (kernels.KMeansRun, error) {
 	r := &kmeansRun{threads: b.threads, points: points, survey: survey, routines: kmeansISAs[b.isa]}
 	r.workers = make([]kmeansWorker, r.threads)
 	if points.Sparse != nil {
-		r.sparse = &sparseSearch{isa: b.isa, routines: r.routines, x: points.Sparse}
+		r.sparse = &sparseSearch{threads: b.threads, isa: b.isa, routines: r.routines, x: points.Sparse}
 	} else {
 		r.narrow = &narrowSearch{routines: r.routines, x: points.Dense}
-		r.filter = newFilterSearch(b.isa, points.Dense, survey)
+		r.filter = newFilterSearch(b, points.Dense, survey)
 	}
 	return r, nil
 }

@@ -15,8 +15,6 @@ const (
 	// gridRadius is the longest quantised vector. Its entries fit an int16, and
 	// the score of any two such vectors an int32.
 	gridRadius = 32000
-	// maxLanes is the most words in a vector of any instruction set.
-	maxLanes = 16
 )
 
 // filterSearch rules centres out in 16-bit integers, which multiply twice as
@@ -31,6 +29,7 @@ const (
 // farther from any row within the radius: it can still be ruled out, but cannot
 // be taken on trust. A row beyond the radius is compared with every centre.
 type filterSearch struct {
+	threads  int
 	isa      ISA
 	routines *kmeansRoutines
 	x        *data.Dense
@@ -58,8 +57,8 @@ type filterScratch struct {
 	distances     []float32
 }
 
-func newFilterSearch(isa ISA, x *data.Dense, survey *kernels.Survey) *filterSearch {
-	f := &filterSearch{isa: isa, routines: kmeansISAs[isa], x: x, origin: make([]float32, roundUp(x.Cols, maxLanes))}
+func newFilterSearch(b *Backend, x *data.Dense, survey *kernels.Survey) *filterSearch {
+	f := &filterSearch{threads: b.threads, isa: b.isa, routines: kmeansISAs[b.isa], x: x, origin: make([]float32, roundUp(x.Cols, maxLanes))}
 	copy(f.origin, survey.Origin)
 	rounding := math.Sqrt(float64(x.Cols))
 	f.scale = float32(max(gridRadius-rounding, 1) / survey.Radius)
@@ -78,10 +77,10 @@ func (f *filterSearch) aim(centres *data.Dense) {
 	f.pulled = append(f.pulled[:0], make([]bool, centres.Rows)...)
 	clear(f.grid)
 	reach := gridRadius - math.Sqrt(float64(centres.Cols))/2
-	for k := range f.halves {
+	kernels.EachCentre(f.threads, clusters, centres.Cols, func(k int) {
 		if k >= centres.Rows {
 			f.halves[k] = math.MaxInt32
-			continue
+			return
 		}
 		c, p, scale := centres.Row(k), raw.Values[int16](raw.Bytes(f.grid[k*pairs:][:pairs])), float64(f.scale)
 		if length := math.Sqrt(kernels.SquaredDistance(c, f.origin)); length*scale > reach {
@@ -93,8 +92,8 @@ func (f *filterSearch) aim(centres *data.Dense) {
 			square += int(p[j]) * int(p[j])
 		}
 		f.halves[k] = int32(square / 2)
-	}
-	f.packed.pack(f.isa, rowMajor(f.grid, clusters, pairs).transposed())
+	})
+	f.packed.packOn(f.threads, f.isa, rowMajor(f.grid, clusters, pairs).transposed())
 }
 
 // search also leaves each row's margin in w.margins, or 0 where it is unknown.

@@ -8,6 +8,7 @@ import (
 // sparseSearch holds the centres by column, so that each entry of a row meets
 // a whole panel of them in a few adjacent vectors.
 type sparseSearch struct {
+	threads  int
 	isa      ISA
 	routines *kmeansRoutines
 	x        *data.Sparse
@@ -16,11 +17,9 @@ type sparseSearch struct {
 }
 
 func (s *sparseSearch) aim(centres *data.Dense) {
-	s.packed.pack(s.isa, rowMajor(centres.Values, centres.Rows, centres.Cols).transposed())
-	s.squares = s.squares[:0]
-	for k := range centres.Rows {
-		s.squares = append(s.squares, float32(kernels.SquaredNorm(centres.Row(k))))
-	}
+	s.packed.packOn(s.threads, s.isa, rowMajor(centres.Values, centres.Rows, centres.Cols).transposed())
+	s.squares = resizeAligned(s.squares, centres.Rows)
+	kernels.EachCentre(s.threads, centres.Rows, centres.Cols, func(k int) { s.squares[k] = float32(kernels.SquaredNorm(centres.Row(k))) })
 }
 
 // search keeps each row's least |c|² − 2x·c in w.distances, one panel at a time.

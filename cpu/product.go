@@ -3,6 +3,7 @@ package cpu
 import (
 	"sync"
 
+	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/raw"
 )
 
@@ -19,6 +20,7 @@ type word interface{ float32 | int32 }
 
 const (
 	tileRows   = 6
+	maxLanes   = 16            // words in the widest vector of any instruction set
 	maxPanel   = 64            // columns in the widest panel of any instruction set
 	blockRows  = 16 * tileRows // of the left factor, kept in cache across the panels
 	blockDepth = 192           // of a panel, kept in cache across those rows
@@ -75,6 +77,18 @@ type panels[T word] struct {
 
 // pack copies b, reusing p's memory.
 func (p *panels[T]) pack(isa ISA, b view[T]) {
+	p.shape(isa, b)
+	p.fill(b, 0, b.rows)
+}
+
+// packOn is pack on several threads, for a large b.
+func (p *panels[T]) packOn(threads int, isa ISA, b view[T]) {
+	const jobWords = 1 << 15
+	p.shape(isa, b)
+	parallel.Ranges(threads, b.rows, max(jobWords/max(b.cols, 1), maxLanes), func(_, lo, hi int) { p.fill(b, lo, hi) })
+}
+
+func (p *panels[T]) shape(isa ISA, b view[T]) {
 	switch t := any(&p.tiling).(type) {
 	case *tiling[float32]:
 		*t = floatTilings[isa]
@@ -83,10 +97,14 @@ func (p *panels[T]) pack(isa ISA, b view[T]) {
 	}
 	p.depth, p.cols = b.rows, b.cols
 	p.words = resizeAligned(p.words, p.depth*p.paddedCols())
+}
+
+// fill copies rows [lo, hi) of b.
+func (p *panels[T]) fill(b view[T], lo, hi int) {
 	for first := 0; first < p.cols; first += p.panelWidth() {
 		panel, width := p.panel(first)
 		used := min(width, p.cols-first)
-		for i := range p.depth {
+		for i := lo; i < hi; i++ {
 			to, from := panel[i*width:][:width], b.values[i*b.rowStep+first*b.colStep:]
 			if b.colStep == 1 {
 				copy(to, from[:used])

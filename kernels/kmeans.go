@@ -218,7 +218,8 @@ func validateAmounts(name string, values []float32) error {
 	return nil
 }
 
-func withinRange(v float32) bool { return v >= -MaxCoordinate && v <= MaxCoordinate }
+// withinRange compares bits without their sign, which also puts NaN out of range.
+func withinRange(v float32) bool { return math.Float32bits(v)<<1 <= math.Float32bits(MaxCoordinate)<<1 }
 
 func outOfRange(row, col int, v float32) error {
 	return fmt.Errorf("row %d, column %d is %v: values must be finite and within ±%g", row+1, col+1, v, MaxCoordinate)

@@ -23,7 +23,9 @@ type Survey struct {
 	Origin []float32
 	Radius float64
 
-	sums ClusterSums
+	threads int
+	units   []float64 // 1/Scales
+	sums    ClusterSums
 }
 
 // Survey checks the points and measures them, in one pass on the given threads.
@@ -40,7 +42,7 @@ func (p Points) Survey(threads int) (*Survey, error) {
 	if err := cmp.Or(faults...); err != nil {
 		return nil, err
 	}
-	s := &Survey{Scales: make([]float64, p.Cols()+1)}
+	s := &Survey{Scales: make([]float64, p.Cols()+1), units: make([]float64, p.Cols()+1), threads: threads}
 	for _, part := range parts {
 		for j, total := range part {
 			s.Scales[j] += total
@@ -48,7 +50,7 @@ func (p Points) Survey(threads int) (*Survey, error) {
 	}
 	for j, total := range s.Scales {
 		_, exponent := math.Frexp(total)
-		s.Scales[j] = math.Ldexp(1, 62-exponent)
+		s.Scales[j], s.units[j] = math.Ldexp(1, 62-exponent), math.Ldexp(1, exponent-62)
 	}
 	if p.Dense != nil {
 		s.locate(p)
@@ -120,14 +122,25 @@ func (s *Survey) Decode(fixed []int64) *ClusterSums {
 	clusters := len(fixed) / (cols + 1)
 	s.sums.Weights = slices.Grow(s.sums.Weights[:0], clusters)[:clusters]
 	s.sums.Sums = slices.Grow(s.sums.Sums[:0], clusters*cols)[:clusters*cols]
-	for k := range clusters {
-		from, to := fixed[k*(cols+1):][:cols+1], s.sums.Sums[k*cols:][:cols]
+	EachCentre(s.threads, clusters, cols, func(k int) {
+		from, to, units := fixed[k*(cols+1):][:cols+1], s.sums.Sums[k*cols:][:cols], s.units[:cols+1]
 		for j := range to {
-			to[j] = float64(from[j]) / s.Scales[j]
+			to[j] = float64(from[j]) * units[j]
 		}
-		s.sums.Weights[k] = float64(from[cols]) / s.Scales[cols]
-	}
+		s.sums.Weights[k] = float64(from[cols]) * units[cols]
+	})
 	return &s.sums
+}
+
+// EachCentre calls do for each of some centres of cols columns, on several
+// threads where they hold enough values to repay that.
+func EachCentre(threads, clusters, cols int, do func(k int)) {
+	const jobValues = 1 << 15
+	parallel.Ranges(threads, clusters, max(jobValues/cols, 1), func(_, lo, hi int) {
+		for k := lo; k < hi; k++ {
+			do(k)
+		}
+	})
 }
 
 // SquaredDistance returns Σ(a−b)² in float64.
@@ -142,9 +155,13 @@ func SquaredDistance(a, b []float32) float64 {
 
 // SquaredNorm returns Σa² in float64.
 func SquaredNorm(a []float32) float64 {
-	total := 0.0
-	for _, v := range a {
-		total += float64(v) * float64(v)
+	var even, odd float64 // two chains of additions overlap
+	for ; len(a) >= 4; a = a[4:] {
+		v0, v1, v2, v3 := float64(a[0]), float64(a[1]), float64(a[2]), float64(a[3])
+		even, odd = even+(v0*v0+v2*v2), odd+(v1*v1+v3*v3)
 	}
-	return total
+	for _, v := range a {
+		even += float64(v) * float64(v)
+	}
+	return even + odd
 }

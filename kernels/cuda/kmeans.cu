@@ -112,7 +112,7 @@ __device__ __forceinline__ float4 load_four(const float* row, int j, int cols) {
   return make_float4(row[min(j, cols - 1)], row[min(j + 1, cols - 1)], row[min(j + 2, cols - 1)], row[min(j + 3, cols - 1)]);
 }
 
-__device__ __forceinline__ unsigned pack_halves(float low, float high) {
+__device__ __forceinline__ uint64_t pack_halves(float low, float high) {
   const half2 pair = __floats2half2_rn(low, high);
   unsigned bits;
   memcpy(&bits, &pair, sizeof bits);
@@ -135,9 +135,9 @@ __device__ __forceinline__ void stage(const float* x, int cols, int own_row, int
       v[i] = load_four<Aligned>(x + uint64_t(__shfl_sync(kFullMask, unsigned(own_row), done + 2 * i + parity)) * unsigned(cols), j, cols);
 #pragma unroll
     for (int i = 0; i < InFlight; i++)
-      *reinterpret_cast<uint2*>(to + (done + 2 * i + parity) * stride + offset) =
-          make_uint2(pack_halves(fmaf(v[i].x, s.x, shift.x), fmaf(v[i].y, s.y, shift.y)),
-                     pack_halves(fmaf(v[i].z, s.z, shift.z), fmaf(v[i].w, s.w, shift.w)));
+      *reinterpret_cast<uint64_t*>(to + (done + 2 * i + parity) * stride + offset) =
+          pack_halves(fmaf(v[i].x, s.x, shift.x), fmaf(v[i].y, s.y, shift.y)) |
+          pack_halves(fmaf(v[i].z, s.z, shift.z), fmaf(v[i].w, s.w, shift.w)) << 32;
   }
 }
 

@@ -43,10 +43,8 @@ func (l *lloyd) pass(centres *data.Dense, seen []float64, size int, key random.K
 			for j, v := range centre {
 				sum[j] += seen[k] * float64(v)
 			}
-			seen[k], met[k] = seen[k]+weight, met[k]+weight
-			if l.recentre(centre, sum, seen[k]); l.spherical {
-				seen[k] = floats.Norm(sum, 2) // so that seen·centre is the sum again
-			}
+			met[k] += weight
+			_, seen[k] = l.recentre(centre, sum, seen[k]+weight) // so that seen·centre is the sum again
 			return part
 		})
 	}

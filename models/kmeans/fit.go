@@ -19,7 +19,12 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err := cfg.Resolve(); err != nil {
 		return nil, err
 	}
-	if err := set.Validate(); err != nil {
+	complete := *set
+	complete.Missing = false
+	if err := complete.Validate(); err != nil {
+		return nil, err
+	}
+	if err := checkSize(set.Rows(), set.Cols(), cfg.Clusters); err != nil {
 		return nil, err
 	}
 	if err := cfg.resolveFor(set); err != nil {
@@ -29,7 +34,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err != nil {
 		return nil, err
 	}
-	l, err := openLloyd(backend, rows.Points, moments, cfg.Clusters)
+	l, err := openLloyd(backend, rows.Points, moments)
 	if err != nil {
 		return nil, err
 	}

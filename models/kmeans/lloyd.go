@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
-	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/eval"
@@ -35,7 +34,10 @@ func Cluster(ctx context.Context, backend kernels.Backend, points kernels.Points
 	if err := points.ValidateShape(); err != nil {
 		return nil, err
 	}
-	l, err := openLloyd(backend, points, scaling.Measure(points, kernels.HostThreads(backend)), k)
+	if err := checkSize(points.Rows(), points.Cols(), k); err != nil {
+		return nil, err
+	}
+	l, err := openLloyd(backend, points, scaling.Measure(points, kernels.HostThreads(backend)))
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +64,8 @@ type lloyd struct {
 	points  kernels.Points
 	// spherical keeps the centres at length 1.
 	spherical bool
-	// mean is the points' own, and scatter their inertia about it.
+	// mean is the points' own, or the origin where they are spherical, and
+	// scatter is their inertia about it.
 	mean    []float64
 	scatter float64
 	// What the last call of nearest found.
@@ -70,16 +73,7 @@ type lloyd struct {
 	distances []float32
 }
 
-func openLloyd(backend kernels.Backend, points kernels.Points, moments scaling.Moments, k int) (l *lloyd, err error) {
-	if err := kernels.ValidateClusters(k); err != nil {
-		return nil, err
-	}
-	if k > points.Rows() {
-		return nil, fmt.Errorf("there are more clusters (%d) than rows (%d)", k, points.Rows())
-	}
-	if size := k * points.Cols(); size > maxCentreValues {
-		return nil, fmt.Errorf("%d centres of %d columns are %d values, and the limit is %d: ask for fewer clusters, or drop columns or rare words", k, points.Cols(), size, maxCentreValues)
-	}
+func openLloyd(backend kernels.Backend, points kernels.Points, moments scaling.Moments) (l *lloyd, err error) {
 	if moments.Weight == 0 {
 		return nil, errors.New("there is nothing to cluster: every row is empty or has a weight of 0")
 	}
@@ -89,6 +83,20 @@ func openLloyd(backend kernels.Backend, points kernels.Points, moments scaling.M
 	}
 	l.run, err = backend.OpenKMeans(points)
 	return l, err
+}
+
+// checkSize refuses a fit that cannot be made, before anything is allocated for it.
+func checkSize(rows, cols, k int) error {
+	if err := kernels.ValidateClusters(k); err != nil {
+		return err
+	}
+	if k > rows {
+		return fmt.Errorf("there are more clusters (%d) than rows (%d)", k, rows)
+	}
+	if size := k * cols; size > maxCentreValues {
+		return fmt.Errorf("%d centres of %d columns are %d values, and the limit is %d: ask for fewer clusters, or drop columns or rare words", k, cols, size, maxCentreValues)
+	}
+	return nil
 }
 
 // maxCentreValues bounds clusters × columns. A fit holds about 40 bytes for each.
@@ -125,7 +133,10 @@ func (l *lloyd) step(centres *data.Dense) (inertia float64, moved bool, err erro
 	moves := make([]bool, centres.Rows)
 	explained := l.sumClusters(centres, func(k int, centre []float32) float64 {
 		weight, sum := sums.Weights[k], sums.Sums[k*centres.Cols:][:centres.Cols]
-		moves[k] = l.recentre(centre, sum, weight)
+		var divisor float64
+		if moves[k], divisor = l.recentre(centre, sum, weight); l.spherical {
+			return 2*divisor - weight // explain, for c = sum/|sum| and m = 0
+		}
 		return l.explain(centre, sum, weight)
 	})
 	inertia, err = l.unexplained(centres, explained)
@@ -134,28 +145,23 @@ func (l *lloyd) step(centres *data.Dense) (inertia float64, moved bool, err erro
 
 // sumClusters totals a function of each centre, in parallel where they are large.
 func (l *lloyd) sumClusters(centres *data.Dense, of func(k int, centre []float32) float64) (total float64) {
-	const jobValues = 1 << 15
 	parts := make([]float64, centres.Rows)
-	parallel.Ranges(l.threads, centres.Rows, max(jobValues/centres.Cols, 1), func(_, lo, hi int) {
-		for k := lo; k < hi; k++ {
-			parts[k] = of(k, centres.Row(k))
-		}
-	})
-	for _, part := range parts {
+	kernels.EachCentre(l.threads, centres.Rows, centres.Cols, func(k int) { parts[k] = of(k, centres.Row(k)) })
+	for _, part := range parts { // floats.Sum's order depends on the slice's address
 		total += part
 	}
 	return total
 }
 
 // recentre sets a centre from the sum and weight of its rows, unless they give
-// it no place, and reports whether it changed.
-func (l *lloyd) recentre(centre []float32, sum []float64, weight float64) (moved bool) {
-	divisor := weight
+// it no place, and reports whether it changed and what the sum was divided by.
+func (l *lloyd) recentre(centre []float32, sum []float64, weight float64) (moved bool, divisor float64) {
+	divisor = weight
 	if l.spherical && weight > 0 {
 		divisor = math.Sqrt(floats.Dot(sum, sum))
 	}
 	if !(divisor > 0) {
-		return false
+		return false, 0
 	}
 	factor, changes := 1/divisor, uint32(0)
 	for j, s := range sum {
@@ -163,11 +169,11 @@ func (l *lloyd) recentre(centre []float32, sum []float64, weight float64) (moved
 		changes |= math.Float32bits(v) ^ math.Float32bits(centre[j])
 		centre[j] = v
 	}
-	return changes != 0
+	return changes != 0, divisor
 }
 
 // explain returns how much less inertia some rows have about a centre than
-// about the mean of all: 2(c−m)·Σw(x−m) − Σw·|c−m|².
+// about the mean m: 2(c−m)·Σw(x−m) − Σw·|c−m|².
 func (l *lloyd) explain(centre []float32, sum []float64, weight float64) (total float64) {
 	for j, m := range l.mean {
 		d := float64(centre[j]) - m

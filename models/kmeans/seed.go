@@ -40,7 +40,7 @@ func (l *lloyd) seed(ctx context.Context, k int, key random.Key) (*data.Dense, e
 		}
 		p.lower(l.distances, measured == 0)
 		measured = len(rows)
-		s := kernels.Seeding{Trials: trials(k)}
+		s := kernels.Seeding{Trials: kernels.MaxTrials}
 		var more []int
 		var err error
 		if round := key.At(int64(measured)); l.points.Rows() <= pool {
@@ -60,9 +60,6 @@ func (l *lloyd) seed(ctx context.Context, k int, key random.Key) (*data.Dense, e
 	}
 	return l.centresAt(rows), nil
 }
-
-// trials is the number of candidates for each of k centres.
-func trials(k int) int { return min(2*(2+int(math.Log(float64(k)))), kernels.MaxTrials) }
 
 func draws(key random.Key, n int) []float64 {
 	out := make([]float64, n)

@@ -44,41 +44,24 @@ func learnSpace(set *data.Set, cfg *Config, threads int) (*space, placed, scalin
 	if err != nil {
 		return nil, placed{}, scaling.Moments{}, err
 	}
-	moments := scaling.Measure(p.Points, threads)
-	if s.Distance == Euclidean {
-		if s.chooseScaling(p.Points, moments, cfg.Standardize); s.scaling != nil {
-			p.Points = s.scale(p.Points)
-			moments = scaling.Measure(p.Points, threads)
-		}
+	if s.Distance == Cosine {
+		return s, p, p.aboutOrigin(), nil
 	}
-	return s, p, moments, nil
+	moments := scaling.Measure(p.Points, threads)
+	if s.chooseScaling(moments, cfg.Standardize); s.scaling != nil {
+		p.Points = s.scale(p.Points)
+		moments = scaling.Measure(p.Points, threads)
+	}
+	return s, p, moments, s.checkRange(p.Points, moments, set)
 }
 
-// chooseScaling standardises, or else steps in only where float32 needs it.
-func (s *space) chooseScaling(points kernels.Points, m scaling.Moments, standardize bool) {
-	const least, most, farthest = 1e-9, 1e9, 1e12 // spreads and means whose squares are safe
-	chosen := m.Standard()
-	spread, offset := math.Sqrt(slices.Max(m.Variance)), max(slices.Max(m.Mean), -slices.Min(m.Mean))
-	extreme := spread > 0 && spread < least || spread > most || offset > farthest
-	if extreme && !standardize && spread > 0 {
-		s.Unit = spread
+// aboutOrigin returns the moments about 0 of rows of length 1, with the columns' variances summed.
+func (p placed) aboutOrigin() scaling.Moments {
+	m := scaling.Moments{Mean: make([]float64, p.Cols()), Variance: []float64{1}}
+	for r := range p.Rows() {
+		m.Weight += p.Weight(r)
 	}
-	if !standardize {
-		chosen.Scale = slices.Repeat([]float64{s.Unit}, points.Cols())
-	}
-	// A sparse row's distance loses its digits under a large mean. Only a column
-	// that is nearly full can have one, so shifting those costs little.
-	shifted := false
-	for j, mean := range m.Mean {
-		if s.Sparse && mean*mean <= 4*m.Variance[j] {
-			chosen.Shift[j] = 0
-		} else if s.Sparse {
-			shifted = true
-		}
-	}
-	if standardize || extreme || shifted {
-		s.scaling = chosen
-	}
+	return m
 }
 
 // place returns set's rows in the space.
