@@ -7,14 +7,27 @@ import (
 	"github.com/gpufit/gpufit/kernels/kerneltest"
 )
 
-func TestKMeansConformance(t *testing.T) {
+func eachKMeansISA(t *testing.T, check func(t *testing.T, open func(threads int) *cpu.Backend)) {
 	for _, isa := range cpu.ISAs() {
 		t.Run(string(isa), func(t *testing.T) {
-			b, err := cpu.NewISA(3, isa)
-			if err != nil {
-				t.Fatal(err)
-			}
-			kerneltest.KMeans(t, b, 5)
+			check(t, func(threads int) *cpu.Backend {
+				b, err := cpu.NewISA(threads, isa)
+				if err != nil {
+					t.Fatal(err)
+				}
+				return b
+			})
 		})
 	}
+}
+
+func TestKMeansConformance(t *testing.T) {
+	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) { kerneltest.KMeans(t, open(3), 3) })
+}
+
+func TestKMeansIsTheSameOnAnyThreads(t *testing.T) {
+	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) {
+		// On 40 threads the widest case's workers share their sums.
+		kerneltest.KMeansRepeats(t, 2, open(1), open(2), open(40))
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +23,65 @@ func KMeans(t *testing.T, b kernels.KMeansBackend, growth int) {
 		t.Run("steps/"+c.String(), func(t *testing.T) { must(t, onKMeans(b, c, checkKMeansSteps)) })
 		t.Run("seeding/"+c.String(), func(t *testing.T) { must(t, onKMeans(b, c, checkSeeding)) })
 	}
+	for _, cols := range []int{2, 24, 130} {
+		t.Run(fmt.Sprint("near ties/", cols), func(t *testing.T) { must(t, checkNearTies(b, 200*growth, cols)) })
+	}
 	t.Run("bad input", func(t *testing.T) { must(t, checkKMeansRefusals(b)) })
+}
+
+// KMeansRepeats checks that the backends give the same bits as each other.
+func KMeansRepeats(t *testing.T, growth int, backends ...kernels.KMeansBackend) {
+	for _, c := range []kmeansCase{{700, 3, 9, plainCloud, false, true}, {260, 20, 9, offsetCloud, false, true}, {70, 900, 30, plainCloud, true, true}} {
+		c.rows *= growth
+		var first []any
+		for i, b := range backends {
+			var results []any
+			must(t, onKMeans(b, c, func(d *kmeansData, run kernels.KMeansRun) (err error) {
+				results, err = d.results(run)
+				return err
+			}))
+			if i == 0 {
+				first = results
+			} else if !reflect.DeepEqual(results, first) {
+				t.Errorf("%v: backend %d differs from the first", c, i)
+			}
+		}
+	}
+}
+
+// results returns what each of a run's methods gives.
+func (d *kmeansData) results(run kernels.KMeansRun) ([]any, error) {
+	labels, s := make([]int32, d.rows), kernels.Seeding{Distances: make([]float32, d.rows), Trials: 2, Draws: []float64{0.1, 0.7, 0.4, 0.9}}
+	if err := run.Nearest(d.centres, labels, s.Distances); err != nil {
+		return nil, err
+	}
+	chosen, err := run.Seed(s)
+	if err != nil {
+		return nil, err
+	}
+	sums, err := run.Step(d.centres)
+	return []any{labels, s.Distances, chosen, sums}, err
+}
+
+// checkNearTies puts every row just beside the plane between two centres, where
+// a filter errs if its bound is too tight, and then creeps the plane through
+// them, as do bounds on the centres' moves.
+func checkNearTies(b kernels.KMeansBackend, rows, cols int) error {
+	return onKMeans(b, kmeansCase{rows: rows, cols: cols, clusters: 2, cloud: planeCloud}, func(d *kmeansData, run kernels.KMeansRun) error {
+		for step := range 8 {
+			for j := range cols {
+				d.centres.Row(0)[j], d.centres.Row(1)[j] = -0.3+float32((step+1)/2)*7e-4, 0.3+float32(step/2)*7e-4
+			}
+			labels, err := checkNearest(d, run, false)
+			if err == nil {
+				err = checkKMeansSums(d, run, labels, false)
+			}
+			if err != nil {
+				return fmt.Errorf("step %d: %w", step, err)
+			}
+		}
+		return nil
+	})
 }
 
 // onKMeans runs a check on a case's points, which must survive it.

@@ -26,6 +26,8 @@ const (
 	tightCloud cloud = "tight"
 	// strayCloud has some rows, and so some centres, up to 1e9 times too far out.
 	strayCloud cloud = "stray"
+	// planeCloud has rows whose values add up to nearly 0, by 1 to 4 digits.
+	planeCloud cloud = "plane"
 	// tinyCloud is standard normal times 1e-9.
 	tinyCloud cloud = "tiny"
 )
@@ -104,6 +106,13 @@ func (c kmeansCase) generate() *kmeansData {
 	d := &kmeansData{kmeansCase: c, x: data.NewDense(c.rows, c.cols), random: random.New(0, c.String()).Rand()}
 	for i := range d.x.Values {
 		d.x.Values[i] = c.value(d.random, i/c.cols, i%c.cols)
+	}
+	for r := 0; c.cloud == planeCloud && r < c.rows; r++ {
+		row := d.x.Row(r)
+		row[0] *= float32(math.Pow(10, -1-3*d.random.Float64()))
+		for _, v := range row[1:] {
+			row[0] -= v
+		}
 	}
 	if c.sparse {
 		d.points.Sparse = (&data.Set{Dense: d.x}).Counts()
