@@ -252,6 +252,15 @@ func TestPyLDAvisArraysAreDistributions(t *testing.T) {
 	}
 }
 
+func TestPyLDAvisRefusesOneTopic(t *testing.T) {
+	set, _ := fitTopics(t)
+	model, err := lda.Fit(context.Background(), cpu.New(0), set, lda.Config{Topics: 1, Options: train.Options{Iterations: 1}})
+	must(t, err)
+	if err := export.PyLDAvis.Check(model); err == nil || !strings.Contains(err.Error(), "two components") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestMALLETFilesAgree(t *testing.T) {
 	set, model := fitTopics(t)
 	dir := save(t, t.TempDir(), model, export.MALLET, set)

@@ -42,7 +42,7 @@ func TestInBrowser(t *testing.T) {
 		points, clusters := fitClusters(t, shape[0], shape[1], shape[2])
 		b.run(fmt.Sprint("clusters of shape ", shape), clusters, Options{Input: points, Backend: cpu.New(0)}, b.reachesLast("Cluster", shape[2]))
 	}
-	b.run("clusters of words", fitKMeans(t, set, 4), Options{}, b.reachesLast("Cluster", 4))
+	b.drawsEveryModel(t)
 	for _, size := range []int{1, 2, 10_000} {
 		b.run(fmt.Sprint(size, " topics"), planted(size, 600), Options{}, b.reachesLast("Topic", size))
 	}

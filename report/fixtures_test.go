@@ -44,11 +44,7 @@ func fitTopics(t *testing.T, set *data.Set, topics int) *lda.Model {
 }
 
 func fitKMeans(t *testing.T, set *data.Set, clusters int) models.Model {
-	config := kmeans.Spec.NewConfig()
-	must(t, models.Set(config, models.SizeSetting, fmt.Sprint(clusters)))
-	m, err := config.Fit(context.Background(), cpu.New(0), set)
-	must(t, err)
-	return m
+	return fitSpec(t, kmeans.Spec, set, clusters)
 }
 
 func fitClusters(t *testing.T, rows, columns, clusters int) (*data.Set, models.Model) {

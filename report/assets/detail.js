@@ -60,7 +60,7 @@ function traitBars() {
 function traitsCard() {
   const body = el("div");
   watch(["selected"], () => body.replaceChildren(traitBars()));
-  if (!page.traits.mean) return card("traits", "Largest values", "", body);
+  if (!page.plane) return card("traits", "Largest values", "", body);
   return card("traits", "What sets it apart", "",
     note(`Its centre against the overall mean, and their difference in standard deviations.${page.traits.unit ? " Rows are scaled to length 1." : ""}`), body);
 }

@@ -57,7 +57,7 @@ function markCurrent(root) {
 function heatCard() {
   const { groups } = page.byLabel;
   const peak = (k) => least(range(groups.length), (g) => -groups[g].shares[k]);
-  const [top, cut] = leaders(40, (k) => groups[peak(k)].shares[k], "with the highest share of any label");
+  const [top, cut] = leaders(36, (k) => groups[peak(k)].shares[k], "with the highest share of any label");
   top.sort((a, b) => peak(a) - peak(b));
   const highest = largest(top.map((k) => groups[peak(k)].shares[k])) || 1;
   const cell = (group, k) => {

@@ -21,7 +21,7 @@ function curveCard() {
 }
 
 function tableCard({ title, header, names, values, rows }, i) {
-  return card(`table-${i}`, title, "wide", names.length < rows && note(`The first ${names.length} of ${count(rows, "row")}.`),
+  return card(`table-${i}`, title, header.length > 3 ? "wide" : "", names.length < rows && note(`The first ${names.length} of ${count(rows, "row")}.`),
     el("div", { class: "scroll", tabindex: 0 }, el("table", { class: "figures" },
       el("thead", {}, el("tr", {}, header.map((name) => el("th", { scope: "col" }, el("b", {}, name))))),
       el("tbody", {}, names.map((name, r) => el("tr", {}, el("th", { scope: "row" }, name), values[r].map((v) => el("td", {}, figure(v)))))))));

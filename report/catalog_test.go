@@ -1,0 +1,36 @@
+package report
+
+import (
+	"context"
+	"strconv"
+	"testing"
+
+	"github.com/gpufit/gpufit/cpu"
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/catalog"
+)
+
+// drawsEveryModel opens the page of each model in the catalogue.
+func (b *browser) drawsEveryModel(t *testing.T) {
+	points, err := synth.Blobs(synth.Points{Rows: 200, Cols: 3, Clusters: 3})
+	must(t, err)
+	for _, spec := range catalog.All() {
+		set := map[bool]*data.Set{true: points, false: documents(t)}[spec.Input == models.Numbers]
+		model := fitSpec(t, spec, set, 3)
+		b.run(spec.Name, model, Options{Input: set, Backend: cpu.New(0)}, func(*testing.T) {
+			b.expect(`texts("#rows b").length`, model.Common().Size())
+			b.expect(`document.querySelectorAll("#map, #by-label, #typical, #labels, #settings").length`, 5)
+			b.expect(`document.querySelectorAll(".figures").length`, len(models.Tables(model)))
+		})
+	}
+}
+
+func fitSpec(t *testing.T, spec models.Spec, set *data.Set, size int) models.Model {
+	config := spec.NewConfig()
+	must(t, models.Set(config, models.SizeSetting, strconv.Itoa(size)))
+	m, err := config.Fit(context.Background(), cpu.New(0), set)
+	must(t, err)
+	return m
+}
