@@ -10,36 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/parallel"
-	"github.com/gpufit/gpufit/internal/raw"
 )
-
-// keep adds a chunk to a part, on disk when the loader has a spill file.
-func (l *loader) keep(p *part, c *chunk) error {
-	p.entries += c.entries
-	if len(c.words) == 0 {
-		return nil
-	}
-	p.chunks = append(p.chunks, c)
-	if l.spill == nil {
-		return nil
-	}
-	n, err := l.spill.Write(raw.Bytes(c.words))
-	c.offset, c.length, c.words = l.spilled, len(c.words), nil
-	l.spilled += int64(n)
-	return err
-}
-
-// wordsOf returns a chunk's words, read into buffer if they were spilled.
-func (l *loader) wordsOf(c *chunk, buffer *[]uint32) ([]uint32, error) {
-	if c.words != nil {
-		return c.words, nil
-	}
-	*buffer = slices.Grow((*buffer)[:0], c.length)[:c.length]
-	if _, err := l.spill.ReadAt(raw.Bytes(*buffer), c.offset); err != nil {
-		return nil, err
-	}
-	return *buffer, nil
-}
 
 // noColumn is the column of an entry that is not in the result.
 const noColumn = math.MaxUint32
@@ -209,7 +180,7 @@ func (l *loader) sparse(offsets []int64, lo, hi int) (*data.Sparse, error) {
 			lengths[r] = int64(sortRow(index, values, &keys))
 		}
 	})
-	if closeGaps(m, lengths) && slices.ContainsFunc(m.Values, func(v float32) bool { return !finite(v) }) {
+	if closeGaps(m, lengths) && anyNonFinite(m.Values) {
 		return nil, errors.New("repeated entries add up to more than a 32-bit float can hold")
 	}
 	return m, nil

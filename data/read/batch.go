@@ -73,10 +73,16 @@ var totalNames = []string{"total", "totals", "grand total", "sum", "average", "m
 // takeLast moves the last row of a batch of numbers into a batch of its own.
 func (b *batch) takeLast() *batch {
 	b.count--
+	values := cutLast(&b.values, len(b.numeric))
+	b.missing = b.missing && anyNonFinite(b.values)
 	return &batch{
-		plan: b.plan, count: 1, values: cutLast(&b.values, len(b.numeric)),
+		plan: b.plan, count: 1, values: values, missing: anyNonFinite(values),
 		rowInfo: rowInfo{ids: cutLast(&b.ids, 1), labels: cutLast(&b.labels, 1), times: cutLast(&b.times, 1), weights: cutLast(&b.weights, 1)},
 	}
+}
+
+func anyNonFinite(values []float32) bool {
+	return slices.ContainsFunc(values, func(v float32) bool { return !finite(v) })
 }
 
 func cutLast[T any](s *[]T, n int) []T {

@@ -37,13 +37,17 @@ const (
 	tagWide  = 255 // the row, the column and the value follow
 )
 
+func newChunk(room []uint32) *chunk {
+	return &chunk{words: room[:0], first: math.MaxUint32, row: math.MaxUint32}
+}
+
 var chunkWords = sync.Pool{New: func() any { return new([]uint32) }}
 
 // pack returns the chunk that fill adds entries to.
 func pack(fill func(*chunk) error) (*chunk, error) {
 	scratch := chunkWords.Get().(*[]uint32)
 	defer chunkWords.Put(scratch)
-	c := &chunk{words: (*scratch)[:0], first: math.MaxUint32, row: math.MaxUint32}
+	c := newChunk(*scratch)
 	err := fill(c)
 	*scratch, c.words = c.words, slices.Clone(c.words)
 	return c, err

@@ -322,5 +322,10 @@ func (l *loader) isOneColumn(lines []sampleRow) bool {
 	if strings.ContainsAny(name, ",;\t|") {
 		return l.Decimal == "," && numericShare(lines) == 1
 	}
+	for _, line := range lines[1:min(len(lines), 3)] {
+		if cells := strings.FieldsFunc(line.cells[0], func(r rune) bool { return strings.ContainsRune(",;\t|\"", r) }); len(cells) > 1 && isUsualName(cells[0]) {
+			return false // the name was a title
+		}
+	}
 	return len(lines) > 1 && numericShare(lines) == 1 && !strings.Contains(lines[1].cells[0], " ") || l.isAskedFor(name) || isAmong(name, textNames)
 }

@@ -152,7 +152,10 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 			return true, nil
 		case name != "":
 			prose = prose || len(strings.Fields(name)) >= 6 && !strings.ContainsAny(name[len(name)-1:], "?:")
-			recurs = recurs || slices.ContainsFunc(body, func(r sampleRow) bool { return r.cell(c) == name && !slices.Equal(r.cells, top.cells) })
+			stem := strings.TrimRight(name, "0123456789") // doc1 is no name for doc2 and doc3
+			recurs = recurs || slices.ContainsFunc(body, func(r sampleRow) bool {
+				return (r.cell(c) == name || stem != name && strings.TrimRight(r.cell(c), "0123456789") == stem) && !slices.Equal(r.cells, top.cells)
+			})
 		}
 	}
 	if numbers == nil {

@@ -129,7 +129,7 @@ func (l *loader) readInput(in input) (err error) {
 	if first := l.parts[0]; p.text != first.text {
 		return fmt.Errorf("text and numbers cannot be joined, and only one of it and %s is text", displayName(first.path))
 	}
-	if l.Like == nil && len(l.parts) == 1 {
+	if l.Like == nil && l.set.Schema.Format == "" {
 		l.set.Schema.Format = string(p.format)
 	}
 	return l.checkOptionsApply(p)

@@ -187,9 +187,9 @@ func TestReadingLikeAModel(t *testing.T) {
 }
 
 func TestPrepare(t *testing.T) {
-	defer func(usual int64) { windowSize = usual }(windowSize)
-	windowSize = 2
-	inFolder(t, "t.csv", "id,kind,text\na,u,bee ant bee\nb,v,\nc,u,cat ant\n", "b", bag, "m", banner+"3 2 3\n3 1 1\n1 2 4\n3 2 2\n", "n.csv", "ant,bee\n1,0\n2,3\n")
+	defer func(window int64, block int) { windowSize, blockBytes = window, block }(windowSize, blockBytes)
+	windowSize, blockBytes = 2, 24
+	inFolder(t, "t.csv", "id,kind,text\na,u,bee ant bee\nb,v,\nc,u,cat ant\n", "b", bag, "m", banner+"3 2 40\n"+strings.Repeat("3 1 1\n1 2 4\n3 2 2\n2 1 1\n", 10), "n.csv", "ant,bee\n1,0\n2,3\n")
 	for path, opts := range map[string]Options{"t.csv": {Label: "kind"}, "b": {MinDF: 2}, "m": {}, "n.csv": {}} {
 		opts.Want = WantTokens
 		want := mustLoad(t, opts, path)

@@ -79,6 +79,14 @@ func (l *loader) openSpill(path string) (remove func(), err error) {
 }
 
 func (l *loader) prepareCounts(path string) (prepared.Summary, error) {
+	for _, p := range l.parts {
+		// Otherwise every window of rows would read all the entries again.
+		if bands := int(min(2*p.entries/windowSize, 1024)); bands > 4 && p.isScattered() {
+			if err := l.repack(p, bands, nil); err != nil {
+				return prepared.Summary{}, err
+			}
+		}
+	}
 	if err := l.settleColumns(); err != nil {
 		return prepared.Summary{}, err
 	}

@@ -120,28 +120,5 @@ func (l *loader) nameFeatures(p *part, features []string) error {
 	}
 	l.notice("kept the %s features and left out %s; see --feature-type", quote(wanted), listOf(others, 10))
 	p.columns, p.cols = names, len(names)
-	return l.renumber(p, places)
-}
-
-// renumber rewrites a part's chunks with new columns, dropping those at -1.
-func (l *loader) renumber(p *part, places []int32) error {
-	old := p.chunks
-	p.chunks, p.entries = nil, 0
-	var buffer []uint32
-	for i, c := range old {
-		next, err := pack(func(next *chunk) error {
-			return l.eachEntry(c, 0, maxSide, &buffer, func(entries []entry) {
-				for _, e := range entries {
-					if places[e.col] >= 0 {
-						next.add(e.row, uint32(places[e.col]), e.value)
-					}
-				}
-			})
-		})
-		next.base, old[i] = c.base, nil
-		if err = cmp.Or(err, l.keep(p, next)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.repack(p, 1, places)
 }

@@ -104,6 +104,14 @@ func TestTruncatedFilesAreRefused(t *testing.T) {
 	}
 }
 
+func TestChangedWorkbookIsRefused(t *testing.T) {
+	file := content(t, "testdata/counts/pandas.xlsx")
+	file[bytes.Index(file, []byte("sheet1.xml"))+400] ^= 1
+	if _, err := Load(t.Context(), []string{"-"}, Options{Stdin: bytes.NewReader(file)}); err == nil || !strings.Contains(err.Error(), "the zip data") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestChangedArchiveIsRefused(t *testing.T) {
 	file := content(t, "testdata/counts/csc.npz")
 	changed := bytes.Replace(file, []byte{0, 0, 0x96, 0x43}, []byte{0, 0, 0x97, 0x43}, 1) // 300 becomes 302

@@ -1,9 +1,11 @@
 package read
 
 import (
+	"archive/zip"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -35,9 +37,16 @@ type sheet struct {
 
 func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 	defer guard(&err, "workbook")
-	book, err := excelize.OpenReader(in, excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: 512 << 20})
+	file, err := in.randomAccess()
 	if err != nil {
-		return nil, fmt.Errorf("it is truncated, or not an .xlsx workbook: %w", err)
+		return nil, err
+	}
+	var book *excelize.File
+	if err = checkArchive(file); err == nil {
+		book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: 512 << 20})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it cannot be read as an .xlsx workbook: %w", err)
 	}
 	defer func() { _ = book.Close() }()
 	s, rows, err := l.chooseSheet(book)
@@ -74,6 +83,30 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 		err = sink.use(b)
 	}
 	return sink.finish(err)
+}
+
+// checkArchive verifies the sizes and checksums of a workbook's members, which
+// excelize takes on trust.
+func checkArchive(file *io.SectionReader) error {
+	z, err := zip.NewReader(file, file.Size())
+	if err != nil {
+		return err
+	}
+	left := uint64(maxWorkbookBytes)
+	for _, member := range z.File {
+		if member.UncompressedSize64 > left {
+			return fmt.Errorf("unpacked, it is over the limit of %d GiB", maxWorkbookBytes>>30)
+		}
+		left -= member.UncompressedSize64
+		content, err := member.Open()
+		if err == nil {
+			_, err = io.Copy(io.Discard, content)
+		}
+		if err != nil {
+			return damaged("zip", err)
+		}
+	}
+	return nil
 }
 
 // chooseSheet returns the sheet to read and its first rows.
