@@ -76,7 +76,9 @@ func (r *tokenRun) start() error {
 	if err := r.corpus.upload(); err != nil {
 		return err
 	}
-	if err := r.corpus.start(r.spec.Topics, docKeys{shared: r.spec.StartKey(), firstDoc: r.spec.FirstDoc}); err != nil {
+	c, docs := &r.corpus, r.spec.Corpus.Docs()
+	err := r.backend.launch("tokens_count.start_topics", warpEach(docs), c.offsets, docs, r.spec.Topics, r.spec.StartKey(), r.spec.FirstDoc, c.assigned)
+	if err != nil {
 		return err
 	}
 	return r.recount()

@@ -95,12 +95,6 @@ type docKeys struct {
 	firstDoc int64
 }
 
-// start gives each token its first topic.
-func (c *tokenCorpus) start(topics int, keys docKeys) error {
-	docs := c.host.Docs()
-	return c.backend.launch("tokens_count.start_topics", warpEach(docs), c.offsets, docs, topics, keys.own, keys.shared, keys.firstDoc, c.assigned)
-}
-
 // sampling describes one launch of the token kernel.
 type sampling struct {
 	keys docKeys

@@ -28,18 +28,6 @@ struct QuickRandom {
   }
 };
 
-// The key of a document's draws in one sweep. Inference gives each document a
-// key of its own, and counts the start as sweep 0. Training gives the sweep's.
-struct DocKeys {
-  const uint64_t* own;  // or null
-  uint64_t shared;
-  int64_t first_doc;
-
-  __device__ __forceinline__ uint64_t at(int64_t doc, int sweep) const {
-    return key_at(own ? own[doc] : shared, own ? sweep : first_doc + doc);
-  }
-};
-
 // A draw from Exponential(1) that keeps its relative precision near 0.
 __device__ __forceinline__ float key_exponential(uint64_t key) {
   return -log1pf(-fminf((float(key >> 24) + 0.5f) * 0x1p-40f, 1 - 0x1p-24f));

@@ -6,11 +6,11 @@
 using Tally = unsigned long long;
 
 // Gives each token its first topic. One warp a document.
-extern "C" __global__ void start_topics(const int64_t* offsets, int64_t docs, int topics, const uint64_t* doc_keys,
-                                        uint64_t key, int64_t first_doc, uint16_t* assigned) {
+extern "C" __global__ void start_topics(const int64_t* offsets, int64_t docs, int topics, uint64_t key,
+                                        int64_t first_doc, uint16_t* assigned) {
   const int64_t doc = grid_thread() / kWarp;
   if (doc >= docs) return;
-  const uint64_t doc_key = DocKeys{doc_keys, key, first_doc}.at(doc, 0);
+  const uint64_t doc_key = key_at(key, first_doc + doc);
   const int64_t first = offsets[doc];
   const int length = offsets[doc + 1] - first;
   for (int i = lane_id(); i < length; i += kWarp) assigned[first + i] = key_below(key_at(doc_key, i), topics);

@@ -75,6 +75,18 @@ __device__ __forceinline__ void sweep(const Table& table, const Doc& doc, uint32
   }
 }
 
+// The key of a document's draws in one sweep. Inference gives each document a
+// key of its own, and training gives the sweep's.
+struct DocKeys {
+  const uint64_t* own;  // or null
+  uint64_t shared;
+  int64_t first_doc;
+
+  __device__ __forceinline__ uint64_t at(int64_t doc, int sweep) const {
+    return key_at(own ? own[doc] : shared, own ? sweep : first_doc + doc);
+  }
+};
+
 struct Corpus {
   const uint32_t* order;
   uint32_t docs;  // in `order`
