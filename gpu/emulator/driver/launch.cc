@@ -32,7 +32,7 @@ void check_shape(const Function& function, Index grid, Index block, size_t share
           "%zu bytes of dynamic shared memory are past the kernel's limit of %zu", shared, function.max_dynamic_shared);
 }
 
-// bind_args reads 8 bytes for each argument, which is what cu always passes.
+// bind_args reads 8 bytes for each argument, which is what package gpu always passes.
 void bind_args(Launch& launch, void** args) {
   const char* params = launch.entry->source_params;
   for (int i = 0; params[2 * i]; i++) {
