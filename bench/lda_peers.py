@@ -36,7 +36,7 @@ class PeerFit:
     def save(self, like: Path, path: Path) -> Path:
         """Copy a gpufit model of the same shape and priors, with these counts in place of its own."""
         words, topics = np.nonzero(self.counts)
-        arrays = {
+        arrays: dict[str, NDArray[np.generic]] = {
             "components.npy": np.ascontiguousarray(self.phi().T, dtype=np.float32),
             "count_offsets.npy": np.searchsorted(words, np.arange(len(self.counts) + 1)),
             "count_topics.npy": topics.astype(np.uint16),
