@@ -56,7 +56,7 @@ func branchCases() []branchCase {
 	return []branchCase{
 		{"head by counts", 400, 20, 1e-5, 0.01, early, below(90), 0},
 		{"head by prior", 400, 2, 1, 0.01, early, below(90), 0},
-		{"head by prior, less the own topic", 400, 1, 1, 0.01, func(w, k int) int64 { return 2 * single(0, k/3) }, below(3), 0},
+		{"head by prior, less the own topic", 400, 1, 1, 0.01, func(_, k int) int64 { return 2 * single(0, k/3) }, below(3), 0},
 		{"floor by tokens", 400, 20, 1e-5, 0.01, everywhere, below(400), 1000},
 		{"floor by prior", 400, 2, 1, 0.01, everywhere, below(400), 1000},
 		{"floor under the head", 120, 6, 0.02, 0.01, tiered, below(120), 1000},
@@ -133,7 +133,7 @@ func TestHeadsTakeACountPast16Bits(t *testing.T) {
 		before[i] = topics - 1
 	}
 	run := openTokenRun(t, emulator.Open(t, Open), corpus, topics)
-	s := kernels.Sweep{Priors: evenPriors(topics, 0.1, 0.01), Counts: denseCounts(2, topics, func(_, k int) int64 { return 1e5 })}
+	s := kernels.Sweep{Priors: evenPriors(topics, 0.1, 0.01), Counts: denseCounts(2, topics, func(_, _ int) int64 { return 1e5 })}
 	s.Counts.Count[0] = 2e5 // so that topic 0 is in the head
 	noError(t, run.Assign(before))
 	noError(t, run.Sweep(s))

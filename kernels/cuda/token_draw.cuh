@@ -236,7 +236,8 @@ struct HeadSampler {
       topic = settle(token, trial, bound, sure_topic, topic);
     }
     if (__all_sync(kFullMask, topic >= 0)) return topic;
-    const int walked = draw_from_row<0>(table, doc, token, key_fraction(doc.bits(Stream::kWalks, token.index)), PlainTerms());
+    const float uniform = key_fraction(doc.bits(Stream::kWalks, token.index));
+    const int walked = draw_from_row<0>(table, doc, token, uniform, PlainTerms());
     return topic >= 0 ? topic : walked;
   }
 
@@ -315,7 +316,8 @@ struct HeadSampler {
                                         int otherwise) const {
     const uint32_t k = trial.coin < trial.choice.keep ? trial.column : trial.choice.other;
     float weight = 0;
-    if (k != token.topic) weight = table_weight(__ldg(table.row(token.word) + k), table.smoothing, __ldg(&table.topic[k].scale));
+    if (k != token.topic)
+      weight = table_weight(__ldg(table.row(token.word) + k), table.smoothing, __ldg(&table.topic[k].scale));
     const float floor = weight - head_entry<Width>(weight, bound, Doc::slot(k));
     return doc.last(k != token.topic && trial.height < floor * trial.width, k, trial.any_sure ? sure_topic : otherwise);
   }

@@ -54,6 +54,7 @@ __device__ __forceinline__ float key_log_gamma(uint64_t key, float shape) {
     const float y = c * sqrtf(2 * key_exponential(bits)) * cospif(2 * key_fraction(bits));
     if (y <= -1) continue;
     const float log1p_y = log1pf(y);
-    if (-key_exponential(key_at(key, i + 1)) < 3 * d * log1p_remainder(y, log1p_y)) return logf(d) + 3 * log1p_y + boost;
+    if (-key_exponential(key_at(key, i + 1)) < 3 * d * log1p_remainder(y, log1p_y))
+      return logf(d) + 3 * log1p_y + boost;
   }
 }

@@ -133,7 +133,8 @@ __device__ __forceinline__ void sample(const Corpus& corpus, const Table& table,
            const uint64_t* doc_keys, uint64_t key, int64_t first_doc, int burn, int sweeps, uint32_t* word_topic,   \
            unsigned long long* doc_topic) {                                                                         \
     sample<Sampler, Width, Count>({order, docs, offsets, words, assigned},                                          \
-                                  {cells, topic, heads, word, alias, topics, smoothing, own_count, alpha_sum, rounds}, \
+                                  {cells, topic, heads, word, alias, topics, smoothing, own_count, alpha_sum,       \
+                                   rounds},                                                                         \
                                   {doc_keys, key, first_doc}, burn, sweeps, word_topic, doc_topic);                 \
   }
 
