@@ -16,6 +16,14 @@ __device__ __forceinline__ int warp_id() { return threadIdx.x / kWarp; }
 __device__ __forceinline__ int64_t grid_thread() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ __forceinline__ int64_t grid_threads() { return int64_t(gridDim.x) * blockDim.x; }
 
+// random.Key.At: the key of item i, which is also the key's i-th random number.
+__device__ __forceinline__ uint64_t key_at(uint64_t key, uint64_t i) {
+  uint64_t x = key + (i + 1) * 0x9e3779b97f4a7c15ull;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
+  x = (x ^ x >> 27) * 0x94d049bb133111ebull;
+  return x ^ x >> 31;
+}
+
 // The block's dynamic shared memory.
 template <typename T>
 __device__ __forceinline__ T* dynamic_shared() {

@@ -49,10 +49,7 @@ struct PlainProduct {
 
 // The draw in (0, 1] of a row: kernels.MixturePass.Uniform.
 __device__ __forceinline__ float uniform(uint64_t key, int64_t row) {
-  uint64_t x = key + (uint64_t(row) + 1) * 0x9e3779b97f4a7c15ull;
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
-  x = (x ^ x >> 27) * 0x94d049bb133111ebull;
-  return float(int((x ^ x >> 31) >> 40) + 1) / (1 << 24);
+  return float(int(key_at(key, row) >> 40) + 1) / (1 << 24);
 }
 
 }  // namespace

@@ -1,15 +1,7 @@
-// The keys of package internal/random, bit for bit, and draws from them.
+// Draws from the keys of package internal/random.
 #pragma once
 
 #include "common.cuh"
-
-// Key.At: the key of item i, which is also the key's i-th random number.
-__device__ __forceinline__ uint64_t key_at(uint64_t key, uint64_t i) {
-  uint64_t x = key + (i + 1) * 0x9e3779b97f4a7c15ull;
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
-  x = (x ^ x >> 27) * 0x94d049bb133111ebull;
-  return x ^ x >> 31;
-}
 
 // Key.Below: a number in [0, n), from the top 32 bits.
 __device__ __forceinline__ uint32_t key_below(uint64_t key, uint32_t n) { return __umulhi(uint32_t(key >> 32), n); }
