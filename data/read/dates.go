@@ -3,6 +3,7 @@ package read
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -141,7 +142,7 @@ func dateFields(s string) (numbers []string, month int) {
 			continue
 		}
 		for _, field := range strings.FieldsFunc(word, func(r rune) bool { return strings.ContainsRune("-/.年月日", r) }) {
-			if suffix := strings.TrimLeft(field, "0123456789"); suffix != field && (suffix == "" || len(suffix) == 2 && strings.Contains("st nd rd th", suffix)) {
+			if suffix := strings.TrimLeft(field, "0123456789"); suffix != field && slices.Contains([]string{"", "st", "nd", "rd", "th"}, suffix) {
 				numbers = append(numbers, strings.TrimSuffix(field, suffix))
 			} else if m := monthNamed(field); m > 0 {
 				month = m
@@ -155,7 +156,7 @@ func dateFields(s string) (numbers []string, month int) {
 
 func monthNamed(word string) int {
 	for m := time.January; m <= time.December; m++ {
-		if len(word) >= 3 && strings.HasPrefix(strings.ToLower(m.String()), word) {
+		if abbreviates(word, m.String()) {
 			return int(m)
 		}
 	}
@@ -163,5 +164,14 @@ func monthNamed(word string) int {
 }
 
 func isWeekday(word string) bool {
-	return len(word) >= 3 && strings.Contains(" monday tuesday wednesday thursday friday saturday sunday", " "+word)
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if abbreviates(word, day.String()) {
+			return true
+		}
+	}
+	return false
+}
+
+func abbreviates(word, name string) bool {
+	return len(word) >= 3 && strings.HasPrefix(strings.ToLower(name), word)
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"runtime/debug"
 	"slices"
-	"strconv"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -76,7 +75,7 @@ func (l *loader) checkValues(p *part, values []float32) error {
 			p.missing = true
 			continue
 		}
-		place := fmt.Sprintf("row %d, column %s", p.rows+i/p.cols+1, strconv.Itoa(i%p.cols+1))
+		place := fmt.Sprintf("row %d, column %d", p.rows+i/p.cols+1, i%p.cols+1)
 		if isNaN {
 			return fmt.Errorf("%s is missing (NaN), and this model takes no missing values", place)
 		}
@@ -85,8 +84,9 @@ func (l *loader) checkValues(p *part, values []float32) error {
 	return nil
 }
 
-// releaseBytes is how much is copied out of blocks before their memory is returned.
-const releaseBytes = 32 << 20
+// releaseBytes is how much is copied out of blocks before their memory is
+// returned. Tests lower it.
+var releaseBytes = 32 << 20
 
 // joinDense copies the parts' blocks into one matrix. The system backs a fresh
 // allocation only as it is written, so returning the blocks on the way keeps
@@ -102,6 +102,7 @@ func (l *loader) joinDense() {
 	}
 	m := data.NewDense(l.rows, width)
 	rest, step := m.Values, max(releaseBytes/4, len(m.Values)/16)
+	copied := 0
 	for _, p := range l.parts {
 		for blocks := p.dense; len(blocks) > 0; {
 			starts := []int{0}
@@ -111,8 +112,10 @@ func (l *loader) joinDense() {
 			n := len(starts) - 1
 			parallel.For(l.threads, n, func(_, b int) { p.copyRows(rest[starts[b]:], blocks[b], width) })
 			clear(blocks[:n])
-			if rest, blocks = rest[starts[n]:], blocks[n:]; starts[n] >= step && len(rest) >= step {
+			rest, blocks, copied = rest[starts[n]:], blocks[n:], copied+starts[n]
+			if copied >= step && len(rest) >= step {
 				debug.FreeOSMemory()
+				copied = 0
 			}
 		}
 	}

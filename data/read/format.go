@@ -209,7 +209,7 @@ func isPair(field []byte) bool {
 	_, colon := scanIndex(field, 0)
 	_, end := scanNumber(field, colon+1, '.')
 	// No tool pads its values, but a time of day is padded.
-	return colon > 0 && end > colon+1 && end == len(field) && field[colon] == ':' && !(end == colon+3 && field[colon+1] == '0')
+	return colon > 0 && end > colon+1 && end == len(field) && field[colon] == ':' && (end != colon+3 || field[colon+1] != '0')
 }
 
 // sniffTable tells a table from prose with a document a line.

@@ -84,6 +84,19 @@ func TestMatrices(t *testing.T) {
 	})
 }
 
+func TestJoiningLargeMatrices(t *testing.T) {
+	defer func(usual int) { releaseBytes = usual }(releaseBytes)
+	releaseBytes = 1 << 16
+	first, second := make([]float32, 1<<15), make([]float32, 1<<15)
+	for i := range first {
+		first[i], second[i] = float32(i), float32(-i)
+	}
+	inFolder(t, "a", npyOf(first, 1<<12, 8), "b", npyOf(second, 1<<12, 8))
+	if !slices.Equal(mustLoad(t, Options{}, "a", "b").Dense.Values, slices.Concat(first, second)) {
+		t.Error("the values differ")
+	}
+}
+
 func TestTenX(t *testing.T) {
 	sample := func(prefix string) []string {
 		return file(

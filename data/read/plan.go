@@ -117,7 +117,7 @@ func (l *loader) followModel(p *plan) error {
 	}
 	var found []int
 	for _, name := range model.Columns {
-		c := -1
+		var c int
 		if same := places[name]; len(same) > 0 {
 			c, places[name] = same[0], same[1:]
 		} else if c = findColumn(p.names, name); c >= 0 && slices.Contains(found, c) {
