@@ -22,6 +22,7 @@ type Backend interface {
 	TokenBackend
 	MixtureBackend
 	KMeansBackend
+	MatrixBackend
 }
 
 // HostThreads returns the number of threads for a model's work outside the kernels.
