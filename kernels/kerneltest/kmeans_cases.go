@@ -26,6 +26,8 @@ const (
 	tightCloud cloud = "tight"
 	// strayCloud has some rows, and so some centres, up to 1e9 times too far out.
 	strayCloud cloud = "stray"
+	// distantCloud is standard normal, with first centres up to 1,000 times too far out.
+	distantCloud cloud = "distant"
 	// planeCloud has rows whose values add up to nearly 0, by 1 to 4 digits.
 	planeCloud cloud = "plane"
 	// tinyCloud is standard normal times 1e-9.
@@ -59,6 +61,7 @@ var kmeansCases = []kmeansCase{
 	{200, 3, 65, gridCloud, false, false},
 	{129, 4, 7, strayCloud, false, false},
 	{127, 5, 1, plainCloud, false, false},
+	{90, 6, 3, distantCloud, false, false},
 	{161, 7, 2, gridCloud, false, true},
 	{257, 16, 17, offsetCloud, false, false},
 	{150, 17, 33, tightCloud, false, false},
@@ -131,6 +134,9 @@ func (d *kmeansData) drawCentres(clusters int) {
 	d.centres = data.NewDense(clusters, d.cols)
 	for i := range d.centres.Values {
 		d.centres.Values[i] = d.value(d.random, i/d.cols%5*129, i%d.cols)
+		if d.cloud == distantCloud {
+			d.centres.Values[i] *= []float32{1000, 5, 100}[i/d.cols%3]
+		}
 	}
 	if clusters > 3 {
 		copy(d.centres.Row(1), d.x.Row(2%d.rows))
