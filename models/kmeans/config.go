@@ -198,9 +198,5 @@ func entries(set *data.Set) int {
 
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
-	m, err := Fit(ctx, backend, set, *c)
-	if err != nil {
-		return nil, err
-	}
-	return m, nil
+	return models.Erase(Fit(ctx, backend, set, *c))
 }

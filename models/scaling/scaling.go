@@ -33,7 +33,9 @@ func (m Moments) Standard() *Scaling {
 }
 
 // Apply returns a scaled copy of m, or m itself where s is nil.
-func (s *Scaling) Apply(m *data.Dense) *data.Dense {
+func (s *Scaling) Apply(m *data.Dense) *data.Dense { return s.convert(m, (*Scaling).apply) }
+
+func (s *Scaling) convert(m *data.Dense, value func(s *Scaling, j int, v float32) float32) *data.Dense {
 	if s == nil {
 		return m
 	}
@@ -41,7 +43,7 @@ func (s *Scaling) Apply(m *data.Dense) *data.Dense {
 	for r := range m.Rows {
 		to := out.Row(r)
 		for j, v := range m.Row(r) {
-			to[j] = s.apply(j, v)
+			to[j] = value(s, j, v)
 		}
 	}
 	return out
@@ -87,18 +89,10 @@ func (s *Scaling) ApplySparse(m *data.Sparse) *data.Sparse {
 }
 
 // Restore is the inverse of Apply.
-func (s *Scaling) Restore(m *data.Dense) *data.Dense {
-	if s == nil {
-		return m
-	}
-	out := data.NewDense(m.Rows, m.Cols)
-	for r := range m.Rows {
-		to := out.Row(r)
-		for j, v := range m.Row(r) {
-			to[j] = float32(min(max(float64(v)*s.Scale[j]+s.Shift[j], -math.MaxFloat32), math.MaxFloat32))
-		}
-	}
-	return out
+func (s *Scaling) Restore(m *data.Dense) *data.Dense { return s.convert(m, (*Scaling).restore) }
+
+func (s *Scaling) restore(j int, v float32) float32 {
+	return float32(min(max(float64(v)*s.Scale[j]+s.Shift[j], -math.MaxFloat32), math.MaxFloat32))
 }
 
 const (
