@@ -134,12 +134,14 @@ func (b *Backend) multiplyDense(c buffer[float32], a denseOperand, span int, rig
 		a.values, a.step, a.rows, a.depth, span, right, stride, c, add)
 }
 
-// multiplyDeep sets single or twice to a·right. Where that has too few tiles to
-// fill a GPU, it cuts the depth, and adds the parts up in float64.
+// multiplyDeep sets single or twice to a·right. It cuts a great depth into spans,
+// so that few tiles still fill a GPU, and adds their products up in float64.
 func (b *Backend) multiplyDeep(single buffer[float32], twice buffer[float64], a denseOperand, right *factor, space *scratch[float32]) error {
 	const wantedBlocks, leastSpan = 1024, 16 * denseTileDepth
-	_, tiles := a.tiles(right.stride)
-	span := max(ceilDiv(a.depth, ceilDiv(wantedBlocks, tiles)), leastSpan)
+	span := max(2048, ceilDiv(a.depth, wantedBlocks)) // A row's product does not depend on the number of rows.
+	if _, tiles := a.tiles(right.stride); a.transposed {
+		span = max(ceilDiv(a.depth, ceilDiv(wantedBlocks, tiles)), leastSpan)
+	}
 	count, size := ceilDiv(a.depth, span), a.rows*right.stride
 	if count == 1 && twice.length == 0 {
 		return b.multiplyDense(single, a, span, right.values, right.stride, false)

@@ -32,6 +32,8 @@ type Summary struct {
 	ByTime  []Group `json:"by_time,omitempty"`
 	// Clusters is set for a clustering.
 	Clusters *Clusters `json:"clusters,omitempty"`
+	// Factors is set for a factorisation.
+	Factors *Factors `json:"factors,omitempty"`
 }
 
 // Fact is one labelled line.
@@ -58,7 +60,7 @@ type Group struct {
 }
 
 func (s *Summary) validate(components, width int) error {
-	ok := len(s.Shares) == components && len(s.Typical) == components &&
+	ok := len(s.Shares) == components && len(s.Typical) == components && len(s.Scree()) == components &&
 		(s.Coherence == nil || len(s.Coherence) == components) &&
 		(s.Clusters == nil || s.Clusters.fits(components, width))
 	for _, groups := range [][]Group{s.ByLabel, s.ByTime} {

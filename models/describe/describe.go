@@ -38,7 +38,7 @@ func summarizeTokens(ctx context.Context, backend kernels.Backend, model models.
 	return topic.Summarize(set, corpus, topics, model.Common().Components), nil
 }
 
-// summarizeRows counts each row's cluster, or else its positive weights.
+// summarizeRows counts each row's cluster, its signed scores, or else its positive weights.
 func summarizeRows(ctx context.Context, backend kernels.Backend, model models.Model, set *data.Set) (models.Summary, error) {
 	m := model.Common()
 	if m.Summary.Clusters != nil {
@@ -53,6 +53,8 @@ func summarizeRows(ctx context.Context, backend kernels.Backend, model models.Mo
 		for r, best := range p.Best {
 			if best >= 0 && p.Weights == nil {
 				s.Add(models.Part{Row: row + r, Component: int(best), Amount: 1, Weight: 1})
+			} else if best >= 0 && m.Summary.Signed() {
+				s.AddScores(row+r, p.Weights.Row(r))
 			} else if best >= 0 {
 				addWeights(s, row+r, p.Weights.Row(r))
 			}

@@ -1,0 +1,77 @@
+package models
+
+import (
+	"math"
+
+	"github.com/gpufit/gpufit/models/eval"
+)
+
+// Factors is the part of a Summary that a factorisation adds.
+type Factors struct {
+	// Signed says that loadings and rows' scores may be negative.
+	Signed bool `json:"signed"`
+	// Measure names what the components share out, such as "variance" or "counts".
+	Measure string `json:"measure"`
+	// Explained is each component's fraction of the input's Measure. Where it is
+	// nil, the components divide up only what the model fits, as Shares says.
+	Explained []float64 `json:"explained,omitempty"`
+}
+
+// Scree returns each component's Explained or, failing that, its share.
+func (s *Summary) Scree() []float64 {
+	if s.Factors != nil && s.Factors.Explained != nil {
+		return s.Factors.Explained
+	}
+	return s.Shares
+}
+
+// Signed reports whether the model is a factorisation with loadings of both signs.
+func (s *Summary) Signed() bool { return s.Factors != nil && s.Factors.Signed }
+
+// HasLoadings reports whether the components are best read as their largest
+// loadings, and not as likely words or as centres.
+func (s *Summary) HasLoadings() bool { return s.Signed() || s.Factors != nil && !s.Words }
+
+// TopLoadings returns up to n columns of each component, the largest in size
+// first, with their signs. Zeros are left out.
+func (m *Fitted) TopLoadings(n int) [][]Word {
+	top, sizes := make([][]Word, m.Size()), make([]float64, m.Components.Cols)
+	for k := range top {
+		loadings := m.Components.Row(k)
+		for c, v := range loadings {
+			sizes[c] = math.Abs(float64(v))
+		}
+		top[k] = []Word{}
+		for _, c := range eval.Top(sizes, n) {
+			if sizes[c] > 0 {
+				top[k] = append(top[k], Word{c, m.Schema.Column(c), loadings[c]})
+			}
+		}
+	}
+	return top
+}
+
+// AddScores records a row's signed scores. Their squares are its parts, and the
+// rows of highest score are the typical ones.
+func (s *Summarizer) AddScores(row int, scores []float32) {
+	total := 0.0
+	for _, v := range scores {
+		total += float64(v) * float64(v)
+	}
+	for k, v := range scores {
+		if square := float64(v) * float64(v); square > 0 {
+			s.Add(Part{Row: row, Component: k, Amount: square, Weight: float32(square / total), Rank: v})
+		}
+	}
+}
+
+// Leading returns the component of the score that is largest in size, or -1 where all are 0.
+func Leading(scores []float32) int32 {
+	best, largest := -1, float32(0)
+	for k, v := range scores {
+		if v > largest || -v > largest {
+			best, largest = k, max(v, -v)
+		}
+	}
+	return int32(best)
+}

@@ -1,0 +1,240 @@
+package svd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/train"
+)
+
+// Between these norms, the squares of a matrix's singular values stay in float32's range.
+const (
+	minNorm = 1e-12
+	maxNorm = 1e17
+)
+
+// negligible is the fraction of the largest squared singular value below which float32 sees only rounding.
+const negligible = 1e-14
+
+// ErrRange is the error for a matrix whose values are too large or too small.
+var ErrRange = errors.New("the values are too large or too small to square in single precision")
+
+// Operator is the matrix A = X − u·vᵀ, which is never formed.
+type Operator struct {
+	// Run holds X.
+	Run kernels.MatrixRun
+	// Shift is u, by rows, and v, by columns. Both are nil where A is X.
+	Shift [2][]float32
+	// Norm is A's Frobenius norm.
+	Norm float64
+}
+
+// Iteration is a decomposition under way. With C = AᵀA or AAᵀ, whichever is
+// smaller, and c half its least Ritz value, a step is
+//
+//	next = orthonormal( (C − c)·basis − c²/4 · previous·link )
+//
+// where link is the change of columns that made basis orthonormal.
+type Iteration struct {
+	Operator
+	backend  kernels.MatrixBackend
+	k, width int
+	short    kernels.Side
+
+	previous, basis, next, spare, long kernels.Factor
+	shift                              [2]kernels.Factor
+
+	link *mat.Dense
+	// ritz are the estimates of C's eigenvalues over Norm², descending. They are 0 before the first step.
+	ritz []float64
+}
+
+// NewIteration prepares to find k singular triplets. Start or Restore comes next.
+func NewIteration(backend kernels.MatrixBackend, a Operator, k int) (_ *Iteration, err error) {
+	const spare, vector = 8, 16 // The basis has more columns than k, and fills whole vectors.
+	x := a.Run.Matrix()
+	it := &Iteration{Operator: a, backend: backend, k: k, short: kernels.ByColumns}
+	if x.Len(kernels.ByRows) < x.Len(kernels.ByColumns) {
+		it.short = kernels.ByRows
+	}
+	if it.Norm = cmp.Or(a.Norm, 1); !(it.Norm >= minNorm && it.Norm <= maxNorm) {
+		return nil, fmt.Errorf("%w: their norm is %.3g, outside %g to %g", ErrRange, a.Norm, minNorm, maxNorm)
+	}
+	if k < 1 || k > kernels.MaxRank {
+		return nil, fmt.Errorf("a decomposition has 1 to %d components, not %d", kernels.MaxRank, k)
+	}
+	it.width = min((k+max(spare, k/8)+vector-1)/vector*vector, x.Len(it.short), kernels.MaxRank)
+	it.link, it.ritz = mat.NewDense(it.width, it.width, nil), make([]float64, it.width)
+	for _, f := range []*kernels.Factor{&it.previous, &it.basis, &it.next, &it.spare} {
+		if err == nil {
+			*f, err = backend.NewFactor(x.Len(it.short), it.width)
+		}
+	}
+	if err == nil {
+		it.long, err = backend.NewFactor(x.Len(it.short.Other()), it.width)
+	}
+	for side, v := range a.Shift {
+		if err == nil && v != nil {
+			it.shift[side], err = kernels.UploadFactor(backend, &data.Dense{Rows: len(v), Cols: 1, Values: v})
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, it.Close())
+	}
+	return it, nil
+}
+
+// Close frees the iteration's factors, but not the run.
+func (it *Iteration) Close() (err error) {
+	for _, f := range []kernels.Factor{it.previous, it.basis, it.next, it.spare, it.long, it.shift[0], it.shift[1]} {
+		if f != nil {
+			err = errors.Join(err, f.Close())
+		}
+	}
+	return err
+}
+
+// Start draws a random basis.
+func (it *Iteration) Start(key random.Key) error {
+	start := data.NewDense(it.next.Shape())
+	for i := range start.Values {
+		start.Values[i] = float32(key.At(int64(i)).Float() - 0.5)
+	}
+	if err := it.next.Upload(start); err != nil {
+		return err
+	}
+	_, err := it.orthonormalize()
+	it.basis, it.next = it.next, it.basis
+	return err
+}
+
+// multiply sets out to A·b (ByRows) or Aᵀ·b (ByColumns).
+func (it *Iteration) multiply(side kernels.Side, out, b kernels.Factor) error {
+	if err := it.Run.Multiply(side, out, b); err != nil || it.shift[side] == nil {
+		return err
+	}
+	dots, err := it.backend.Gram(it.shift[side.Other()], b)
+	if err != nil {
+		return err
+	}
+	return it.transform(out, it.shift[side], -1, mat.NewDense(1, it.width, dots), true)
+}
+
+// transform sets out to scale·a·small, or adds that to it.
+func (it *Iteration) transform(out, a kernels.Factor, scale float64, small *mat.Dense, add bool) error {
+	values := make([]float32, len(small.RawMatrix().Data))
+	for i, v := range small.RawMatrix().Data {
+		values[i] = float32(scale * v)
+	}
+	return it.backend.Transform(out, a, values, add)
+}
+
+// Step improves the basis. It returns the largest fraction by which one of the
+// k squared singular values has changed.
+func (it *Iteration) Step() (change float64, err error) {
+	if err := cmp.Or(it.multiply(it.short.Other(), it.long, it.basis), it.multiply(it.short, it.spare, it.long)); err != nil {
+		return 0, err
+	}
+	ritz, turn, err := it.eigen(it.basis, it.spare)
+	if err != nil {
+		return 0, err
+	}
+	unit := 1 / (it.Norm * it.Norm)
+	floats.Scale(unit, ritz)
+	for j, v := range ritz[:min(it.k, it.width)] {
+		if gap := math.Abs(v - it.ritz[j]); gap > 100*negligible*ritz[0] {
+			change = max(change, gap/max(v, it.ritz[j]))
+		}
+	}
+	// Turned to the Ritz vectors, the columns are nearly orthogonal already.
+	err = it.transform(it.next, it.spare, unit, turn, false)
+	if c := ritz[it.width-1] / 2; err == nil && it.ritz[0] > 0 { // A random basis's least value may be all rounding.
+		var back mat.Dense
+		back.Mul(it.link, turn)
+		err = cmp.Or(it.transform(it.next, it.basis, -c, turn, true), it.transform(it.next, it.previous, -c*c/4, &back, true))
+	}
+	if err != nil {
+		return 0, err
+	}
+	mix, err := it.orthonormalize()
+	if err != nil {
+		return 0, err
+	}
+	it.link.Mul(turn, mix)
+	it.previous, it.basis, it.next, it.ritz = it.basis, it.next, it.previous, ritz
+	return change, nil
+}
+
+// Captured returns the fraction of A's squared norm that the k components held at the last step.
+func (it *Iteration) Captured() float64 { return floats.Sum(it.ritz[:min(it.k, it.width)]) }
+
+// Finish returns the triplets.
+func (it *Iteration) Finish() (*Result, error) {
+	if err := it.multiply(it.short.Other(), it.long, it.basis); err != nil {
+		return nil, err
+	}
+	squares, turn, err := it.eigen(it.long, it.long)
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{Values: make([]float64, it.k)}
+	toShort, toLong := mat.NewDense(it.width, it.k, nil), mat.NewDense(it.width, it.k, nil)
+	for j := 0; j < min(it.k, it.width) && squares[j] > negligible*squares[0]; j++ {
+		r.Values[j] = math.Sqrt(squares[j])
+		for i := range it.width {
+			toShort.Set(i, j, turn.At(i, j))
+			toLong.Set(i, j, turn.At(i, j)/r.Values[j])
+		}
+	}
+	if r.Right, err = it.fetch(it.basis, toShort); err == nil {
+		r.Left, err = it.fetch(it.long, toLong)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if it.short == kernels.ByRows {
+		r.Left, r.Right = r.Right, r.Left
+	}
+	r.fixSigns()
+	return r, nil
+}
+
+// fetch returns a·small.
+func (it *Iteration) fetch(a kernels.Factor, small *mat.Dense) (_ *data.Dense, err error) {
+	rows, _ := a.Shape()
+	out, err := it.backend.NewFactor(rows, it.k)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, out.Close()) }()
+	if err := it.transform(out, a, 1, small, false); err != nil {
+		return nil, err
+	}
+	return kernels.DownloadFactor(out)
+}
+
+// Save stores the state between two steps.
+func (it *Iteration) Save(f *modelfile.File) error {
+	modelfile.Put(f, "link", it.link.RawMatrix().Data)
+	modelfile.Put(f, "ritz", it.ritz)
+	return cmp.Or(train.SaveFactor(f, "previous", it.previous), train.SaveFactor(f, "basis", it.basis))
+}
+
+// Restore is the inverse of Save.
+func (it *Iteration) Restore(f *modelfile.File) error {
+	link, err := modelfile.Get[float64](f, "link", it.width*it.width)
+	if err == nil {
+		it.link = mat.NewDense(it.width, it.width, link)
+		it.ritz, err = modelfile.Get[float64](f, "ritz", it.width)
+	}
+	return cmp.Or(err, train.RestoreFactor(f, "previous", it.previous), train.RestoreFactor(f, "basis", it.basis))
+}

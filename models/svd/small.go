@@ -1,0 +1,92 @@
+package svd
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// eigen returns the eigenvalues of aᵀ·b, which is symmetric and not negative but
+// for rounding, in descending order, and its eigenvectors as columns.
+func (it *Iteration) eigen(a, b kernels.Factor) (values []float64, vectors *mat.Dense, err error) {
+	gram, err := it.backend.Gram(a, b)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Only the upper triangle is read. There b's later, smaller columns round less.
+	var e mat.EigenSym
+	if sum := floats.Sum(gram); math.IsNaN(sum-sum) || !e.Factorize(mat.NewSymDense(it.width, gram), true) {
+		return nil, nil, errors.New("the decomposition broke down: the matrix's values are not all finite")
+	}
+	values, vectors = e.Values(nil), new(mat.Dense)
+	e.VectorsTo(vectors)
+	slices.Reverse(values)
+	for i, v := range values {
+		values[i] = max(v, 0)
+		slices.Reverse(vectors.RawRowView(i))
+	}
+	return values, vectors, nil
+}
+
+// orthonormalize multiplies it.next by the matrix that it returns, which makes
+// its columns orthonormal, or zero where they depend on those before. It is
+// Cholesky QR, repeated while the columns are too nearly parallel for float32.
+func (it *Iteration) orthonormalize() (*mat.Dense, error) {
+	const maxPasses = 5
+	var total *mat.Dense
+	for pass := 1; ; pass++ {
+		gram, err := it.backend.Gram(it.next, it.next)
+		if err != nil {
+			return nil, err
+		}
+		mix, least := inverseCholesky(gram, it.width, pass >= maxPasses-1)
+		if err := it.transform(it.spare, it.next, 1, mix, false); err != nil {
+			return nil, err
+		}
+		it.next, it.spare = it.spare, it.next
+		if pass > 1 {
+			mix.Mul(total, mix)
+		}
+		if total = mix; least > 0.1 || pass == maxPasses {
+			return total, nil
+		}
+	}
+}
+
+// inverseCholesky returns the upper triangular R⁻¹ for which RᵀR = gram, and the
+// least fraction of a column's square that the earlier columns leave over. A
+// column of which only rounding is left is dropped or, without drop, magnified
+// for another pass to sort out; either way later columns do not lean on it.
+func inverseCholesky(gram []float64, n int, drop bool) (inverse *mat.Dense, least float64) {
+	const rounding = 1e-5
+	columns, sound, overlaps := mat.NewDense(n, n, nil), make([]int, 0, n), make([]float64, n)
+	least = 1
+	for j := range n {
+		square, column := gram[j*n+j], columns.RawRowView(j)[:j+1]
+		if square < 1e-36 { // Its terms have underflowed.
+			continue
+		}
+		for _, i := range sound {
+			overlaps[i] = floats.Dot(columns.RawRowView(i)[:j], gram[j*n:][:j])
+		}
+		left := square
+		column[j] = 1
+		for _, i := range sound {
+			left -= overlaps[i] * overlaps[i]
+			floats.AddScaled(column, -overlaps[i], columns.RawRowView(i)[:j+1])
+		}
+		least = min(least, left/square)
+		if left > rounding*square {
+			sound = append(sound, j)
+		} else if drop {
+			clear(column)
+		}
+		floats.Scale(1/math.Sqrt(max(left, rounding*square)), column)
+	}
+	return mat.DenseCopyOf(columns.T()), least
+}
