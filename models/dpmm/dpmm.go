@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
@@ -46,13 +47,13 @@ type Config struct {
 	Method gaussian.Method `json:"method" flag:"method" choices:"gibbs,variational" help:"gibbs (default: samples the posterior) or variational (faster)"`
 	gaussian.Settings
 
-	Alpha    float64 `json:"alpha" flag:"alpha" help:"concentration: larger favours more clusters (default 1)"`
+	Alpha    float64 `json:"alpha" flag:"alpha" help:"concentration: larger favours more clusters (default 1/ln(rows))"`
 	Discount float64 `json:"discount" flag:"discount" zero:"ok" help:"Pitman-Yor discount, below 1: larger favours many small clusters (default 0, a Dirichlet process)"`
 }
 
 // Resolve checks the settings and fills in the defaults.
 func (c *Config) Resolve() error {
-	c.Method, c.Alpha = cmp.Or(c.Method, gaussian.Gibbs), cmp.Or(c.Alpha, 1)
+	c.Method = cmp.Or(c.Method, gaussian.Gibbs)
 	if c.Method != gaussian.Gibbs && c.Method != gaussian.Variational {
 		return fmt.Errorf("the method must be gibbs or variational, not %q", c.Method)
 	}
@@ -60,7 +61,7 @@ func (c *Config) Resolve() error {
 }
 
 func (c *Config) weights() mixture.WeightPrior {
-	return mixture.WeightPrior{Alpha: c.Alpha, Process: true, Discount: c.Discount}
+	return mixture.WeightPrior{Alpha: cmp.Or(c.Alpha, 1), Process: true, Discount: c.Discount}
 }
 
 // Fit calls the package's Fit.
@@ -74,6 +75,9 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 		return nil, err
 	}
 	cfg.Cap = cmp.Or(cfg.Cap, min(defaultCap, max(set.Rows(), 1)))
+	// The prior expects about 1 + alpha·ln(rows) clusters. At a fixed alpha, more
+	// rows would bring more clusters of a few stray rows each.
+	cfg.Alpha = cmp.Or(cfg.Alpha, 1/math.Log(float64(max(set.Rows(), 3))))
 	return gaussian.Fit(ctx, backend, set, gaussian.Plan{
 		Model: name, Config: &cfg, Settings: &cfg.Settings, Clusters: cfg.Cap, Method: cfg.Method, Weights: cfg.weights(),
 	})

@@ -1,10 +1,8 @@
 package gaussian
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
@@ -24,9 +22,7 @@ import (
 // empty a cluster that the start cut out of a larger one.
 func (t *trainer) gibbs(at train.Position) (float64, error) {
 	if t.Weights.Process && !t.Settled && !mixture.Sampling(at) {
-		before := t.Bound
 		_, err := t.variational(at)
-		t.Settled = t.Moved < at.Iteration && math.Abs(t.Bound-before) <= settled*t.stats.total
 		t.Moved = at.Iteration
 		return t.stats.logLikelihood, err
 	}
@@ -44,6 +40,8 @@ func (t *trainer) gibbs(at train.Position) (float64, error) {
 	}
 	if mixture.Sampling(at) {
 		t.chain.Record(at, t.Draws, t.stats.sizes, g.Bias, g.Means, g.Factors)
+	}
+	if mixture.Sampling(at) || t.Weights.Process {
 		if q, err = t.prior.update(t.stats); err != nil {
 			return 0, err
 		}
@@ -65,11 +63,6 @@ const (
 	settled = 1e-4
 	// Merges are tried every mergeEvery iterations, and whenever the bound stalls.
 	mergeEvery = 5
-	// A merge has trialSteps iterations to prove itself, and a round of merges
-	// ends after maxRefusals in a row have not.
-	trialSteps, maxRefusals = 4, 3
-	// mergeNeighbours of each cluster are considered.
-	mergeNeighbours = 4
 )
 
 // variational takes one step of mean-field coordinate ascent (Blei and Jordan
@@ -91,6 +84,7 @@ func (t *trainer) variational(at train.Position) (float64, error) {
 			t.Moved = at.Iteration
 		}
 	}
+	t.Settled = t.Moved < at.Iteration && math.Abs(t.bound(q)-t.Bound) <= settled*q.total
 	t.stats, t.Bound, t.parameters = q.statistics, t.bound(q), q.expected(t.Weights)
 	return t.Bound, nil
 }
@@ -102,92 +96,6 @@ func (t *trainer) advance(q *posterior) (*posterior, error) {
 		return nil, err
 	}
 	return t.prior.update(s.sorted())
-}
-
-// merge joins clusters for as long as that raises the bound. A cancelled context
-// does not cut it short, so that a resumed run equals an unbroken one.
-func (t *trainer) merge(q *posterior) (*posterior, error) {
-	for range t.k {
-		proposals, err := t.proposals(q.statistics)
-		if err != nil {
-			return nil, err
-		}
-		accepted := false
-		for i := 0; i < len(proposals) && !accepted; i++ {
-			if q, accepted, err = t.race(q, proposals[i]); err != nil {
-				return nil, err
-			}
-		}
-		if !accepted {
-			break
-		}
-	}
-	return q, nil
-}
-
-// race advances the current posterior and a proposal side by side, so that the
-// proposal gets no credit for what iterating would have gained anyway. It
-// returns the better of the two.
-func (t *trainer) race(current *posterior, proposal *statistics) (_ *posterior, accepted bool, err error) {
-	trial, err := t.prior.update(proposal.sorted())
-	for step := 0; step < trialSteps && err == nil; step++ {
-		if trial, err = t.advance(trial); err == nil {
-			current, err = t.advance(current)
-		}
-		if err == nil && t.bound(trial) > t.bound(current) {
-			return trial, true, nil
-		}
-	}
-	return current, false, err
-}
-
-// proposals returns s with each of the most promising pairs merged. A merge
-// loses entropy, which only a pass can measure, so it must gain in the rest of
-// the bound. Pairs are ranked by that gain over the most entropy they can lose.
-func (t *trainer) proposals(s *statistics) ([]*statistics, error) {
-	type candidate struct {
-		a, b    int
-		promise float64
-	}
-	var candidates []candidate
-	for _, pair := range t.neighbours(s) {
-		a, b := pair[0], pair[1]
-		apart, err := t.prior.update(s.pick([]int{a, b}))
-		if err != nil {
-			return nil, err
-		}
-		joined, err := t.prior.update(apart.merged(0, 1))
-		if err != nil {
-			return nil, err
-		}
-		most := joined.sizes[0]*math.Log(joined.sizes[0]) - s.sizes[a]*math.Log(s.sizes[a]) - s.sizes[b]*math.Log(s.sizes[b])
-		if gain := joined.logMarginal() - apart.logMarginal() + most + math.Log(s.total)/2; gain > 0 {
-			candidates = append(candidates, candidate{a, b, gain / most})
-		}
-	}
-	slices.SortStableFunc(candidates, func(x, y candidate) int { return cmp.Compare(y.promise, x.promise) })
-	var out []*statistics
-	for _, c := range candidates[:min(len(candidates), maxRefusals)] {
-		out = append(out, s.merged(c.a, c.b))
-	}
-	return out, nil
-}
-
-// neighbours pairs each used cluster of sorted statistics with its nearest larger ones.
-func (t *trainer) neighbours(s *statistics) (pairs [][2]int) {
-	for b := range mixture.Used(s.sizes) {
-		closeness := make([]float64, b)
-		for a := range closeness {
-			for j, expected := range t.prior.Variances {
-				gap := s.mean(a)[j] - s.mean(b)[j]
-				closeness[a] -= gap * gap / expected
-			}
-		}
-		for _, a := range descending(closeness)[:min(b, mergeNeighbours)] {
-			pairs = append(pairs, [2]int{a, b})
-		}
-	}
-	return pairs
 }
 
 // prune leaves a process's model with the clusters that hold rows, the largest

@@ -149,7 +149,7 @@ func (t *trainer) prepare(set *data.Set) (err error) {
 		return err
 	}
 	columns := scaling.Measure(t.points, t.threads)
-	if t.prior, err = newPrior(t.points.Dense, columns, t.PriorScale, &set.Schema); err != nil {
+	if t.prior, err = newPrior(t.points, columns, t.PriorScale, &set.Schema); err != nil {
 		return err
 	}
 	if t.Standardize {
@@ -220,16 +220,16 @@ func (t *trainer) Start(restart int) (err error) {
 	return err
 }
 
-// startIterations is the most Lloyd iterations in the start. EM does the rest of their work.
-const startIterations = 20
+// startIterations bounds the Lloyd iterations, each of which saves part of a dearer one of EM.
+const startIterations = 100
 
 // partition returns the statistics of a k-means clustering.
 func (t *trainer) partition(restart int) (*statistics, error) {
 	points, variances := t.points, slices.Repeat([]float64{1}, t.d)
 	if t.scaling != nil {
 		// Only a sample is scaled, so that a large input is never copied.
-		sample := (&data.Set{Dense: points.Dense, Weights: points.Weights}).Pick(sampleRows(points.Rows(), max(1<<16, 64*t.k)))
-		points = kernels.Points{Dense: t.scaling.Apply(sample.Dense), Weights: sample.Weights}
+		points = t.sample(max(1<<16, 64*t.k))
+		points.Dense = t.scaling.Apply(points.Dense)
 		floats.MulTo(variances, t.scaling.Scale, t.scaling.Scale)
 	}
 	c, err := kmeans.Cluster(t.ctx, t.backend, points, t.k, random.New(t.Seed, "mixture start").At(int64(restart)), startIterations)
@@ -254,6 +254,12 @@ func (t *trainer) partition(restart int) (*statistics, error) {
 		return nil, err
 	}
 	return t.pass(g, kernels.MixturePass{Assignment: kernels.AssignHard})
+}
+
+// sample returns a copy of up to n rows.
+func (t *trainer) sample(n int) kernels.Points {
+	picked := (&data.Set{Dense: t.points.Dense, Weights: t.points.Weights}).Pick(sampleRows(t.points.Rows(), t.points.Weights, n))
+	return kernels.Points{Dense: picked.Dense, Weights: picked.Weights}
 }
 
 func (t *trainer) Step(at train.Position) (train.Outcome, error) {

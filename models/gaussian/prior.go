@@ -20,8 +20,8 @@ import (
 
 // Prior is the conjugate prior on each cluster. Every block of the covariances,
 // of side p, is inverse Wishart with p + 2 degrees of freedom, the fewest that
-// give it a mean, and that mean is diag(Variances). A cluster's mean is Gaussian
-// about Mean, with the cluster's covariance divided by Strength.
+// give it a mean, and the scale matrix diag(Variances)·(p + 2)/2. A cluster's mean
+// is Gaussian about Mean, with the cluster's covariance divided by Strength.
 type Prior struct {
 	Mean      []float64 `json:"mean"`
 	Variances []float64 `json:"variances"`
@@ -33,13 +33,13 @@ const minVariance = 1e-30
 
 // newPrior centres the prior on the data. A cluster's expected variance is the
 // given fraction of each column's or, for 0, is judged from near neighbours.
-func newPrior(points *data.Dense, columns scaling.Moments, fraction float64, schema *data.Schema) (Prior, error) {
-	const widest = 0.25
-	p := Prior{Mean: columns.Mean, Variances: make([]float64, points.Cols), Strength: 1}
+func newPrior(points kernels.Points, columns scaling.Moments, fraction float64, schema *data.Schema) (Prior, error) {
+	const sampled, widest = 256, 0.25
+	p := Prior{Mean: columns.Mean, Variances: make([]float64, points.Cols()), Strength: 1}
 	if fraction > 0 {
 		floats.ScaleTo(p.Variances, fraction, columns.Variance)
 	} else {
-		for j, local := range localVariances(points, columns.Variance) {
+		for j, local := range localVariances(points.Dense, sampleRows(points.Rows(), points.Weights, sampled), columns.Variance) {
 			p.Variances[j] = min(max(local, 1e-14*columns.Variance[j]), widest*columns.Variance[j])
 		}
 	}
@@ -63,12 +63,12 @@ func newPrior(points *data.Dense, columns scaling.Moments, fraction float64, sch
 }
 
 // localVariances estimates each column's variance within a cluster, without
-// knowing the clusters, from the gaps between nearest neighbours in a sample.
+// knowing the clusters, from the gaps between nearest neighbours among some rows.
 // Unlike a column's whole variance, it is not inflated by outliers or by the
 // space between clusters. It is infinite where neighbours never differ.
-func localVariances(points *data.Dense, variances []float64) []float64 {
-	const sampled, medianSquare = 256, 0.455 // of a standard normal
-	rows, scales, varying := sampleRows(points.Rows, sampled), make([]float32, points.Cols), 0
+func localVariances(points *data.Dense, rows []int, variances []float64) []float64 {
+	const medianSquare = 0.455 // of a standard normal
+	scales, varying := make([]float32, points.Cols), 0
 	for j, v := range variances {
 		if v > 0 {
 			scales[j], varying = float32(1/math.Sqrt(v)), varying+1
@@ -104,12 +104,21 @@ func localVariances(points *data.Dense, variances []float64) []float64 {
 	return out
 }
 
-// sampleRows returns up to n ascending rows, one from each nth of the input.
-func sampleRows(rows, n int) []int {
-	picked, key := upTo(min(rows, n)), random.New(0, "sample of rows")
-	for i := 0; rows > n && i < n; i++ {
-		lo, hi := i*rows/n, (i+1)*rows/n
-		picked[i] = lo + key.At(int64(i)).Below(hi-lo)
+// sampleRows returns up to n ascending rows, one from each nth of those that have any weight.
+func sampleRows(rows int, weights []float32, n int) []int {
+	var weighted []int
+	for r, w := range weights {
+		if w > 0 {
+			weighted = append(weighted, r)
+			rows = len(weighted)
+		}
+	}
+	picked, key := make([]int, min(rows, n)), random.New(0, "sample of rows")
+	for i := range picked {
+		lo, hi := i*rows/len(picked), (i+1)*rows/len(picked)
+		if picked[i] = lo + key.At(int64(i)).Below(hi-lo); weighted != nil {
+			picked[i] = weighted[picked[i]]
+		}
 	}
 	return picked
 }
@@ -122,6 +131,8 @@ type posterior struct {
 	// freedom and a scale matrix, with its Cholesky root.
 	strengths, centres    []float64
 	freedom, scale, roots []float64
+	// priorLogDeterminant is that of all the prior's scale matrices.
+	priorLogDeterminant float64
 }
 
 func (p Prior) update(s *statistics) (*posterior, error) {
@@ -130,6 +141,10 @@ func (p Prior) update(s *statistics) (*posterior, error) {
 		freedom: s.counts(s.sizes, s.total), scale: s.diagonal(p.Variances),
 	}
 	floats.AddConst(q.priorFreedom(), q.freedom)
+	floats.Scale(q.priorFreedom()/2, q.scale)
+	for b := range q.freedom {
+		q.priorLogDeterminant += q.logDeterminant(q.scale, b)
+	}
 	floats.Add(q.scale, s.scatter)
 	apart := make([]float64, s.d)
 	for k, size := range s.sizes {
@@ -147,10 +162,10 @@ func (q *posterior) priorFreedom() float64 { return float64(q.side() + 2) }
 
 // logMarginal returns the log probability of the rows given their assignment.
 func (q *posterior) logMarginal() float64 {
-	side, before := q.side(), q.diagonal(q.prior.Variances)
-	sum := -float64(q.blocks()) * mathext.MvLgamma(q.priorFreedom()/2, side)
+	side := q.side()
+	sum := q.priorFreedom()/2*q.priorLogDeterminant - float64(q.blocks())*mathext.MvLgamma(q.priorFreedom()/2, side)
 	for b, freedom := range q.freedom {
-		sum += mathext.MvLgamma(freedom/2, side) - freedom*q.logDeterminant(q.roots, b) + q.priorFreedom()/2*q.logDeterminant(before, b)
+		sum += mathext.MvLgamma(freedom/2, side) - freedom*q.logDeterminant(q.roots, b)
 	}
 	for _, strength := range q.strengths {
 		sum += float64(q.d) / 2 * math.Log(q.prior.Strength/strength)

@@ -25,9 +25,11 @@ type progress struct {
 	Reseeds int `json:"reseeds"`
 	// Run counts the gradient steps since momentum last failed.
 	Run int `json:"run"`
-	// Bound is the latest variational bound, and Settled says that a sampler has no more use for it.
+	// Bound is the latest variational bound, and Settled says that it has stopped rising.
 	Bound   float64 `json:"bound"`
 	Settled bool    `json:"settled"`
+	// Coarsened says that the one search along a chain of merges has been made.
+	Coarsened bool `json:"coarsened"`
 	// Joint and Sizes are those of the most probable assignment that a sampler has drawn.
 	Joint float64   `json:"joint"`
 	Sizes []float64 `json:"sizes"`

@@ -1,0 +1,199 @@
+package gaussian
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/mixture"
+	"github.com/gpufit/gpufit/models/train"
+)
+
+const (
+	// A merge has up to pairSteps iterations to prove itself, and a chain of them chainSteps.
+	pairSteps, chainSteps = 10, 60
+	// A round ends once this many pairs in a row have failed to.
+	maxRefusals = 3
+	// Each cluster is paired with this many others.
+	mergeNeighbours = 4
+	// A sample keeps one row in thinning, within these bounds, for up to thinnedSteps iterations.
+	thinning, minThinned, maxThinned, thinnedSteps = 5, 600, 1 << 16, 100
+)
+
+// merge joins clusters for as long as that raises the bound. A cancelled context
+// does not cut it short, so that a resumed run equals an unbroken one.
+func (t *trainer) merge(q *posterior) (_ *posterior, err error) {
+	if !t.Coarsened {
+		t.Coarsened = true
+		if q, err = t.coarsen(q); err != nil {
+			return nil, err
+		}
+	}
+	for accepted := true; accepted; {
+		from := q.statistics
+		pairs, err := t.rankPairs(from)
+		if err != nil {
+			return nil, err
+		}
+		accepted = false
+		for i := 0; i < min(len(pairs), maxRefusals) && pairs[i].promise > 0 && !accepted; i++ {
+			if q, err = t.race(q, pairSteps, from.merged(pairs[i].a, pairs[i].b)); err != nil {
+				return nil, err
+			}
+			accepted = mixture.Used(q.sizes) < mixture.Used(from.sizes)
+		}
+	}
+	return q, nil
+}
+
+// coarsen tries many merges at once. With many rows, no one merge improves on a
+// Gaussian that the start cut into several pieces, but joining them all does.
+//
+// It merges pairs down to one cluster, without a pass, and finds where along
+// that chain the bound is highest. The entropy lost is unknown, which favours
+// too few clusters, so some finer links of the chain are tried as well,
+// and so is the fit to a sample of the rows.
+func (t *trainer) coarsen(q *posterior) (*posterior, error) {
+	var recent, proposals []*statistics // the finest first
+	for s, highest := q.statistics, t.bound(q); mixture.Used(s.sizes) > 1; {
+		pairs, err := t.rankPairs(s)
+		if err != nil {
+			return nil, err
+		}
+		s = mergeSome(s, pairs, max(mixture.Used(s.sizes)/16, 1))
+		link, err := t.prior.update(s)
+		if err != nil {
+			return nil, err
+		}
+		if recent = append(slices.Clone(recent[max(len(recent)-3, 0):]), s); t.bound(link) > highest {
+			highest, proposals = t.bound(link), recent
+		}
+	}
+	if t.points.Rows() > minThinned*thinning {
+		s, err := t.fromFewerRows(q)
+		if err != nil {
+			return nil, err
+		}
+		proposals = append(slices.Clone(proposals), s)
+	}
+	if proposals == nil {
+		return q, nil
+	}
+	return t.race(q, chainSteps, proposals...)
+}
+
+// fromFewerRows carries the fit on with a sample of the rows, where a needless
+// cluster costs more for each row and merges come easily. It returns the
+// statistics of all the rows under the result.
+func (t *trainer) fromFewerRows(q *posterior) (_ *statistics, err error) {
+	few := *t
+	few.state, few.points = state{}, t.sample(min(t.points.Rows()/thinning, maxThinned))
+	if few.run, err = t.layout.open(t.backend, few.points.Dense, few.points.Weights); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, few.run.Close()) }()
+	few.stats, err = few.pass(q.variational(t.Weights), kernels.MixturePass{})
+	for i := 1; i <= thinnedSteps && err == nil && !few.Settled; i++ {
+		_, err = few.variational(train.Position{Iteration: i})
+	}
+	if err == nil {
+		q, err = t.prior.update(few.stats)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.pass(q.variational(t.Weights), kernels.MixturePass{})
+}
+
+// mergeSome merges the first n pairs that have no cluster in common, and sorts the result.
+func mergeSome(s *statistics, pairs []pair, n int) *statistics {
+	taken := make([]bool, s.k)
+	for _, p := range pairs {
+		if n > 0 && !taken[p.a] && !taken[p.b] {
+			s, taken[p.a], taken[p.b], n = s.merged(p.a, p.b), true, true, n-1
+		}
+	}
+	return s.sorted()
+}
+
+// race advances the current posterior and the proposals side by side, so that
+// none gets credit for what iterating would have gained anyway, and returns the
+// best. One drops out when, at its present pace, it would not catch the leader.
+func (t *trainer) race(current *posterior, steps int, proposals ...*statistics) (_ *posterior, err error) {
+	type runner struct {
+		*posterior
+		bound, pace float64
+	}
+	field := []runner{{posterior: current, bound: t.bound(current)}}
+	for _, s := range proposals {
+		q, err := t.prior.update(s.sorted())
+		if err != nil {
+			return nil, err
+		}
+		field = append(field, runner{posterior: q, bound: math.Inf(-1)}) // its entropy is not yet known
+	}
+	for ; steps > 0 && len(field) > 1; steps-- {
+		for i, r := range field {
+			q, err := t.advance(r.posterior)
+			if err != nil {
+				return nil, err
+			}
+			bound := t.bound(q)
+			field[i] = runner{q, bound, bound - r.bound}
+		}
+		slices.SortStableFunc(field, func(a, b runner) int { return cmp.Compare(b.bound, a.bound) })
+		leader := field[0]
+		field = slices.DeleteFunc(field, func(r runner) bool {
+			return r.posterior != leader.posterior && (r.pace-leader.pace)*float64(steps) < leader.bound-r.bound
+		})
+	}
+	return field[0].posterior, nil
+}
+
+// pair is two clusters that might be one. A merge loses entropy, which only a
+// pass can measure. The promise is its gain in the rest of the bound, over the
+// most entropy that it can lose, so it is of no use unless that is positive.
+type pair struct {
+	a, b    int
+	promise float64
+}
+
+// rankPairs pairs each used cluster of sorted statistics with its nearest larger
+// ones, the most promising pair first.
+func (t *trainer) rankPairs(s *statistics) (pairs []pair, err error) {
+	for b := range mixture.Used(s.sizes) {
+		closeness := make([]float64, b)
+		for a := range closeness {
+			for j, expected := range t.prior.Variances {
+				gap := s.mean(a)[j] - s.mean(b)[j]
+				closeness[a] -= gap * gap / expected
+			}
+		}
+		for _, a := range descending(closeness)[:min(b, mergeNeighbours)] {
+			promise, err := t.promise(s.pick([]int{a, b}))
+			if err != nil {
+				return nil, err
+			}
+			pairs = append(pairs, pair{a, b, promise})
+		}
+	}
+	slices.SortStableFunc(pairs, func(x, y pair) int { return cmp.Compare(y.promise, x.promise) })
+	return pairs, nil
+}
+
+func (t *trainer) promise(two *statistics) (float64, error) {
+	apart, err := t.prior.update(two)
+	if err != nil {
+		return 0, err
+	}
+	joined, err := t.prior.update(two.merged(0, 1))
+	if err != nil {
+		return 0, err
+	}
+	// The weights gain the entropy of the two sizes, and about half a log of the rows for one parameter less.
+	a, b := two.sizes[0], two.sizes[1]
+	entropy := (a+b)*math.Log(a+b) - a*math.Log(a) - b*math.Log(b)
+	return (joined.logMarginal() - apart.logMarginal() + entropy + math.Log(two.total)/2) / entropy, nil
+}
