@@ -52,13 +52,13 @@ func (t *trainer) remote(s *statistics, k int) bool {
 	return true
 }
 
-// widest returns the column in which cluster k is widest for that column, or -1
-// if it is no wider than the floor in any.
+// widest returns the column in which cluster k is widest, in the units of the
+// start, or -1 if it is no wider than the floor in any.
 func (t *trainer) widest(s *statistics, counts []float64, k int) int {
 	column, most := -1, 0.0
-	for j, expected := range t.prior.Variances {
-		if v := s.variance(counts, k, j); v > t.floors[t.at(k, j)]*t.units[j] && v/expected > most {
-			column, most = j, v/expected
+	for j, unit := range t.startUnits() {
+		if v := s.variance(counts, k, j); v > t.floors[t.at(k, j)]*t.units[j] && v/unit > most {
+			column, most = j, v/unit
 		}
 	}
 	return column

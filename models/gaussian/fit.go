@@ -154,7 +154,7 @@ func (t *trainer) prepare(set *data.Set) (err error) {
 	}
 	if t.Standardize {
 		if t.scaling = columns.Standard(); t.shape == Spherical {
-			floats.MulTo(t.units, t.scaling.Scale, t.scaling.Scale)
+			t.units = t.startUnits()
 		}
 	}
 	floors := slices.Repeat([]float64{t.Floor}, t.d)
@@ -205,7 +205,7 @@ func (t *trainer) pass(g *kernels.Gaussians, pass kernels.MixturePass) (*statist
 
 // Start leaves the statistics that the first iteration updates from.
 func (t *trainer) Start(restart int) (err error) {
-	t.state = state{parameters: t.Initial}
+	t.state = state{parameters: t.Initial, progress: progress{Objective: -math.MaxFloat64, Bound: -math.MaxFloat64}}
 	if t.Initial != nil {
 		_, err = t.Initial.gaussians(t.layout, false)
 	} else if t.stats, err = t.partition(restart); err == nil {
@@ -214,7 +214,7 @@ func (t *trainer) Start(restart int) (err error) {
 	if err != nil || t.stats != nil && (t.Method == Gibbs || t.Method == Variational) {
 		return err
 	}
-	if t.stats, err = t.expect(t.parameters); err == nil {
+	if t.stats, err = t.expect(t.parameters); err == nil && t.Method != Gibbs {
 		t.Objective = t.likelihood(t.stats)
 	}
 	return err
@@ -225,12 +225,11 @@ const startIterations = 100
 
 // partition returns the statistics of a k-means clustering.
 func (t *trainer) partition(restart int) (*statistics, error) {
-	points, variances := t.points, slices.Repeat([]float64{1}, t.d)
+	points, variances := t.points, t.startUnits()
 	if t.scaling != nil {
 		// Only a sample is scaled, so that a large input is never copied.
 		points = t.sample(max(1<<16, 64*t.k))
 		points.Dense = t.scaling.Apply(points.Dense)
-		floats.MulTo(variances, t.scaling.Scale, t.scaling.Scale)
 	}
 	c, err := kmeans.Cluster(t.ctx, t.backend, points, t.k, random.New(t.Seed, "mixture start").At(int64(restart)), startIterations)
 	if err != nil {
@@ -256,6 +255,15 @@ func (t *trainer) partition(restart int) (*statistics, error) {
 	return t.pass(g, kernels.MixturePass{Assignment: kernels.AssignHard})
 }
 
+// startUnits returns the variance that counts as 1 in each column, where columns are compared.
+func (t *trainer) startUnits() []float64 {
+	units := slices.Repeat([]float64{1}, t.d)
+	if t.scaling != nil {
+		floats.MulTo(units, t.scaling.Scale, t.scaling.Scale)
+	}
+	return units
+}
+
 // sample returns a copy of up to n rows.
 func (t *trainer) sample(n int) kernels.Points {
 	picked := (&data.Set{Dense: t.points.Dense, Weights: t.points.Weights}).Pick(sampleRows(t.points.Rows(), t.points.Weights, n))
@@ -269,7 +277,8 @@ func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 		return train.Outcome{}, err
 	}
 	t.Objective = objective
-	converged := math.Abs(objective-before) <= t.Tolerance*t.stats.total && t.Moved < at.Iteration
+	// A fall counts too: it means that rounding, or sampling, now outweighs the gains.
+	converged := objective-before <= t.Tolerance*t.stats.total && t.Moved < at.Iteration
 	return train.Outcome{Objective: objective / t.stats.total, Measured: true, Converged: converged}, nil
 }
 

@@ -65,43 +65,52 @@ func newPrior(points kernels.Points, columns scaling.Moments, fraction float64, 
 // localVariances estimates each column's variance within a cluster, without
 // knowing the clusters, from the gaps between nearest neighbours among some rows.
 // Unlike a column's whole variance, it is not inflated by outliers or by the
-// space between clusters. It is infinite where neighbours never differ.
+// space between clusters. It is huge where neighbours never differ.
 func localVariances(points *data.Dense, rows []int, variances []float64) []float64 {
 	const medianSquare = 0.455 // of a standard normal
-	scales, varying := make([]float32, points.Cols), 0
+	scales := make([]float32, points.Cols)
 	for j, v := range variances {
 		if v > 0 {
-			scales[j], varying = float32(1/math.Sqrt(v)), varying+1
+			scales[j] = float32(1 / math.Sqrt(v))
 		}
 	}
 	gaps := make([][]float64, points.Cols)
 	for _, r := range rows {
-		x, nearest, least := points.Row(r), r, float32(math.MaxFloat32)
-		for _, other := range rows {
-			distance := float32(0)
-			for j, v := range points.Row(other) {
-				gap := (v - x[j]) * scales[j]
-				distance += gap * gap
-			}
-			if distance > 0 && distance < least {
-				nearest, least = other, distance
-			}
-		}
-		for j, v := range points.Row(nearest) {
-			if gap := float64(v) - float64(x[j]); gap != 0 {
-				gaps[j] = append(gaps[j], gap*gap)
-			}
+		for j, v := range nearest(points, rows, points.Row(r), scales) {
+			gap := float64(v) - float64(points.Row(r)[j])
+			gaps[j] = append(gaps[j], gap*gap)
 		}
 	}
-	// Among m rows in d dimensions, squared gaps shrink as m^(−2/d).
-	out, crowding := make([]float64, points.Cols), math.Pow(float64(len(rows)), 2/float64(max(varying, 1)))
+	// Among m rows, squared gaps shrink as m^(−2·part), where part is the column's
+	// share of the distance between neighbours: 1/d for each of d like columns.
+	parts, out := make([]float64, points.Cols), slices.Repeat([]float64{math.MaxFloat64}, points.Cols)
 	for j, squares := range gaps {
-		if out[j] = math.MaxFloat64; len(squares) > 0 {
-			slices.Sort(squares)
-			out[j] = squares[len(squares)/2] / (2 * medianSquare) * crowding
+		slices.Sort(squares)
+		parts[j] = squares[len(squares)/2] * float64(scales[j]) * float64(scales[j])
+	}
+	whole := max(floats.Sum(parts), math.SmallestNonzeroFloat64)
+	for j, squares := range gaps {
+		if first := slices.IndexFunc(squares, func(v float64) bool { return v > 0 }); first >= 0 {
+			out[j] = squares[(first+len(squares))/2] / (2 * medianSquare) * math.Pow(float64(len(rows)), 2*parts[j]/whole)
 		}
 	}
 	return out
+}
+
+// nearest returns the nearest of the rows that differ from x, or x if none does.
+func nearest(points *data.Dense, rows []int, x, scales []float32) []float32 {
+	best, least := x, float32(math.MaxFloat32)
+	for _, r := range rows {
+		distance := float32(0)
+		for j, v := range points.Row(r) {
+			gap := (v - x[j]) * scales[j]
+			distance += gap * gap
+		}
+		if distance > 0 && distance < least {
+			best, least = points.Row(r), distance
+		}
+	}
+	return best
 }
 
 // sampleRows returns up to n ascending rows, one from each nth of those that have any weight.
