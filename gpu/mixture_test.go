@@ -63,8 +63,7 @@ func onePass[S, P any](open func(S) (kernels.MixtureRun[P], error), spec S, para
 	return errors.Join(err, run.Close())
 }
 
-// BenchmarkGaussians times whole passes, copies included, at the shapes that
-// bench/mixtures_torch.py times. At a spread of 0.2 the clusters overlap.
+// BenchmarkGaussians times whole passes, copies included. At a spread of 0.2 the clusters overlap.
 func BenchmarkGaussians(b *testing.B) {
 	for _, c := range []kerneltest.GaussianCase{
 		{Rows: 200_000, Cols: 32, Components: 32, Spread: 3},

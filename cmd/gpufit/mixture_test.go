@@ -8,7 +8,7 @@ import (
 
 // withTwoGroups writes groups.csv, whose even and odd rows lie far apart.
 func withTwoGroups(t *testing.T) *shell {
-	s, table := newShell(t), "name,cluster,=y\n"
+	s, table := newShell(t), "name,x,=y\n"
 	for r := range 40 {
 		table += fmt.Sprintf("r%d,%g,%g\n", r, float64(r%2*50)+float64(r*r%11)/7, float64(r*r*r%13)/5)
 	}
@@ -20,7 +20,7 @@ func TestSample(t *testing.T) {
 	s := withTwoGroups(t)
 	s.ok("fit gmm groups.csv --id name -k 2 -o m.gpufit")
 	rows := s.ok("sample m.gpufit -n 500 --seed 3")
-	if lines := strings.Split(rows, "\n"); len(lines) != 502 || lines[0] != "cluster,'=y,cluster_" {
+	if lines := strings.Split(rows, "\n"); len(lines) != 502 || lines[0] != "x,'=y,cluster" {
 		t.Errorf("there are %d lines, from %q", len(lines), lines[0])
 	}
 	s.object("sample m.gpufit -n 500 --seed 3 -o new.csv", "rows", "columns")

@@ -69,8 +69,10 @@ func (a *app) openSampling(s *sampling, path string) error {
 	case s.output != "" && !s.writes(".csv") && !s.writes(".npy"):
 		return usagef("the output must end in .csv or .npy, and %s does not", s.output)
 	}
-	if err := a.guard(new(input), nil, []string{path}, s.output); err != nil {
-		return err
+	if s.output != "" {
+		if err := atomicfile.Check(s.output, path); err != nil {
+			return err
+		}
 	}
 	model, err := catalog.Load(path)
 	if err != nil {

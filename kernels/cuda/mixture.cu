@@ -10,11 +10,16 @@ using Tile = float[kChunk][kThreads + 1];
 // Copies `width` columns from `column` of the block's kThreads rows to tile[column][row].
 __device__ __forceinline__ void stage_rows(Tile& tile, const float* points, int rows, int cols, int column, int width) {
   const int first = blockIdx.x * kThreads, down = kThreads / width, across = kThreads % width;
-  const float* corner = points + int64_t(first) * cols + column;
   int row = threadIdx.x / width, j = threadIdx.x % width;
-#pragma unroll 8
+  const float* corner = points + int64_t(first) * cols + column;
+  if (width == kChunk && first + kThreads <= rows) {
+#pragma unroll 16
+    for (int i = 0; i < kThreads; i += kWarps) tile[j][row + i] = load_row(corner + j, row + i, cols);
+    return;
+  }
+#pragma unroll 4
   for (int i = 0; i < width; i++) {
-    tile[j][row] = first + row < rows ? __ldg(corner + int64_t(row) * cols + j) : 0.0f;
+    tile[j][row] = first + row < rows ? load_row(corner + j, row, cols) : 0.0f;
     row += down, j += across;
     if (j >= width) row++, j -= width;
   }
@@ -48,9 +53,7 @@ struct PlainProduct {
 };
 
 // The draw in (0, 1] of a row: kernels.MixturePass.Uniform.
-__device__ __forceinline__ float uniform(uint64_t key, int64_t row) {
-  return float(int(key_at(key, row) >> 40) + 1) / (1 << 24);
-}
+__device__ __forceinline__ float uniform(uint64_t key, int64_t row) { return float(int(key_at(key, row) >> 40) + 1) / (1 << 24); }
 
 }  // namespace
 
@@ -100,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
 // A thread scores one row against the block's `group` components. Component k's
 // factor is transposed and padded to side × side, at factors + k·factor_step.
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kThreads, 8)
     score_full(const float* points, int rows, int cols, const float* bias, const float* means, const float* factors, int side,
                int64_t factor_step, int components, int group, float* scores, int pitch) {
   constexpr int kOutputs = 8;
@@ -111,6 +114,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     for (int top = 0; top < cols; top += kOutputs) {
       float z[kOutputs] = {};
       const int end = min(top + kOutputs, cols);
+      const float4* f = reinterpret_cast<const float4*>(factors + k * factor_step + top);
+      const float* mean = means + k * cols;
       for (int column = 0; column < end; column += kChunk) {
         if (column != staged) {
           __syncthreads();
@@ -119,10 +124,9 @@ extern "C" __global__ void __launch_bounds__(kThreads)
           staged = column;
         }
 #pragma unroll 4
-        for (int j = column; j < min(column + kChunk, end); j++) {
-          const float4* f = reinterpret_cast<const float4*>(factors + k * factor_step + j * side + top);
+        for (int j = column; j < min(column + kChunk, end); j++, f += side / 4, mean++) {
           const float4 a = __ldg(f), b = __ldg(f + 1);
-          const float t = tile[j - column][threadIdx.x] - __ldg(means + k * cols + j);
+          const float t = tile[j - column][threadIdx.x] - __ldg(mean);
           z[0] += a.x * t, z[1] += a.y * t, z[2] += a.z * t, z[3] += a.w * t;
           z[4] += b.x * t, z[5] += b.y * t, z[6] += b.z * t, z[7] += b.w * t;
         }
@@ -186,6 +190,7 @@ extern "C" __global__ void __launch_bounds__(8 * kWarp)
   }
   peaks[warp][lane] = peak, bests[warp][lane] = label;
   __syncthreads();
+#pragma unroll 1
   for (int w = warps - 1; w >= 0; w--) {
     if (peaks[w][lane] >= peak) peak = peaks[w][lane], label = bests[w][lane];
   }
@@ -201,6 +206,7 @@ extern "C" __global__ void __launch_bounds__(8 * kWarp)
   __syncthreads();
   float total = 0, before = 0;
   gap = 0;
+#pragma unroll 1
   for (int w = 0; w < warps; w++) {
     if (w == warp) before = total;
     total += sums[w][lane], gap += gaps[w][lane];
@@ -262,7 +268,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     for (int at = 0; at < count; at += kStep) {
       float x[kStep], step_sum = 0, step_square = 0;
 #pragma unroll
-      for (int m = 0; m < kStep; m++) x[m] = __ldg(batch + uint64_t(list.row[at + m]) * uint32_t(cols));
+      for (int m = 0; m < kStep; m++) x[m] = load_row(batch, list.row[at + m], cols);
 #pragma unroll
       for (int m = 0; m < kStep; m++) {
         const float t = x[m] - mean, weighted = list.share[at + m] * t;

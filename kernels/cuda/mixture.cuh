@@ -15,6 +15,11 @@ constexpr float kMaxSquaredDistance = 1e37f;
 // fminf gives the cap for a NaN.
 __device__ __forceinline__ float gaussian_score(float bias, float squared) { return bias - 0.5f * fminf(squared, kMaxSquaredDistance); }
 
+// Returns first[row·cols]. Counted in bytes, the address takes one instruction.
+__device__ __forceinline__ float load_row(const float* first, uint32_t row, int cols) {
+  return __ldg(reinterpret_cast<const float*>(reinterpret_cast<const char*>(first) + uint64_t(row) * (uint32_t(cols) * 4u)));
+}
+
 constexpr int kBatch = kWarp * kWarp;  // rows: each lane reads one word of members
 constexpr int kStep = 16;              // members whose loads are in flight at once
 
@@ -75,9 +80,10 @@ __device__ __forceinline__ void sum_full_moments(const float* points, int rows, 
   int top = 0, left = task.part * kSquare;
   while (left > top) top += kSquare, left -= top;
   const bool diagonal = left == top, inside = top + lane < cols;
-  const int height = min(kSquare, cols - top);
+  // Lanes past the last column repeat it, into parts of the square that are never stored.
+  const int height = min(kSquare, cols - top), own = min(top + lane, cols - 1);
   const float* mean = means + int64_t(task.component) * cols;
-  const float row_mean = inside ? mean[top + lane] : 0.0f, column_mean = diagonal ? 0.0f : mean[left + lane];
+  const float row_mean = mean[own], column_mean = diagonal ? 0.0f : mean[left + lane];
 
   Members& list = lists[warp_id()];
   float(*down)[kStagedPitch] = tiles[warp_id()], (*across)[kStagedPitch] = diagonal ? down : down + kStep;
@@ -91,7 +97,7 @@ __device__ __forceinline__ void sum_full_moments(const float* points, int rows, 
     for (int at = 0; at < count; at += kStep) {
       float x[kStep], step_sum = 0;
 #pragma unroll
-      for (int m = 0; m < kStep; m++) x[m] = inside ? __ldg(batch + list.row[at + m] * cols + top + lane) : 0.0f;
+      for (int m = 0; m < kStep; m++) x[m] = load_row(batch + own, list.row[at + m], cols);
       __syncwarp();
 #pragma unroll
       for (int m = 0; m < kStep; m++) {
@@ -101,7 +107,7 @@ __device__ __forceinline__ void sum_full_moments(const float* points, int rows, 
       }
       if (!diagonal) {
 #pragma unroll
-        for (int m = 0; m < kStep; m++) x[m] = __ldg(batch + list.row[at + m] * cols + left + lane);
+        for (int m = 0; m < kStep; m++) x[m] = load_row(batch + left + lane, list.row[at + m], cols);
 #pragma unroll
         for (int m = 0; m < kStep; m++) across[m][lane] = list.share[at + m] * (x[m] - column_mean);
       }

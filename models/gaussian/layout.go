@@ -113,17 +113,16 @@ func (l layout) block(values []float64, b int) []float64 {
 
 // counts returns the observations behind each block, from those of each cluster and of all.
 func (l layout) counts(sizes []float64, total float64) []float64 {
-	counts := make([]float64, l.blocks())
-	for b := range counts {
-		switch l.shape {
-		case Full:
-			counts[b] = sizes[b]
-		case Tied:
-			counts[b] = total
-		case Diagonal:
-			counts[b] = sizes[b/l.d]
-		case Spherical:
-			counts[b] = sizes[b] * float64(l.d)
+	if l.shape == Tied {
+		return []float64{total}
+	}
+	each, counts := l.blocks()/l.k, make([]float64, 0, l.blocks())
+	for _, size := range sizes {
+		if l.shape == Spherical {
+			size *= float64(l.d)
+		}
+		for range each {
+			counts = append(counts, size)
 		}
 	}
 	return counts
@@ -146,14 +145,22 @@ func (l layout) diagonal(variances []float64) []float64 {
 
 // addOuter adds weight·v·vᵀ to cluster k's part of a scatter.
 func (l layout) addOuter(scatter []float64, k int, weight float64, v []float64) {
-	for i, a := range v {
-		if l.side() == 1 {
-			scatter[l.at(k, i)] += weight * a * a / l.units[i]
-			continue
+	own := scatter[k*l.own():]
+	switch l.shape {
+	case Diagonal:
+		for j, a := range v {
+			own[j] += weight * a * a
 		}
-		row := scatter[k*l.own()+i*l.d:][:l.d]
-		for j, b := range v {
-			row[j] += weight * (a * b)
+	case Spherical:
+		for j, a := range v {
+			own[0] += weight * a * a / l.units[j]
+		}
+	default:
+		for i, a := range v {
+			row := own[i*len(v):][:len(v)]
+			for j, b := range v {
+				row[j] += weight * (a * b)
+			}
 		}
 	}
 }
@@ -177,7 +184,16 @@ var errNotPositive = errors.New("a covariance is not finite and positive definit
 // roots returns each block's lower Cholesky factor. If mend is set, a block that
 // rounding has left indefinite has its diagonal raised, in place, until it is not.
 func (l layout) roots(covariances []float64, mend bool) ([]float64, error) {
-	side, roots, failed := l.side(), make([]float64, len(covariances)), make([]bool, l.blocks())
+	side, roots := l.side(), make([]float64, len(covariances))
+	if side == 1 {
+		for i, v := range covariances {
+			if roots[i] = math.Sqrt(v); !positive(v) {
+				return nil, errNotPositive
+			}
+		}
+		return roots, nil
+	}
+	failed := make([]bool, l.blocks())
 	l.each(func(b int) {
 		from, root := l.block(covariances, b), l.block(roots, b)
 		for raise := 1e-7; !cholesky(root, from, side); raise *= 4 {
@@ -199,23 +215,29 @@ func cholesky(root, from []float64, side int) bool {
 	for i := range side {
 		copy(root[i*side:], from[i*side:][:i+1])
 	}
-	if side == 1 {
-		root[0] = math.Sqrt(root[0])
-	} else if _, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: side, Stride: side, Data: root}); !ok {
+	if _, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: side, Stride: side, Data: root}); !ok {
 		return false
 	}
 	for i := range side {
-		if v := root[i*side+i]; !(v > 0 && v <= math.MaxFloat64) {
+		if !positive(root[i*side+i]) {
 			return false
 		}
 	}
 	return true
 }
 
+func positive(v float64) bool { return v > 0 && v <= math.MaxFloat64 }
+
 // inverses returns the inverse of each triangular block.
 func (l layout) inverses(roots []float64) []float64 {
 	out := slices.Clone(roots)
-	l.each(func(b int) { lapack64.Trtri(lower(l.block(out, b), l.side())) })
+	if l.side() > 1 {
+		l.each(func(b int) { lapack64.Trtri(lower(l.block(out, b), l.side())) })
+		return out
+	}
+	for i, v := range out {
+		out[i] = 1 / v
+	}
 	return out
 }
 
@@ -231,14 +253,21 @@ func (l layout) logDeterminant(triangles []float64, b int) (sum float64) {
 func (l layout) gaussians(logWeights, means, factors []float64) *kernels.Gaussians {
 	g := &kernels.Gaussians{Bias: slices.Clone(logWeights), Means: convert[float32](means), Factors: convert[float32](factors)}
 	if l.shape == Spherical {
-		g.Factors = make([]float32, l.k*l.d)
+		g.Factors = make([]float32, 0, l.k*l.d)
+		for _, f := range factors {
+			for _, unit := range l.units {
+				g.Factors = append(g.Factors, float32(f/math.Sqrt(unit)))
+			}
+		}
+		l.shape = Diagonal
 	}
 	for k := range l.k {
 		g.Bias[k] -= float64(l.d) / 2 * math.Log(2*math.Pi)
-		for j, unit := range l.units {
-			f := float32(factors[l.at(k, j)] / math.Sqrt(unit))
-			if g.Bias[k] += math.Log(float64(f)); l.shape == Spherical {
-				g.Factors[k*l.d+j] = f
+		diagonal, step := g.Factors[l.at(k, 0):], l.at(k, 1)-l.at(k, 0)
+		for j, product := 0, 1.0; j < l.d; j++ {
+			// The product of six float32 numbers stays within float64.
+			if product *= float64(diagonal[j*step]); j%6 == 5 || j == l.d-1 {
+				g.Bias[k], product = g.Bias[k]+math.Log(product), 1
 			}
 		}
 	}

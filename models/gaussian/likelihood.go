@@ -51,13 +51,17 @@ func (t *trainer) maximize(s *statistics) *Parameters {
 	for k, size := range s.sizes {
 		p.Weights[k] = max(size/total, mixture.MinWeight)
 	}
+	side := t.side()
 	for b, count := range t.counts(s.sizes, s.total) {
-		block := t.block(p.Covariances, b)
-		if count > 0 {
-			floats.Scale(1/count, block)
+		if count == 0 {
+			continue
 		}
-		for i := 0; t.Floor == 0 && t.side() > 1 && i < t.d; i++ {
-			block[i*t.d+i] *= 1 + ridge
+		block, scale := p.Covariances[b*side*side:][:side*side], 1/count
+		for i := range block {
+			block[i] *= scale
+		}
+		for i := 0; side > 1 && t.Floor == 0 && i < side; i++ {
+			block[i*side+i] *= 1 + ridge
 		}
 	}
 	floats.Add(p.Covariances, t.floors)

@@ -39,16 +39,17 @@ func (l layout) statistics(pass *kernels.MixtureStats, about []float32) *statist
 			l.addOuter(s.scatter, k, -size, shift)
 		}
 	}
-	side := l.side()
-	l.each(func(b int) {
-		block := l.block(s.scatter, b)
+	// Rounding may have left a variance below zero, and the kernel fills only the lower triangles.
+	for side, rest := l.side(), s.scatter; len(rest) > 0; rest = rest[side*side:] {
 		for i := range side {
-			block[i*side+i] = max(block[i*side+i], 0)
+			if rest[i*side+i] < 0 {
+				rest[i*side+i] = 0
+			}
 			for j := range i {
-				block[j*side+i] = block[i*side+j]
+				rest[j*side+i] = rest[i*side+j]
 			}
 		}
-	})
+	}
 	return s
 }
 
