@@ -47,7 +47,7 @@ type Config struct {
 	Alpha float64 `json:"alpha" flag:"alpha" help:"Dirichlet prior on the weights, per cluster, for gibbs and the evidence (default 1)"`
 
 	// Initial, unless nil, is where the fit starts in place of k-means.
-	Initial *gaussian.Parameters `json:"-"`
+	Initial *gaussian.Parameters `json:"initial,omitempty"`
 }
 
 // Resolve checks the settings and fills in the defaults.
