@@ -34,7 +34,7 @@ func eachStrip(isa asm.ISA, n int, pointers []reg.Register, body func()) {
 func exponentiate(isa asm.ISA) {
 	begin(isa, "exponentiate", "func(scores []float32, components int, peaks, totals, gaps *[64]float32)")
 	scores, peaks, totals, gaps := asm.SliceData("scores"), asm.IntParam("peaks"), asm.IntParam("totals"), asm.IntParam("gaps")
-	peak := vectors(mix.Tile/isa.Lanes, func() reg.VecVirtual { return isa.Load(constant(-math.MaxFloat32)) })
+	peak := vectors(mix.Tile/isa.Lanes, func() reg.VecVirtual { return isa.Load(asm.Constant(-math.MaxFloat32)) })
 	eachComponent(scores, asm.IntParam("components"), func(s Mem) {
 		for v := range peak {
 			VMAXPS(s.Offset(v*isa.Bytes()), peak[v], peak[v])
@@ -48,8 +48,8 @@ func exponentiate(isa asm.ISA) {
 		eachComponent(scores, asm.IntParam("components"), func(s Mem) {
 			d := isa.Load(s)
 			VSUBPS(peak, d, d)
-			VMAXPS(constant(mix.MinExponent), d, d)
-			e := exp(isa, d)
+			VMAXPS(asm.Constant(mix.MinExponent), d, d)
+			e := isa.Exp(d)
 			VMOVUPS(e, s)
 			VADDPS(e, total, total)
 			VFMADD231PS(e, d, gap)
@@ -59,23 +59,6 @@ func exponentiate(isa asm.ISA) {
 		VMOVUPS(gap, at(gaps, 0))
 	})
 	asm.Return()
-}
-
-// exp returns 2ⁿ·exp(f), where d = n·ln 2 + f and exp(f) is its Taylor series.
-// It is within 3e-7 of exp(d), and exactly 1 at 0.
-func exp(isa asm.ISA, d reg.VecVirtual) reg.VecVirtual {
-	const round = 3 << 22 // adding it leaves the nearest integer in the low bits
-	n, f := isa.Load(constant(round)), isa.Vec()
-	VFMADD231PS(constant(math.Log2E), d, n)
-	VSUBPS(constant(round), n, f)
-	VFNMADD132PS(constant(math.Ln2), d, f)
-	e := isa.Load(constant(1.0 / 720))
-	for _, factorial := range []float32{120, 24, 6, 2, 1, 1} {
-		VFMADD213PS(constant(1/factorial), f, e)
-	}
-	VPSLLD(U8(23), n, n)
-	VPADDD(n, e, e)
-	return e
 }
 
 // first counts the components at which the running value is still short of the
@@ -109,7 +92,7 @@ func share(isa asm.ISA) {
 	eachStrip(isa, 1, []reg.Register{scores, totals, weights}, func() {
 		least, scale, bits := isa.Load(at(totals, 0)), isa.Load(at(weights, 0)), asm.Clone(members)
 		VDIVPS(least, scale, scale)
-		VMULPS(constant(kernels.MinResponsibility), least, least)
+		VMULPS(asm.Constant(kernels.MinResponsibility), least, least)
 		eachComponent(scores, asm.SliceLen("members"), func(s Mem) {
 			e := isa.Load(s)
 			if counted := isa.Compare(least, asm.LessEqual, e); isa.Lanes == 16 {

@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // reads as assembly
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // reads as assembly
@@ -78,20 +77,6 @@ func repeatIfAny(count reg.Register, body func()) {
 	JZ(done)
 	repeat(count, body)
 	Label(string(done))
-}
-
-var constants = map[float32]Mem{}
-
-// constant is memory that holds value in every lane of the widest vector.
-func constant(value float32) Mem {
-	if _, ok := constants[value]; !ok {
-		bits := uint64(math.Float32bits(value))
-		constants[value] = GLOBL(fmt.Sprintf("x%08x", bits), RODATA|NOPTR)
-		for offset := 0; offset < asm.AVX512.Bytes(); offset += 8 {
-			DATA(offset, U64(bits<<32|bits))
-		}
-	}
-	return constants[value]
 }
 
 // vectors returns n vectors, each from one call of create.

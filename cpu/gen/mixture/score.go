@@ -55,8 +55,8 @@ func transpose(isa asm.ISA) {
 func finish(isa asm.ISA, q []reg.VecVirtual, bias, scores Mem) {
 	b := isa.Broadcast(bias)
 	for v := range q {
-		VMINPS(constant(kernels.MaxSquaredDistance), q[v], q[v])
-		VFNMADD132PS(constant(0.5), b, q[v])
+		VMINPS(asm.Constant(kernels.MaxSquaredDistance), q[v], q[v])
+		VFNMADD132PS(asm.Constant(0.5), b, q[v])
 		VMOVUPS(q[v], scores.Offset(v*isa.Bytes()))
 	}
 }
