@@ -24,6 +24,8 @@ type MatrixBackend interface {
 	// Transform sets out to a·small, or adds that to it. small is row-major,
 	// a's columns × out's columns. out is not a.
 	Transform(out, a Factor, small []float32, add bool) error
+
+	NMFBackend
 }
 
 // MatrixRun is a matrix X on a backend. A sparse one is held both by rows and
@@ -33,6 +35,7 @@ type MatrixRun interface {
 	Matrix() Matrix
 	// Multiply sets out to X·b (ByRows) or Xᵀ·b (ByColumns). out is not b.
 	Multiply(side Side, out, b Factor) error
+	NMFRun
 	// Close frees the run.
 	Close() error
 }

@@ -1,0 +1,104 @@
+package update
+
+import (
+	"math"
+
+	"github.com/gpufit/gpufit/kernels"
+)
+
+const portableTile = 32
+
+// dot takes a multiple of four values.
+func dot(a, b []float32) float32 {
+	var s0, s1, s2, s3 float32
+	for ; len(a) >= 4 && len(b) >= 4; a, b = a[4:], b[4:] {
+		s0, s1, s2, s3 = s0+a[0]*b[0], s1+a[1]*b[1], s2+a[2]*b[2], s3+a[3]*b[3]
+	}
+	return (s0 + s1) + (s2 + s3)
+}
+
+func ratios(sum, own, other []float32, index, _ []uint32, values []float32) {
+	clear(sum)
+	for i, x := range values {
+		b := other[int(index[i])*len(own):][:len(sum)]
+		ratio := x / max(dot(own, b), kernels.MinMean)
+		for k, v := range b {
+			sum[k] += ratio * v
+		}
+	}
+}
+
+func dots(means, own, other []float32, index, _ []uint32) {
+	for i := range means {
+		means[i] = dot(own, other[int(index[i])*len(own):])
+	}
+}
+
+func add(sum, part []float32) {
+	for k := range sum {
+		sum[k] += part[k]
+	}
+}
+
+func divide(means, values []float32) {
+	for i, mean := range means {
+		means[i] = values[i] / max(mean, kernels.MinMean)
+	}
+}
+
+func scaler(geometric bool) ScaleFunc {
+	return func(own, sum, rate, totals []float32, prior, l2 float32) {
+		for k, a := range own {
+			count, below := prior+a*sum[k], max(rate[k]+l2*a, kernels.MinMean)
+			totals[k] += count / below
+			if geometric {
+				count = expDigamma(count)
+			}
+			own[k] = max(count/below, min(sum[k], kernels.MinFactor))
+		}
+	}
+}
+
+// expDigamma returns exp ψ(n) = exp ψ(n+4) · exp(−Σ_{i<4} 1/(n+i)), with the
+// first factor from its asymptotic series.
+func expDigamma(n float32) float32 {
+	u, top, y := n*(n+3), -3-2*n, n+3.5
+	r := 1 / y
+	return (y + r*(1.0/24+r*r*(-37.0/5760+r*r*(10313.0/2903040)))) * float32(math.Exp(float64(top/u+top/(u+2))))
+}
+
+func extrapolate(dst, from, to []float32, step float32) {
+	for i := range dst {
+		dst[i] = max(0, to[i]+step*(to[i]-from[i]))
+	}
+}
+
+func descend(tile, targets, gram, steps, fit []float32, rank int, l1 float32) {
+	type line = [portableTile]float32
+	for k := range rank {
+		var lower line
+		sums, row := line(targets[k*portableTile:]), gram[k*rank:][:rank]
+		for l, g := range row {
+			if l == k {
+				lower = sums
+				continue
+			}
+			for i, a := range (*line)(tile[l*portableTile:]) {
+				sums[i] -= g * a
+			}
+		}
+		own := (*line)(tile[k*portableTile:])
+		for i, sum := range &sums {
+			own[i] = max(0, (sum-l1)*steps[2*k]+steps[2*k+1]*own[i])
+			fit[i] += own[i] * (row[k]*own[i] - 2*lower[i])
+		}
+	}
+}
+
+func transpose(dst []float32, dstStep int, src []float32, srcStep, cols int) {
+	for i := range 8 {
+		for j, v := range src[i*srcStep:][:cols] {
+			dst[j*dstStep+i] = v
+		}
+	}
+}

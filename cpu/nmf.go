@@ -1,0 +1,182 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mathext"
+
+	"github.com/gpufit/gpufit/cpu/internal/update"
+	"github.com/gpufit/gpufit/internal/parallel"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+func (b *Backend) updates() *update.Routines { return update.Sets[string(b.isa)] }
+
+// nmfPass is a kernels.NMFPass on the host.
+type nmfPass struct {
+	kernels.NMFPass
+	*update.Routines
+	run        *matrixRun
+	own, other *factor
+}
+
+func (r *matrixRun) pass(p kernels.NMFPass) (nmfPass, error) {
+	own, other, err := kernels.Own[*factor](p.Own, p.Other)
+	return nmfPass{p, r.backend.updates(), r, own, other}, err
+}
+
+func (r *matrixRun) Update(pass kernels.NMFPass, rule kernels.Multiplicative, repeats int) (kernels.UpdateSums, error) {
+	p, err := r.pass(pass)
+	if err == nil {
+		err = p.ValidateUpdate(r.matrix, rule, repeats)
+	}
+	switch {
+	case err != nil:
+		return kernels.UpdateSums{}, err
+	case r.matrix.Dense != nil:
+		return p.updateDense(rule, repeats), nil
+	}
+	return p.updateSparse(rule, repeats), nil
+}
+
+func (r *matrixRun) Loss(pass kernels.NMFPass) (float64, error) {
+	p, err := r.pass(pass)
+	if err == nil {
+		err = p.Validate(r.matrix)
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case r.matrix.Dense != nil:
+		return p.denseLoss(), nil
+	}
+	return p.sparseLoss(), nil
+}
+
+// terms returns the loss of some values, given their means.
+func (p nmfPass) terms(values, means []float32) (sum float64) {
+	if means = means[:len(values)]; p.Divergence == kernels.Frobenius && p.Observed {
+		for i, x := range values {
+			d := float64(x - means[i])
+			sum += d * d
+		}
+		return sum / 2
+	}
+	for i, x := range values {
+		sum += p.Term(float64(x), float64(means[i]))
+	}
+	return sum
+}
+
+// rescaler applies a rule to the rows of one job, and keeps their sums.
+type rescaler struct {
+	rule                  kernels.Multiplicative
+	routines              *update.Routines
+	scale                 update.ScaleFunc
+	rank                  int
+	rate, below           []float32
+	totals, spare         []float32
+	shapes, logGammaPrior float64
+}
+
+func (b *Backend) newRescaler(own *factor, rule kernels.Multiplicative) *rescaler {
+	n, space := own.stride, largeSlice[float32](4*own.stride)
+	s := &rescaler{rule: rule, routines: b.updates(), scale: b.updates().Scale, rank: own.cols, rate: space[:n], below: space[n : 2*n], totals: space[2*n : 3*n], spare: space[3*n:]}
+	copy(s.rate, rule.Rate)
+	for k := own.cols; k < n; k++ {
+		s.rate[k] = float32(math.Inf(1))
+	}
+	if rule.Geometric {
+		s.scale = b.updates().ScaleGeometric
+		s.logGammaPrior, _ = math.Lgamma(float64(rule.Prior))
+	}
+	return s
+}
+
+// apply updates a row from its sums; d may be nil. Only a last update is counted.
+func (s *rescaler) apply(row, sum, d []float32, last bool) {
+	rate, totals := s.rate, s.spare
+	if d != nil {
+		rate = s.below
+		copy(rate, s.rate)
+		s.routines.Add(rate, d)
+	}
+	if last {
+		if totals = s.totals; s.rule.Measure {
+			s.measure(row[:s.rank], sum)
+		}
+	}
+	s.scale(row, sum, rate, totals, s.rule.Prior, s.rule.L2)
+}
+
+func (s *rescaler) measure(row, sum []float32) {
+	prior := float64(s.rule.Prior)
+	for k, a := range row {
+		// Most shapes are next to the prior, where the term is −(n − prior)²·ψ′/2.
+		if extra := float64(a * sum[k]); extra > 1e-3*prior {
+			logGamma, _ := math.Lgamma(prior + extra)
+			s.shapes += logGamma - s.logGammaPrior - extra*mathext.Digamma(prior+extra)
+		}
+	}
+}
+
+// eachRescaler runs numbered jobs, and adds up their sums in order.
+func (b *Backend) eachRescaler(own *factor, rule kernels.Multiplicative, jobs int, do func(s *rescaler, worker, job int)) kernels.UpdateSums {
+	width := own.cols + 1
+	workers, parts := make([]*rescaler, b.threads), make([]float64, jobs*width)
+	parallel.For(b.threads, jobs, func(worker, job int) {
+		if workers[worker] == nil {
+			workers[worker] = b.newRescaler(own, rule)
+		}
+		s, part := workers[worker], parts[job*width:][:width]
+		clear(s.totals)
+		s.shapes = 0
+		do(s, worker, job)
+		for k := range own.cols {
+			part[k] = float64(s.totals[k])
+		}
+		part[own.cols] = s.shapes
+	})
+	total := make([]float64, width)
+	for part := range slices.Chunk(parts, width) {
+		floats.Add(total, part)
+	}
+	return kernels.UpdateSums{Means: total[:own.cols], Shapes: total[own.cols]}
+}
+
+// factorJobRows is the number of a factor's rows in a job that reads each once.
+const factorJobRows = 512
+
+// Rescale implements kernels.NMFBackend.
+func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative) error {
+	f, err := kernels.OwnAll[*factor](own, s, d)
+	if err == nil {
+		err = rule.Validate(own, s, d)
+	}
+	if err != nil {
+		return err
+	}
+	b.eachRescaler(f[0], rule, roundUp(f[0].rows, factorJobRows)/factorJobRows, func(s *rescaler, _, job int) {
+		for r := job * factorJobRows; r < min((job+1)*factorJobRows, f[0].rows); r++ {
+			s.apply(f[0].row(r), f[1].row(r), f[2].row(r), false)
+		}
+	})
+	return nil
+}
+
+// Extrapolate implements kernels.NMFBackend.
+func (b *Backend) Extrapolate(out, from, to kernels.Factor, step float32) error {
+	f, err := kernels.OwnAll[*factor](out, from, to)
+	if err == nil {
+		err = kernels.ValidateAlike(out, from, to)
+	}
+	if err != nil {
+		return err
+	}
+	parallel.Ranges(b.threads, len(f[0].values), factorJobRows*f[0].stride, func(_, lo, hi int) {
+		b.updates().Extrapolate(f[0].values[lo:hi], f[1].values[lo:hi], f[2].values[lo:hi], step)
+	})
+	return nil
+}

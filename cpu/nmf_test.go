@@ -1,0 +1,12 @@
+package cpu_test
+
+import (
+	"testing"
+
+	"github.com/gpufit/gpufit/cpu"
+	"github.com/gpufit/gpufit/kernels/kerneltest"
+)
+
+func TestNMFConformance(t *testing.T) {
+	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) { kerneltest.NMF(t, true, open(1), open(5)) })
+}

@@ -1,0 +1,94 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// rescaler is a rule, uploaded for one factor.
+type rescaler struct {
+	own     *factor
+	rule    kernels.Multiplicative
+	slots   int
+	rates   buffer[float32]
+	partial buffer[float64]
+}
+
+func (b *Backend) newRescaler(own *factor, rule kernels.Multiplicative) (s rescaler, err error) {
+	const wantedThreads, leastRows = 1 << 18, 8
+	s = rescaler{own: own, rule: rule, slots: min(ceilDiv(own.rows, leastRows), wantedThreads/own.stride)}
+	if s.partial, err = own.sums.reserve(b, (s.slots+1)*2*own.stride); err != nil {
+		return s, err
+	}
+	rates := make([]float32, own.cols)
+	copy(rates, rule.Rate)
+	s.rates, err = own.floats.reserve(b, len(rates))
+	return s, cmp.Or(err, s.rates.upload(rates))
+}
+
+// apply takes the sums S and D. D may be empty.
+func (s rescaler) apply(above, below buffer[float32]) error {
+	f, r := s.own, s.rule
+	return f.backend.launch("nmf.rescale", cover(s.slots*f.stride, nmfThreads),
+		f.values, above, below, s.rates, f.rows, f.cols, f.stride, s.slots, r.Prior, r.L2, r.Geometric, r.Measure, s.partial)
+}
+
+// Rescale implements kernels.NMFBackend.
+func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative) error {
+	f, err := kernels.OwnAll[*factor](own, s, d)
+	if err == nil {
+		err = rule.Validate(own, s, d)
+	}
+	if err != nil {
+		return err
+	}
+	r, err := b.newRescaler(f[0], rule)
+	if err != nil {
+		return err
+	}
+	return r.apply(f[1].values, f[2].values)
+}
+
+// Descend implements kernels.NMFBackend.
+func (b *Backend) Descend(d kernels.Descent) (float64, error) {
+	const sharedFloats, mostRows = 12 << 10, 128
+	f, err := kernels.OwnAll[*factor](d.Out, d.Start, d.Targets)
+	if err == nil {
+		err = d.Validate()
+	}
+	if err != nil {
+		return 0, err
+	}
+	out := f[0]
+	small := slices.Concat(restride(d.Gram, out.cols, out.stride), d.Steps())
+	gram, err := out.floats.reserve(b, len(small))
+	if err := cmp.Or(err, gram.upload(small)); err != nil {
+		return 0, err
+	}
+	height := mostRows
+	for (height+1)*out.stride > sharedFloats {
+		height /= 2
+	}
+	g := cover(out.rows, height)
+	g.shared = 4 * (height + 1) * out.stride
+	return b.totalOf(out, out.rows, func(fits buffer[float64]) error {
+		return b.launch("nmf.descend", g, out.values, f[1].values, f[2].values, gram, out.rows, out.cols, out.stride, d.L1, d.Sweeps, fits)
+	})
+}
+
+// Extrapolate implements kernels.NMFBackend.
+func (b *Backend) Extrapolate(out, from, to kernels.Factor, step float32) error {
+	f, err := kernels.OwnAll[*factor](out, from, to)
+	if err == nil {
+		err = kernels.ValidateAlike(out, from, to)
+	}
+	if err != nil {
+		return err
+	}
+	n := f[0].values.length
+	return b.launch("nmf.extrapolate", cover(n, nmfThreads), f[0].values, f[1].values, f[2].values, n, step)
+}
