@@ -59,7 +59,7 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 		}
 	}
 	if first := slices.IndexFunc(p.kinds, func(k columnKind) bool { return k.filled > 0 }); p.numeric != nil && p.role[roleID] < 0 &&
-		first >= 0 && p.spare[first] && !p.kinds[first].numeric && (p.transpose || p.isDistinct(first)) {
+		first >= 0 && p.spare[first] && !p.kinds[first].numeric && (p.transpose || p.isDistinct(first) && !p.holdsDocuments(first)) {
 		p.role[roleID] = first
 	}
 	p.keepBlank = len(t.names)-len(p.vacant) == 1 || p.role[roleID] < 0 && (p.text != nil || l.AllowMissing)

@@ -116,6 +116,19 @@ func (t *table) isDistinct(c int) bool {
 	return true
 }
 
+// holdsDocuments reports whether a column has sentences that seldom recur. A
+// model file keeps ids and labels, so such a column gets neither role unasked.
+func (p *plan) holdsDocuments(c int) bool {
+	kind, seen := p.kinds[c], map[string]bool{}
+	if kind.words < 3 || kind.bytes < 24 {
+		return isAmong(p.names[c], textNames) && kind.words >= 2
+	}
+	for _, row := range p.rows {
+		seen[row.cell(c)] = true
+	}
+	return 2*len(seen) > kind.filled || kind.bytes > 100
+}
+
 // countsRows reports whether a column just numbers the rows.
 func (t *table) countsRows(c int) bool {
 	if len(t.rows) < 20 || t.headerless || len(t.names) < 3 {
@@ -157,7 +170,7 @@ func (l *loader) namedRoles(p *plan) error {
 // spare ones, and gives the likeliest of each its role if that is open.
 func (p *plan) usualRoles() {
 	take := func(r role, c int, fits bool) {
-		if c < 0 || !p.spare[c] {
+		if c < 0 || !p.spare[c] || p.holdsDocuments(c) {
 			return
 		}
 		if p.spare[c] = false; p.role[r] < 0 && fits {
