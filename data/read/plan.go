@@ -58,8 +58,8 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 			return nil, err
 		}
 	}
-	if first := slices.IndexFunc(p.kinds, func(k columnKind) bool { return k.filled > 0 }); p.numeric != nil && p.role[roleID] < 0 &&
-		first >= 0 && p.spare[first] && !p.kinds[first].numeric && (p.transpose || p.isDistinct(first) && !p.holdsDocuments(first)) {
+	if first := slices.IndexFunc(p.kinds, func(k columnKind) bool { return k.filled > 0 }); (p.numeric != nil || p.headerless) && p.role[roleID] < 0 &&
+		first >= 0 && p.spare[first] && !p.kinds[first].numeric && (p.transpose || p.distinct(first) == len(p.rows) && !p.holdsDocuments(first)) {
 		p.role[roleID] = first
 	}
 	p.keepBlank = len(t.names)-len(p.vacant) == 1 || p.role[roleID] < 0 && (p.text != nil || l.AllowMissing)

@@ -34,7 +34,7 @@ func (o *Options) asked(r role) string { return [roles]string{o.ID, o.Label, o.T
 // The usual names of columns, the likeliest first.
 var (
 	idNames    = []string{"id", "_id", "doc_id", "docid", "document_id"}
-	indexNames = []string{"", "index", "unnamed: 0", "__index_level_0__", "rownames", "row.names", "...1", "#"}
+	indexNames = []string{"", "index", "level_0", "rownames", "row.names", "...1", "#"}
 	labelNames = []string{"label", "labels", "class", "target", "category", "cluster"}
 	textNames  = []string{"text", "full_text", "body", "content", "document", "message", "abstract", "review", "comment", "tweet"}
 )
@@ -104,29 +104,28 @@ func findColumns(names, wanted []string, flag string) (columns []int, err error)
 	return columns, nil
 }
 
-// isDistinct reports whether a column's sample could identify its rows.
-func (t *table) isDistinct(c int) bool {
-	seen := map[string]bool{"": true}
+// distinct counts the different values in a column's sample.
+func (t *table) distinct(c int) int {
+	seen := map[string]bool{}
 	for _, row := range t.rows {
-		if seen[row.cell(c)] {
-			return false
-		}
 		seen[row.cell(c)] = true
 	}
-	return true
+	delete(seen, "")
+	return len(seen)
 }
+
+// isDistinct reports whether a column's sample could identify its rows, but for
+// the odd one that is repeated or has no value.
+func (t *table) isDistinct(c int) bool { return 20*t.distinct(c) >= 19*len(t.rows) }
 
 // holdsDocuments reports whether a column has sentences that seldom recur. A
 // model file keeps ids and labels, so such a column gets neither role unasked.
 func (p *plan) holdsDocuments(c int) bool {
-	kind, seen := p.kinds[c], map[string]bool{}
+	kind := p.kinds[c]
 	if kind.words < 3 || kind.bytes < 24 {
 		return isAmong(p.names[c], textNames) && kind.words >= 2
 	}
-	for _, row := range p.rows {
-		seen[row.cell(c)] = true
-	}
-	return 2*len(seen) > kind.filled || kind.bytes > 100
+	return 2*p.distinct(c) > kind.filled || kind.bytes > 100
 }
 
 // countsRows reports whether a column just numbers the rows.
@@ -188,10 +187,15 @@ func (p *plan) usualRoles() {
 			take(roleID, c, p.isDistinct(c))
 		}
 	}
+	// pandas writes its index first in text, and last in Parquet. A table that is
+	// read and saved again gains one more each time.
+	first, leading := true, true
 	for c, name := range p.names {
-		// pandas writes its index first in text, and last in Parquet.
-		first := !slices.ContainsFunc(p.kinds[:min(c, 8)], func(k columnKind) bool { return k.filled > 0 })
-		if p.kinds[c].filled > 0 && (first && (isAmong(name, indexNames) || p.countsRows(c)) || strings.HasPrefix(name, "__index_level_")) && len(p.names) > 1 {
+		if p.kinds[c].filled == 0 || len(p.names) == 1 {
+			continue
+		}
+		leading = leading && (isAmong(name, indexNames) || strings.HasPrefix(name, "Unnamed: 0") || first && p.countsRows(c))
+		if first = false; leading || strings.HasPrefix(name, "__index_level_") {
 			take(roleID, c, true)
 		}
 	}

@@ -88,7 +88,7 @@ func TestTextTables(t *testing.T) {
 		{name: "blank with no id", files: file("t.csv", "text,label\nant,u\n,\n\nbee,v\n,\n"), want: "u: ant | : | v: bee"},
 		{name: "NA is a word", files: file("t.csv", "id,text\n007,null\n1.50,NA\n"), want: "007: null | 1.50: na"},
 		{name: "no header", files: file("t.tsv", "ham\tant bee\nspam\t\"cat\" dog\nham\t\"eel\n"), opts: Options{Label: "1"}, want: "ham: ant bee | spam: cat dog | ham: eel"},
-		{name: "numbered ids", files: file("t", "d1\tant bee cat\nd2\tdog eel fox\n"), want: "ant bee cat | dog eel fox"},
+		{name: "numbered ids", files: file("t", "d1\tant bee cat\nd2\tdog eel fox\n"), want: "d1: ant bee cat | d2: dog eel fox"},
 		{name: "indented prose", files: file("t", "\tant\n\tbee\n"), want: "ant | bee"},
 		{name: "title like a name", files: file("t.csv", "Review\nid,text\n1,ant\n2,bee\n"), want: "1: ant | 2: bee"},
 		{name: "title", files: file("t.csv", "My posts\n\ntext\nant\nbee\n"), want: "ant | bee"},
