@@ -72,6 +72,18 @@ type Schema struct {
 	InputWidth   int      `json:"input_width,omitempty"`
 	InputColumns []uint32 `json:"input_columns,omitempty"`
 	Numbered     bool     `json:"numbered,omitempty"`
+
+	// Given settles what a like input leaves open.
+	Given Given `json:"given,omitzero"`
+}
+
+// Given holds the reading options of the same names, where the user set them.
+type Given struct {
+	Format  string `json:"format,omitempty"`
+	Glob    string `json:"glob,omitempty"`
+	Sheet   string `json:"sheet,omitempty"`
+	Header  string `json:"header,omitempty"`
+	Decimal string `json:"decimal,omitempty"`
 }
 
 // Column returns the name of column c, or its number from 0 where it has none.

@@ -130,6 +130,9 @@ func (l *loader) chooseStyle(t *table, columns []int) (numberStyle, error) {
 			}
 		}
 	}
+	if mark := l.remembered().Decimal; doubt != nil && (mark == "." || mark == ",") {
+		return numberStyle{mark[0], true}, nil
+	}
 	if t.separator == ';' {
 		return numberStyle{point: ','}, doubt
 	}

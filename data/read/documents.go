@@ -116,6 +116,9 @@ func (l *loader) readLines(in *stream) (*part, error) {
 // its label the first sub-folder on that path.
 func (l *loader) readFolder(in input) (*part, error) {
 	p, rest := &part{text: true}, in.files
+	if glob := l.remembered().Glob; l.Glob == "" && glob != "" && !in.isLooseFiles() && matches(glob, relative(in.path, rest[0])) {
+		l.notice("reading the files that match %q, as at the fit; see --glob", glob)
+	}
 	var binary []string
 	next := func(int) (files []string, more bool, _ error) {
 		n := min(len(rest), 16)

@@ -219,6 +219,8 @@ func (l *loader) sniffTable(sample block) Format {
 	switch {
 	case l.Text != "" || len(l.Columns) > 0 && d.separator != noSeparator:
 		return CSV
+	case Format(l.remembered().Format) == Lines && !l.namesAColumn(rows):
+		return Lines
 	case d.separator == '\t' && agreement >= 0.9 && len(rows) > 1 && kindOf(rows, 0).filled > len(rows)/2: // not indented prose
 		return TSV
 	case d.separator != noSeparator && (l.namesAColumn(rows) || numericShare(rows) >= 0.5):

@@ -1,9 +1,12 @@
 package read
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/xuri/excelize/v2"
 )
 
 func TestDocumentsAreNotTakenForIDsOrLabels(t *testing.T) {
@@ -35,6 +38,57 @@ func TestOneLostIDDoesNotCostTheOthers(t *testing.T) {
 	}
 	inFolder(t, "t.csv", table)
 	if got := render(mustLoad(t, Options{}, "t.csv")); !strings.HasPrefix(got, ": ant | p0: bee") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAFirstDocumentIsNotLostAsAHeader(t *testing.T) {
+	check(t, []example{
+		{name: "unspaced", files: file("t.csv", strings.Repeat("春", 20)+"\nant\n"), want: strings.Repeat("春春 ", 19) + "| ant"},
+		{name: "in doubt", files: file("t.csv", "great bread\nant\n"), want: "ant", notice: "pass --header no if it is a document"},
+	})
+}
+
+// workbook returns an .xlsx file that fill has written in.
+func workbook(t *testing.T, fill func(*excelize.File) error) string {
+	book := excelize.NewFile()
+	var out strings.Builder
+	if err := errors.Join(fill(book), book.Write(&out)); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestTheTrainingInputNeedsNoFlagsAgain(t *testing.T) {
+	sheets := workbook(t, func(book *excelize.File) error {
+		_, err := book.NewSheet("More")
+		return errors.Join(err, book.SetSheetCol("Sheet1", "A1", &[]string{"text", "ant", "bee"}), book.SetSheetCol("More", "A1", &[]string{"text", "bee"}))
+	})
+	for _, e := range []example{
+		{name: "no header", files: file("t.csv", "great bread\nant\n"), opts: Options{Header: "no"}},
+		{name: "no header above numbers", files: file("t.csv", "0,1\n5,3\n"), opts: Options{Header: "no"}},
+		{name: "numbers as names", files: file("t.csv", "5,20\n1,3\n"), opts: Options{Header: "yes"}},
+		{name: "decimal", files: file("t.tsv", "x\ty\n1,234\t5\n"), opts: Options{Decimal: ","}},
+		{name: "sheet", files: file("t.xlsx", sheets), opts: Options{Sheet: "more"}},
+		{name: "lines", files: file("t", "fox\tant bee cat\ngnu\tdog eel ant\n"), opts: Options{Format: Lines}},
+		{name: "a file a document", files: file("a.txt", "ant\nbee\n"), opts: Options{Format: Folder}},
+		{name: "glob", files: file("d/a.txt", "ant", "d/b.md", "ant"), paths: file("d"), opts: Options{Glob: "*.txt"}},
+	} {
+		t.Run(e.name, func(t *testing.T) {
+			inFolder(t, e.files...)
+			path := append(e.paths, e.files[0])[0]
+			set := mustLoad(t, e.opts, path)
+			if again := mustLoad(t, Options{Like: &set.Schema}, path); render(again) != render(set) {
+				t.Errorf("got %s, want %s", render(again), render(set))
+			}
+		})
+	}
+}
+
+func TestANewInputOverridesWhatWasGiven(t *testing.T) {
+	inFolder(t, "d/a.csv", "great bread\nant\n", "e/b.tsv", "Text\nant\n")
+	set := mustLoad(t, Options{Header: "no", Glob: "*.csv", Sheet: "More"}, "d")
+	if got := render(mustLoad(t, Options{Like: &set.Schema}, "e")); got != "ant" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // sampleRows is how many rows decide a table's layout and its columns' kinds.
@@ -75,6 +77,9 @@ func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
 		t.names, t.headerless, t.rows, t.first = numbersFromOne(width), true, rows[titles:], top.line
 		return t, nil
 	}
+	if name := top.cells[0]; l.Header == "" && width == 1 && !kindOf(body, 0).numeric && !isAmong(name, textNames) && !l.isAskedFor(name) {
+		l.notice("%s %d is read as the column's name; pass --header no if it is a document", unit, top.line)
+	}
 	t.header = top.cells
 	t.rows = slices.DeleteFunc(body, func(r sampleRow) bool { return slices.Equal(r.cells, top.cells) })
 	for _, name := range top.cells {
@@ -139,6 +144,10 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 	if l.Header != "" {
 		return l.Header == "yes", nil
 	}
+	if l.Like != nil && len(l.Like.Columns) > 1 && !l.Like.Numbered && l.remembered().Header == "yes" && endsWith(top.cells, l.Like.Columns) {
+		return true, nil
+	}
+	denied := l.remembered().Header == "no"
 	var numbers []string // the cells of top that are numbers, above numbers
 	var prose, recurs bool
 	for c, name := range top.cells {
@@ -151,15 +160,15 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 		case kind.numeric && kind.filled > 0 && !isMissing(name):
 			return true, nil
 		case name != "":
-			prose = prose || len(strings.Fields(name)) >= 6 && !strings.ContainsAny(name[len(name)-1:], "?:")
+			prose = prose || isSentence(name)
 			stem := strings.TrimRight(name, "0123456789") // doc1 is no name for doc2 and doc3
 			recurs = recurs || slices.ContainsFunc(body, func(r sampleRow) bool {
 				return (r.cell(c) == name || stem != name && strings.TrimRight(r.cell(c), "0123456789") == stem) && !slices.Equal(r.cells, top.cells)
 			})
 		}
 	}
-	if numbers == nil {
-		return !prose && !recurs, nil
+	if numbers == nil || denied {
+		return !prose && !recurs && !denied, nil
 	}
 	if recurs || !isSeries(numbers) || slices.ContainsFunc(body[:min(len(body), 3)], func(r sampleRow) bool { return len(numbers) > 3 && isSeries(r.cells[min(1, len(r.cells)):]) }) {
 		return false, nil
@@ -174,6 +183,23 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 		return false, errors.New("these numbers could be data or the columns' names; pass --header yes or --header no")
 	}
 	return false, nil
+}
+
+func endsWith(cells, names []string) bool {
+	return slices.Equal(cells[max(len(cells)-len(names), 0):], names)
+}
+
+// isSentence reports whether a cell is too long for a name, and is not a
+// survey's question.
+func isSentence(cell string) bool {
+	unspaced := 0
+	for _, r := range cell {
+		if unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Thai) {
+			unspaced++
+		}
+	}
+	last, _ := utf8.DecodeLastRuneInString(cell)
+	return len(strings.Fields(cell))+unspaced/3 >= 6 && !strings.ContainsRune("?:？：", last)
 }
 
 // isSeries reports whether cells are two or more whole numbers that rise evenly.

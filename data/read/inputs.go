@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -103,7 +104,7 @@ func resolvePath(path string, opts *Options) ([]input, error) {
 			return resolveFolder(path, opts)
 		}
 	}
-	if opts.Format == Folder {
+	if opts.Format == Folder || opts.Format == "" && Format(opts.remembered().Format) == Folder && isDocument(path) {
 		return []input{{path: path, format: Folder, files: []string{path}}}, nil
 	}
 	if files := tenXFiles(path); files != nil && (opts.Format == "" || opts.Format == TenX) {
@@ -115,8 +116,16 @@ func resolvePath(path string, opts *Options) ([]input, error) {
 	return []input{{path: path}}, nil
 }
 
+// isDocument reports whether a file is named as plain text is.
+func isDocument(path string) bool {
+	return path != "-" && slices.Contains([]string{"", ".txt", ".md"}, filepath.Ext(plainName(path)))
+}
+
 func resolveFolder(dir string, opts *Options) ([]input, error) {
-	files, err := listFolder(dir, opts.Glob)
+	files, err := listFolder(dir, cmp.Or(opts.Glob, opts.remembered().Glob))
+	if err != nil && opts.Glob == "" && opts.remembered().Glob != "" {
+		files, err = listFolder(dir, "")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,8 @@ type Options struct {
 	// words and numeric columns are matched by name (by position where either
 	// side has no names), and unknown words are counted in Set.Unknown. Its
 	// id, label, time and weight columns are used where the input has them.
-	// Tokenizer and the pruning options are ignored.
+	// Its Given options settle what the input leaves open. Tokenizer and the
+	// pruning options are ignored.
 	Like *data.Schema
 
 	// Threads is the number of goroutines that parse; 0 means every processor.
@@ -128,6 +129,14 @@ func (o *Options) Validate() error {
 		return err
 	}
 	return o.limits().Validate()
+}
+
+// remembered returns what the user said of the model's training input.
+func (o *Options) remembered() data.Given {
+	if o.Like == nil {
+		return data.Given{}
+	}
+	return o.Like.Given
 }
 
 func (o *Options) limits() text.Limits {

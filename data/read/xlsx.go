@@ -115,6 +115,10 @@ func (l *loader) chooseSheet(book *excelize.File) (*sheet, []sampleRow, error) {
 	if l.Sheet != "" && findColumn(names, l.Sheet) < 0 {
 		return nil, nil, fmt.Errorf("it has no sheet %s; its sheets are %s", quote(l.Sheet), listOf(names, 20))
 	}
+	wanted := l.Sheet
+	if before := l.remembered().Sheet; wanted == "" && findColumn(names, before) >= 0 {
+		wanted = before
+	}
 	properties, err := book.GetWorkbookProps()
 	if err != nil {
 		return nil, nil, err
@@ -122,7 +126,7 @@ func (l *loader) chooseSheet(book *excelize.File) (*sheet, []sampleRow, error) {
 	var best *sheet
 	var bestRows []sampleRow
 	for _, name := range names {
-		if visible, _ := book.GetSheetVisible(name); l.Sheet == "" && !visible || l.Sheet != "" && !sameName(name, l.Sheet) {
+		if visible, _ := book.GetSheetVisible(name); wanted == "" && !visible || wanted != "" && !sameName(name, wanted) {
 			continue
 		}
 		s := &sheet{book, name, map[int]bool{}, map[int]bool{}, properties.Date1904 != nil && *properties.Date1904}
