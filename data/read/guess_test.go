@@ -92,3 +92,14 @@ func TestANewInputOverridesWhatWasGiven(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestInputsThatNeedAnotherCall(t *testing.T) {
+	const bag = "1\n2\n1\n1 2 3\n"
+	check(t, []example{
+		{name: "a UCI folder", files: file("d/docword.x.txt", bag, "d/vocab.x.txt", "ant\nbee\n"), paths: file("d"), want: `error: "docword.x.txt" suggests a bag of words`},
+		{name: "an LDA-C folder", files: file("d/x.dat", "1 1:3\n", "d/vocab.txt", "ant\nbee\n"), paths: file("d"), want: `error: "vocab.txt" suggests a bag of words`},
+		{name: "documents after all", files: file("d/vocab.txt", "ant\nbee\n"), paths: file("d"), opts: Options{Format: Folder}, want: "vocab.txt: ant bee"},
+		{name: "no vocabulary", files: file("docword.x.txt", bag), want: " | 0 3", notice: "--vocab names them"},
+		{name: "wrapped records", files: file("t.json", `{"data":[{"text":"ant bee cat"},{"text":"dog eel fox"}]}`), want: "error: one object with the rows inside it"},
+	})
+}

@@ -116,6 +116,11 @@ func resolvePath(path string, opts *Options) ([]input, error) {
 	return []input{{path: path}}, nil
 }
 
+func isPartOfABag(path string) bool {
+	name := plainName(path)
+	return strings.HasPrefix(name, "docword.") || strings.HasPrefix(name, "vocab.") || strings.HasSuffix(name, ".vocab")
+}
+
 // isDocument reports whether a file is named as plain text is.
 func isDocument(path string) bool {
 	return path != "-" && slices.Contains([]string{"", ".txt", ".md"}, filepath.Ext(plainName(path)))
@@ -144,6 +149,9 @@ func resolveFolder(dir string, opts *Options) ([]input, error) {
 		} else if opts.Format == TenX {
 			return nil, errNotTenX
 		}
+	}
+	if i := slices.IndexFunc(files, isPartOfABag); i >= 0 && len(files) <= 10 && opts.Format == "" && opts.Glob == "" {
+		return nil, fmt.Errorf("%s suggests a bag of words: name the file of counts, with --vocab for its words, or pass --format folder if these are documents", quote(relative(dir, files[i])))
 	}
 	folder := input{path: dir, format: Folder}
 	for _, file := range files {

@@ -37,7 +37,9 @@ func (l *loader) readJSON(in *stream) (*part, error) {
 		}
 	}
 	p, err := l.makePlan(t, JSONLines)
-	if err != nil {
+	if err != nil && len(t.rows) == 1 && slices.ContainsFunc(t.names, func(name string) bool { return strings.Contains(name, "[1]") }) {
+		return nil, errors.New(`it is one object with the rows inside it; save a record a line, as pandas does with orient="records", lines=True, or jq -c '.data[]'`)
+	} else if err != nil {
 		return nil, err
 	}
 	keys, sink := &jsonKeys{plan: p, places: positions(t.names), seen: make([]bool, len(t.names))}, l.newSink(p)

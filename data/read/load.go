@@ -248,6 +248,9 @@ func (l *loader) nameColumns(p *part) error {
 		l.notice("the words are from %s", path)
 		return p.name(words, path)
 	}
+	if p.columns == nil && l.Like == nil && (p.words || l.Want == WantTokens) {
+		l.notice("the words have only numbers; --vocab names them")
+	}
 	return nil
 }
 
