@@ -103,3 +103,15 @@ func TestInputsThatNeedAnotherCall(t *testing.T) {
 		{name: "wrapped records", files: file("t.json", `{"data":[{"text":"ant bee cat"},{"text":"dog eel fox"}]}`), want: "error: one object with the rows inside it"},
 	})
 }
+
+func TestMergedCellsAndRoundedIDs(t *testing.T) {
+	merged := workbook(t, func(book *excelize.File) error {
+		return errors.Join(book.SetSheetCol("Sheet1", "A1", &[]string{"label", "u", "", "", "v", ""}),
+			book.SetSheetCol("Sheet1", "B1", &[]string{"text", "ant", "bee", "cat", "dog", "eel"}),
+			book.MergeCell("Sheet1", "A5", "A6"), book.MergeCell("Sheet1", "A2", "A3"))
+	})
+	check(t, []example{
+		{name: "merged", files: file("t.xlsx", merged), want: "u: ant | u: bee | : cat | v: dog | v: eel"},
+		{name: "rounded", files: file("t.csv", "id,text\n1.23457E+18,ant\n"), want: "1.23457E+18: ant", notice: "stored as rounded numbers"},
+	})
+}

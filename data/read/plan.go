@@ -254,7 +254,15 @@ func (l *loader) announce(p *plan) {
 	if left != nil {
 		said = append(said, "not used (see --text and --columns): "+listOf(left, 12))
 	}
+	if c := p.role[roleID]; c >= 0 && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return isRounded(r.cell(c)) }) {
+		l.notice("some ids are stored as rounded numbers, like 1.23E+18; to keep every digit, save them as text")
+	}
 	if len(said) > 1 || p.text != nil && l.Text == "" {
 		l.notice("%s", strings.Join(said, "; "))
 	}
+}
+
+// isRounded recognises a long id that a spreadsheet has made a number of.
+func isRounded(id string) bool {
+	return strings.Contains(strings.ToLower(id), "e+") && looksNumeric(id)
 }

@@ -61,6 +61,10 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 	if err != nil {
 		return nil, err
 	}
+	merged, err := s.mergedRoles(p)
+	if err != nil {
+		return nil, err
+	}
 	sink, b, cells := l.newSink(p), p.newBatch(0), make([]cell, len(t.names))
 	err = s.each(true, func(row sampleRow) error {
 		if row.line < t.first {
@@ -72,6 +76,7 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 			v, end := scanNumber(text, 0, '.')
 			cells[c] = cell{text, v, end > 0 && end == len(text)}
 		}
+		merged.fill(cells, row.line)
 		if b.addWritten(cells, row.line); b.err == nil && row.line%1024 > 0 {
 			return nil
 		}
