@@ -92,8 +92,19 @@ func (l *loader) finishText() (err error) {
 	l.set.Corpus, l.set.Unknown = built.Corpus, built.Unknown
 	if schema := &l.set.Schema; l.Like == nil {
 		schema.Columns, schema.Width, schema.Tokenizer = built.Schema.Columns, built.Schema.Width, built.Schema.Tokenizer
+		l.suggestStopWords(schema.Columns)
 	}
 	return nil
+}
+
+// suggestStopWords speaks up where the default list does not suit the text.
+func (l *loader) suggestStopWords(words []string) {
+	if l.Tokenizer.StopWords != nil || l.Notice == nil {
+		return
+	}
+	if language := text.MissedLanguage(words); language != "" {
+		l.notice("the commonest words are function words (%s); --stopwords %s drops them", listOf(words, 3), language)
+	}
 }
 
 // readLines reads a document a line.

@@ -115,3 +115,10 @@ func TestMergedCellsAndRoundedIDs(t *testing.T) {
 		{name: "rounded", files: file("t.csv", "id,text\n1.23457E+18,ant\n"), want: "1.23457E+18: ant", notice: "stored as rounded numbers"},
 	})
 }
+
+func TestAnotherLanguageGetsAHint(t *testing.T) {
+	const german = "der die und ist zu das nicht sie sich ein mit den"
+	check(t, []example{{name: "German", files: file("t.txt", german), want: german, notice: "--stopwords german"}})
+	inFolder(t, "t.txt", "ant bee cat dog eel fox gnu die den hat hen owl")
+	mustLoad(t, Options{Format: Lines, Notice: func(message string) { t.Error(message) }}, "t.txt")
+}

@@ -161,3 +161,22 @@ func readStopWords(path string) ([]string, error) {
 	}
 	return words, nil
 }
+
+// MissedLanguage names the language whose stop words are many of a text's
+// commonest words, or returns "". The words are in order of falling frequency.
+func MissedLanguage(words []string) (name string) {
+	const top = 20
+	most := top / 2
+	for _, l := range languages {
+		stop, found := setOf(foldList(builtinStopWords(l.name))), 0
+		for _, word := range words[:min(len(words), top)] {
+			if stop[word] {
+				found++
+			}
+		}
+		if found > most {
+			name, most = l.name, found
+		}
+	}
+	return name
+}
