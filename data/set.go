@@ -77,9 +77,10 @@ type Schema struct {
 	Given Given `json:"given,omitzero"`
 }
 
-// Given holds the reading options of the same names, where the user set them.
+// Given holds the reading options that the user set.
 type Given struct {
-	Format  string `json:"format,omitempty"`
+	// Folder says that each file named was one document.
+	Folder  bool   `json:"folder,omitempty"`
 	Glob    string `json:"glob,omitempty"`
 	Sheet   string `json:"sheet,omitempty"`
 	Header  string `json:"header,omitempty"`

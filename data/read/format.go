@@ -219,7 +219,7 @@ func (l *loader) sniffTable(sample block) Format {
 	switch {
 	case l.Text != "" || len(l.Columns) > 0 && d.separator != noSeparator:
 		return CSV
-	case Format(l.remembered().Format) == Lines && !l.namesAColumn(rows):
+	case l.Like != nil && Format(l.Like.Format) == Lines && !l.namesAColumn(rows):
 		return Lines
 	case d.separator == '\t' && agreement >= 0.9 && len(rows) > 1 && kindOf(rows, 0).filled > len(rows)/2: // not indented prose
 		return TSV

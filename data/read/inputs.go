@@ -104,7 +104,7 @@ func resolvePath(path string, opts *Options) ([]input, error) {
 			return resolveFolder(path, opts)
 		}
 	}
-	if opts.Format == Folder || opts.Format == "" && Format(opts.remembered().Format) == Folder && isDocument(path) {
+	if opts.Format == Folder || opts.Format == "" && opts.remembered().Folder && isDocument(path) {
 		return []input{{path: path, format: Folder, files: []string{path}}}, nil
 	}
 	if files := tenXFiles(path); files != nil && (opts.Format == "" || opts.Format == TenX) {

@@ -76,7 +76,7 @@ func newLoader(ctx context.Context, opts Options) (*loader, error) {
 	if l.Stdin == nil {
 		l.Stdin = os.Stdin
 	}
-	l.set.Schema.Given = data.Given{Format: string(l.Format), Glob: l.Glob, Sheet: l.Sheet, Header: l.Header, Decimal: l.Decimal}
+	l.set.Schema.Given = data.Given{Folder: l.Format == Folder, Glob: l.Glob, Sheet: l.Sheet, Header: l.Header, Decimal: l.Decimal}
 	if l.Like != nil {
 		l.set.Schema = *l.Like
 	}
