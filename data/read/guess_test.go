@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/gpufit/gpufit/data"
 )
 
 func TestDocumentsAreNotTakenForIDsOrLabels(t *testing.T) {
@@ -100,6 +102,7 @@ func TestInputsThatNeedAnotherCall(t *testing.T) {
 		{name: "an LDA-C folder", files: file("d/x.dat", "1 1:3\n", "d/vocab.txt", "ant\nbee\n"), paths: file("d"), want: `error: "vocab.txt" suggests a bag of words`},
 		{name: "documents after all", files: file("d/vocab.txt", "ant\nbee\n"), paths: file("d"), opts: Options{Format: Folder}, want: "vocab.txt: ant bee"},
 		{name: "no vocabulary", files: file("docword.x.txt", bag), want: " | 0 3", notice: "--vocab names them"},
+		{name: "counts cannot be stemmed", files: file("docword.x.txt", bag), opts: Options{Tokenizer: data.Tokenizer{Stem: "en"}}, want: "error: apply to raw text"},
 		{name: "wrapped records", files: file("t.json", `{"data":[{"text":"ant bee cat"},{"text":"dog eel fox"}]}`), want: "error: one object with the rows inside it"},
 	})
 }
