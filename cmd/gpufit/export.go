@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -43,7 +44,7 @@ func (a *app) exportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.guard(in, args[1:], args[:1], outputs...); err != nil {
+		if err := cmp.Or(a.guard(in, args[1:], args[:1], outputs...), in.checkOutside(dir, args[1:])); err != nil {
 			return err
 		}
 		return a.withOptionalInput(cmd.Context(), in, args[1:], job.Model, func(set *data.Set, backend kernels.Backend) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +82,7 @@ func (f *fitting) check(cmd *cobra.Command, paths []string) error {
 	if info, err := os.Stat(f.output); checkpoint.Path == "" && (err != nil || info.Mode().IsRegular()) {
 		checkpoint.Path = f.output + checkpointSuffix
 	}
-	return f.guard(f.in, paths, filesIn(f.config), f.output, checkpoint.Path)
+	return cmp.Or(f.guard(f.in, paths, filesIn(f.config), f.output, checkpoint.Path), checkNotData(f.output))
 }
 
 func (f *fitting) run(ctx context.Context, paths []string) (err error) {

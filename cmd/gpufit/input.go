@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +10,6 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/read"
 	"github.com/gpufit/gpufit/data/text"
-	"github.com/gpufit/gpufit/internal/atomicfile"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/catalog"
 )
@@ -95,44 +92,6 @@ func (a *app) options(in *input) (read.Options, error) {
 	var err error
 	opts.Tokenizer.StopWords, err = text.StopWords(in.stopWords)
 	return opts, err
-}
-
-// guard refuses outputs that cannot be written, or that would replace a file
-// that the command reads: one of the inputs at paths, a file that a flag names,
-// or one of others. Empty outputs are skipped.
-func (a *app) guard(in *input, paths, others []string, outputs ...string) error {
-	if err := in.check(); err != nil {
-		return err
-	}
-	files := slices.Concat(others, paths, []string{in.Vocab, in.ID, in.Label, in.Time, in.Weight}, strings.Split(in.stopWords, ","))
-	if len(paths) > 0 {
-		listed, err := read.Files(paths, in.Options)
-		if err != nil {
-			return err
-		}
-		files = append(files, listed...)
-	}
-	for i, output := range outputs {
-		if output == "" {
-			continue
-		}
-		if slices.ContainsFunc(outputs[:i], func(earlier string) bool { return atomicfile.Same(earlier, output) }) {
-			return fmt.Errorf("cannot write %s: two outputs have that name", output)
-		}
-		if slices.Contains(paths, "-") && isStdin(output) {
-			return fmt.Errorf("cannot write %s: it is the standard input", output)
-		}
-		if err := atomicfile.Check(output, files...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func isStdin(path string) bool {
-	stdin, stdinErr := os.Stdin.Stat()
-	file, err := os.Stat(path)
-	return stdinErr == nil && err == nil && file.Mode().IsRegular() && os.SameFile(stdin, file)
 }
 
 var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Numbers: read.WantNumbers, models.NumbersOrText: read.WantAny}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -19,7 +20,7 @@ func (a *app) prepareCommand() *cobra.Command {
 		if output == "" || output == "-" {
 			return usagef("name the corpus file to write with -o")
 		}
-		if err := a.guard(in, paths, nil, output); err != nil {
+		if err := cmp.Or(a.guard(in, paths, nil, output), checkNotData(output)); err != nil {
 			return err
 		}
 		opts, err := a.options(in)

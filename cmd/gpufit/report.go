@@ -31,7 +31,7 @@ func (a *app) reportCommand() *cobra.Command {
 		if output == "" || output == "-" {
 			return usagef("name the page with -o, such as -o report.html")
 		}
-		if err := a.guard(in, args[1:], args[:1], output); err != nil {
+		if err := cmp.Or(a.guard(in, args[1:], args[:1], output), checkNotData(output), in.checkOutside(output, args[1:])); err != nil {
 			return err
 		}
 		model, err := catalog.Load(args[0])

@@ -108,10 +108,8 @@ func parseList(text string) ([]int, error) {
 }
 
 func (s *selecting) run(ctx context.Context, paths []string) (err error) {
-	for _, path := range paths {
-		if s.in.Glob == "" && isWithin(s.Dir, path) {
-			return usagef("results in %s would later be read as part of the input %s: give -o a folder outside it, or give --glob", s.Dir, path)
-		}
+	if err := s.in.checkOutside(s.Dir, paths); err != nil {
+		return err
 	}
 	if err := s.guard(s.in, paths, nil); err != nil {
 		return err
@@ -137,18 +135,6 @@ func (s *selecting) run(ctx context.Context, paths []string) (err error) {
 		s.noticef("wrote %s and %s", table, plot)
 	}
 	return errors.Join(saveErr, s.print(selectObject(result), func(w io.Writer) { printSelection(w, result) }))
-}
-
-// isWithin reports whether path is folder, or is or would be somewhere below it.
-func isWithin(path, folder string) bool {
-	outer, statErr := os.Stat(folder)
-	path, err := filepath.Abs(path)
-	for ; statErr == nil && err == nil && outer.IsDir() && path != filepath.Dir(path); path = filepath.Dir(path) {
-		if atomicfile.Same(path, folder) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *selecting) compare(ctx context.Context, paths []string) (_ *selection.Result, err error) {
