@@ -86,7 +86,7 @@ def texts(folder: Path) -> Iterator[Case]:
             "CountVectorizer": lambda path: CountVectorizer(
                 stop_words="english",
                 min_df=5,
-                max_df=0.8,
+                max_df=0.95,
                 token_pattern=r"\b[^\W\d]{2,}\b",
             ).fit_transform(documents(path))
         }

@@ -1,5 +1,6 @@
 // Command readtime loads its arguments once and prints, as JSON, the seconds
-// that took and the size of the result. bench/reading.py runs it.
+// that took, up to a matrix of values or counts, and the size of the result.
+// bench/reading.py runs it.
 package main
 
 import (
@@ -22,13 +23,13 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	seconds := time.Since(start).Seconds()
 	var values []float32
 	if set.Dense != nil {
 		values = set.Dense.Values
 	} else {
 		values = set.Counts().Values
 	}
+	seconds := time.Since(start).Seconds()
 	sum := 0.0
 	for _, v := range values {
 		sum += float64(v)
