@@ -22,6 +22,7 @@ import (
 	"github.com/gpufit/gpufit/internal/npy"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/terms"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -49,13 +50,13 @@ const (
 )
 
 // Weighting is a way of turning counts of words into coordinates.
-type Weighting string
+type Weighting = terms.Weighting
 
 // The weightings.
 const (
-	BM25       Weighting = "bm25"
-	TFIDF      Weighting = "tfidf"
-	Unweighted Weighting = "none"
+	BM25       = terms.BM25
+	TFIDF      = terms.TFIDF
+	Unweighted = terms.Unweighted
 )
 
 // Config holds the settings of a fit. The zero value is a good default: 8
@@ -97,8 +98,8 @@ func (c *Config) Resolve() error {
 		return fmt.Errorf("the rows in a batch must be positive, not %d", c.Batch)
 	case !slices.Contains([]Distance{"", Euclidean, Cosine}, c.Distance):
 		return fmt.Errorf("the distance must be %s or %s, not %q", Euclidean, Cosine, c.Distance)
-	case !slices.Contains([]Weighting{"", BM25, TFIDF, Unweighted}, c.Weighting):
-		return fmt.Errorf("the weighting must be %s, %s or %s, not %q", BM25, TFIDF, Unweighted, c.Weighting)
+	case c.Weighting.Validate() != nil:
+		return c.Weighting.Validate()
 	case c.Standardize && (c.Distance == Cosine || c.Weighting == BM25 || c.Weighting == TFIDF):
 		return errors.New("standardising is for numbers under Euclidean distance: it cannot be joined with cosine distance or a weighting of words")
 	}

@@ -3,13 +3,13 @@ package kmeans
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/scaling"
+	"github.com/gpufit/gpufit/models/terms"
 )
 
 // space turns input rows into the points that are clustered: it weights their
@@ -20,7 +20,7 @@ type space struct {
 	Distance Distance `json:"distance"`
 	// Unit is the length, in reported distances, of one unit of the space.
 	Unit float64 `json:"unit"`
-	terms
+	terms.Weights
 	scaling *scaling.Scaling
 }
 
@@ -39,7 +39,7 @@ func learnSpace(set *data.Set, cfg *Config, threads int) (*space, placed, scalin
 	if err != nil {
 		return nil, placed{}, scaling.Moments{}, err
 	}
-	s.terms = learnTerms(cfg.Weighting, raw)
+	s.Weights = terms.Learn(cfg.Weighting, raw)
 	p, err := s.transform(raw, set)
 	if err != nil {
 		return nil, placed{}, scaling.Moments{}, err
@@ -93,7 +93,7 @@ func (s *space) layOut(set *data.Set) (kernels.Points, error) {
 
 func (s *space) transform(raw kernels.Points, set *data.Set) (p placed, err error) {
 	if s.Weighting != Unweighted {
-		if raw.Sparse, err = s.weigh(raw.Sparse, set); err != nil {
+		if raw.Sparse, err = s.Weigh(raw.Sparse, set); err != nil {
 			return p, err
 		}
 	}
@@ -127,7 +127,7 @@ func onSphere(raw kernels.Points, owned bool) placed {
 		} else {
 			_, values = p.Sparse.Row(r)
 		}
-		if !normalize(values) {
+		if !terms.Normalize(values) {
 			p.blank = append(p.blank, r)
 		}
 	}
@@ -143,19 +143,6 @@ func onSphere(raw kernels.Points, owned bool) placed {
 	return p
 }
 
-// normalize scales values to length 1, and reports whether they had any.
-func normalize(values []float32) bool {
-	square := kernels.SquaredNorm(values)
-	if square == 0 {
-		return false
-	}
-	factor := 1 / math.Sqrt(square)
-	for i, v := range values {
-		values[i] = float32(float64(v) * factor)
-	}
-	return true
-}
-
 func cloneDense(m *data.Dense) *data.Dense {
 	return &data.Dense{Rows: m.Rows, Cols: m.Cols, Values: slices.Clone(m.Values)}
 }
@@ -168,17 +155,12 @@ func (s *space) enter(centres *data.Dense) *data.Dense {
 	return cloneDense(s.scaling.Apply(centres))
 }
 
-const (
-	spaceMember = "space"
-	idfMember   = "idf"
-)
+const spaceMember = "space"
 
 func (s *space) encode(f *modelfile.File) {
 	f.PutJSON(spaceMember, s)
 	s.scaling.Encode(f)
-	if s.Weighting != Unweighted {
-		modelfile.Put(f, idfMember, s.idf)
-	}
+	s.PutWords(f)
 }
 
 func decodeSpace(f *modelfile.File, cols int) (s *space, err error) {
@@ -186,17 +168,14 @@ func decodeSpace(f *modelfile.File, cols int) (s *space, err error) {
 	if err := f.GetJSON(spaceMember, s); err != nil {
 		return nil, err
 	}
-	weighted := s.Weighting == BM25 || s.Weighting == TFIDF
-	if s.Distance != Euclidean && s.Distance != Cosine || !weighted && s.Weighting != Unweighted {
-		return nil, fmt.Errorf("it has the unknown distance %q or weighting %q", s.Distance, s.Weighting)
+	if s.Distance != Euclidean && s.Distance != Cosine {
+		return nil, fmt.Errorf("it has the unknown distance %q", s.Distance)
 	}
-	if !(s.Unit > 0) || weighted && !(s.Sparse && s.MeanLength > 0) {
-		return nil, errors.New("its units of distance and length are not positive")
+	if !(s.Unit > 0) || s.Weighting != Unweighted && !s.Sparse {
+		return nil, errors.New("its unit of distance is not positive, or it weights dense rows")
 	}
-	if weighted {
-		if s.idf, err = modelfile.Get[float32](f, idfMember, cols); err != nil {
-			return nil, err
-		}
+	if err := s.GetWords(f, cols); err != nil {
+		return nil, err
 	}
 	s.scaling, err = scaling.Decode(f, cols)
 	return s, err
