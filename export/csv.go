@@ -80,11 +80,16 @@ func (s *sheet) end() {
 func (j Job) csvFiles(ctx context.Context) []file {
 	m := j.Model.Common()
 	summary := &m.Summary
-	top := sync.OnceValue(func() [][]models.Word { return m.TopWords(listedWords, models.Probable) })
+	top := sync.OnceValue(func() [][]models.Word {
+		if summary.HasLoadings() {
+			return m.TopLoadings(listedWords)
+		}
+		return m.TopWords(listedWords, models.Probable)
+	})
 	files := []file{
 		{"summary.csv", csvFile(func(s *sheet) { writeSummary(s, m, j.alpha(), top) })},
 		{"components.csv", csvFile(func(s *sheet) { writeComponents(s, m) })},
-		when(summary.Words, "top_words.csv", csvFile(func(s *sheet) { writeTopWords(s, m, top()) })),
+		when(summary.Words || summary.HasLoadings(), "top_words.csv", csvFile(func(s *sheet) { writeTopWords(s, m, top()) })),
 		{"typical.csv", csvFile(func(s *sheet) { writeTypical(s, summary) })},
 		{"curve.csv", csvFile(func(s *sheet) { writeCurve(s, summary) })},
 	}
@@ -123,10 +128,11 @@ func writeSummary(s *sheet, m *models.Fitted, alpha []float32, top func() [][]mo
 	}{
 		{summary.Component, true, func(k int) { s.ints(k) }},
 		{"share", true, func(k int) { s.double(summary.Shares[k]) }},
+		{"explained", summary.Factors != nil && summary.Factors.Explained != nil, func(k int) { s.double(summary.Factors.Explained[k]) }},
 		{"rows", summary.Clusters != nil, func(k int) { s.ints(summary.Clusters.Sizes[k]) }},
 		{"coherence", summary.Coherence != nil, func(k int) { s.double(summary.Coherence[k]) }},
 		{"alpha", alpha != nil, func(k int) { s.floats(alpha[k]) }},
-		{"top_words", summary.Words, func(k int) {
+		{"top_words", summary.Words || summary.HasLoadings(), func(k int) {
 			var words []string
 			for _, w := range top()[k][:min(summaryWords, len(top()[k]))] {
 				words = append(words, w.Word)

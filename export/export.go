@@ -47,7 +47,7 @@ func (f Format) Check(model models.Model) error {
 		return fmt.Errorf("there is no format %q; the formats are %v", f, Formats())
 	case f == MALLET && !sampled:
 		return fmt.Errorf("the format %s needs a topic model that samples tokens, such as lda, and this is %s: use csv or npy", f, m.Model)
-	case f == PyLDAvis && (!m.Summary.Words || slices.Min(m.Components.Values) < 0):
+	case f == PyLDAvis && (!m.Summary.Words || m.Summary.Signed() || slices.Min(m.Components.Values) < 0):
 		return fmt.Errorf("the format %s needs components that are distributions over words, and those of this %s are not: use csv or npy", f, m.Model)
 	case f == PyLDAvis && m.Size() < 2:
 		return fmt.Errorf("the format %s needs two components or more, since pyLDAvis cannot draw one", f)

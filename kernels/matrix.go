@@ -1,8 +1,10 @@
 package kernels
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 
 	"github.com/gpufit/gpufit/data"
@@ -182,4 +184,41 @@ func UploadFactor(backend MatrixBackend, m *data.Dense) (Factor, error) {
 func DownloadFactor(f Factor) (*data.Dense, error) {
 	m := data.NewDense(f.Shape())
 	return m, f.Download(m)
+}
+
+// Product returns x·b, for a matrix that is needed only once.
+func Product(backend MatrixBackend, x Matrix, b *data.Dense) (_ *data.Dense, err error) {
+	var open Closers
+	defer func() { err = errors.Join(err, open.Close()) }()
+	run, err := backend.OpenMatrix(x)
+	if err != nil {
+		return nil, err
+	}
+	open.Add(run)
+	right, rightErr := UploadFactor(backend, b)
+	out, outErr := backend.NewFactor(x.Len(ByRows), b.Cols)
+	open.Add(right, out)
+	if err := cmp.Or(rightErr, outErr); err != nil {
+		return nil, err
+	}
+	if err := run.Multiply(ByRows, out, right); err != nil {
+		return nil, err
+	}
+	return DownloadFactor(out)
+}
+
+// Closers are runs and factors that are closed together.
+type Closers []io.Closer
+
+// Add takes on more. A nil one, as comes with an error, is ignored.
+func (c *Closers) Add(more ...io.Closer) { *c = append(*c, more...) }
+
+// Close closes them all.
+func (c Closers) Close() (err error) {
+	for _, one := range c {
+		if one != nil {
+			err = errors.Join(err, one.Close())
+		}
+	}
+	return err
 }

@@ -2,7 +2,9 @@ package models
 
 import (
 	"math"
+	"slices"
 
+	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/models/eval"
 )
 
@@ -65,13 +67,16 @@ func (s *Summarizer) AddScores(row int, scores []float32) {
 	}
 }
 
-// Leading returns the component of the score that is largest in size, or -1 where all are 0.
-func Leading(scores []float32) int32 {
-	best, largest := -1, float32(0)
-	for k, v := range scores {
-		if v > largest || -v > largest {
-			best, largest = k, max(v, -v)
-		}
+// SummarizeScores summarises a signed factorisation from each row's scores.
+// Where all are 0, the components get equal shares.
+func SummarizeScores(set *data.Set, scores *data.Dense) Summary {
+	s := NewSummarizer(set, scores.Cols)
+	for r := range scores.Rows {
+		s.AddScores(r, scores.Row(r))
 	}
-	return int32(best)
+	summary := s.Summary()
+	if summary.Component = "component"; slices.Max(summary.Shares) == 0 {
+		summary.Shares = slices.Repeat([]float64{1 / float64(scores.Cols)}, scores.Cols)
+	}
+	return summary
 }

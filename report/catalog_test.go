@@ -21,7 +21,8 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 		model := fitSpec(t, spec, set, 3)
 		b.run(spec.Name, model, Options{Input: set, Backend: cpu.New(0)}, func(*testing.T) {
 			b.expect(`texts("#rows b").length`, model.Common().Size())
-			b.expect(`document.querySelectorAll("#map, #by-label, #typical, #labels, #settings").length`, 5)
+			b.expect(`document.querySelectorAll("#map, #scatter, #by-label, #typical, #labels, #settings").length`, 5)
+			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
 			b.expect(`document.querySelectorAll(".figures").length`, len(models.Tables(model)))
 		})
 	}

@@ -25,6 +25,7 @@ type view struct {
 	// sample is the rows to draw, and sampleBest their clusters.
 	sample     []int
 	sampleBest []int32
+	scatter    *scatter
 }
 
 func (v *view) apply(ctx context.Context, backend kernels.Backend, model models.Model, set *data.Set) (err error) {
@@ -35,6 +36,11 @@ func (v *view) apply(ctx context.Context, backend kernels.Backend, model models.
 	if v.Summary.Clusters != nil {
 		v.sample = spread(set.Rows(), maxPoints)
 		if v.sampleBest, err = models.Assign(ctx, backend, model, set.Pick(v.sample)); err != nil {
+			return err
+		}
+	}
+	if v.Summary.HasLoadings() {
+		if v.scatter, err = newScatter(ctx, backend, model, set); err != nil {
 			return err
 		}
 	}

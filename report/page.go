@@ -23,13 +23,15 @@ type page struct {
 	Curve    train.Curve   `json:"curve"`
 	Tables   []table       `json:"tables"`
 
-	Shares    []float64 `json:"shares"`
-	Coherence []float64 `json:"coherence,omitempty"`
+	Shares    []float64       `json:"shares"`
+	Coherence []float64       `json:"coherence,omitempty"`
+	Factors   *models.Factors `json:"factors,omitempty"`
 	// One of Words and Traits is set, and at most one of Map and Plane.
 	Words   *words    `json:"words,omitempty"`
 	Traits  *traits   `json:"traits,omitempty"`
 	Map     *topicMap `json:"map,omitempty"`
 	Plane   *plane    `json:"plane,omitempty"`
+	Scatter *scatter  `json:"scatter,omitempty"`
 	ByLabel *grouping `json:"byLabel,omitempty"`
 	ByTime  *grouping `json:"byTime,omitempty"`
 
@@ -93,12 +95,14 @@ func newPage(v *view, title string, tables []models.Table) *page {
 	s, d := &v.Summary, detailFor(v.Size())
 	p := &page{
 		title: plain.Line(cmp.Or(title, v.Model), 0), Noun: cmp.Or(s.Component, "component"), RowNoun: "row",
-		Curve: s.Curve, Shares: s.Shares, Coherence: s.Coherence, Tables: []table{},
+		Curve: s.Curve, Shares: s.Scree(), Coherence: s.Coherence, Factors: s.Factors, Tables: []table{},
 		ByLabel: v.grouping(v.seen.ByLabel, s.ByLabel), ByTime: v.grouping(v.seen.ByTime, s.ByTime),
 	}
 	if s.Words {
-		var profiles []profile
 		p.RowNoun = "document"
+	}
+	if s.Words && !s.Signed() {
+		var profiles []profile
 		p.Words, profiles = newWords(v.Fitted, d.words)
 		if s.Clusters == nil {
 			p.Map = newTopicMap(profiles, s.Shares, v.Schema.Width)
@@ -109,6 +113,7 @@ func newPage(v *view, title string, tables []models.Table) *page {
 	if s.Clusters != nil {
 		p.Plane = newPlane(v)
 	}
+	p.Scatter = v.scatter
 	for _, t := range tables {
 		p.Tables = append(p.Tables, newTable(t))
 	}

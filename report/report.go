@@ -2,7 +2,8 @@
 //
 // It needs only the part that all models have. A model whose Summary.Words is
 // set gets words and a map of its components, one with Summary.Clusters gets a
-// projection, and a models.Tabulator gets its tables.
+// projection, one with Summary.Factors gets a scree plot, and a models.Tabulator
+// gets its tables.
 package report
 
 import (
@@ -74,7 +75,7 @@ var assets embed.FS
 // scripts are joined, in this order, into one module.
 var scripts = []string{
 	"dom.js", "state.js", "search.js", "list.js", "chart.js", "canvas.js",
-	"topicmap.js", "plane.js", "detail.js", "groups.js", "overview.js", "main.js",
+	"topicmap.js", "plane.js", "detail.js", "groups.js", "factors.js", "overview.js", "main.js",
 }
 
 func (p *page) write(w io.Writer) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -39,18 +40,21 @@ type shownModel struct {
 }
 
 type shownComponent struct {
-	Index   int              `json:"index"`
-	Share   float64          `json:"share"`
-	Words   []models.Word    `json:"words,omitempty"`
-	Centre  []float32        `json:"centre,omitempty"`
-	Typical []models.Example `json:"typical"`
+	Index int     `json:"index"`
+	Share float64 `json:"share"`
+	// Explained is the component's part of the whole input, where the model knows it.
+	Explained *float64         `json:"explained,omitempty"`
+	Words     []models.Word    `json:"words,omitempty"`
+	Loadings  []models.Word    `json:"loadings,omitempty"`
+	Centre    []float32        `json:"centre,omitempty"`
+	Typical   []models.Example `json:"typical"`
 }
 
 func (a *app) showCommand() *cobra.Command {
-	cmd := command("show FILE [INPUT...]", "Print a model's top words or centres, and its typical rows", `  gpufit show posts.gpufit
+	cmd := command("show FILE [INPUT...]", "Print a model's top words, centres or loadings, and its typical rows", `  gpufit show posts.gpufit
   gpufit show posts.gpufit posts.csv --by distinctiveness --only 3,7`)
 	var f showFlags
-	cmd.Flags().IntVarP(&f.top, "top", "n", shownColumns, "words, or columns of a centre, for each component")
+	cmd.Flags().IntVarP(&f.top, "top", "n", shownColumns, "words, loadings, or columns of a centre, for each component")
 	cmd.Flags().StringVar(&f.by, "by", "probability", "rank words by probability or by distinctiveness")
 	cmd.Flags().IntVar(&f.docs, "docs", 3, "typical rows for each component, up to 10; with their text when given the training INPUT")
 	cmd.Flags().IntSliceVar(&f.only, "only", nil, "show only these components, numbered from 0")
@@ -95,15 +99,23 @@ func (f showFlags) choose(m *models.Fitted) (shownModel, error) {
 	all := make([]shownComponent, m.Size())
 	for k := range all {
 		all[k] = shownComponent{Index: k, Share: s.Shares[k], Typical: s.Typical[k][:min(f.docs, len(s.Typical[k]))]}
-		if !s.Words {
-			all[k].Centre = m.Components.Row(k)
+		if s.Factors != nil && s.Factors.Explained != nil {
+			all[k].Explained = &s.Factors.Explained[k]
 		}
 	}
-	if s.Words {
+	switch {
+	case s.HasLoadings():
+		for k, loadings := range m.TopLoadings(f.top) {
+			all[k].Loadings = loadings
+		}
+	case s.Words:
 		for k, words := range m.TopWords(f.top, rankings[f.by]) {
 			all[k].Words = words
 		}
-	} else {
+	default:
+		for k := range all {
+			all[k].Centre = m.Components.Row(k)
+		}
 		for c := range m.Schema.Width {
 			shown.Names = append(shown.Names, m.Schema.Column(c))
 		}
@@ -125,9 +137,14 @@ func (f showFlags) print(w io.Writer, m *models.Fitted, shown shownModel) {
 	fmt.Fprintf(w, "%s with %s, fitted to %s\n", m.Model, count(m.Size(), component), shown.shape)
 	printFacts(w, m)
 	fmt.Fprintln(w)
-	if m.Summary.Words {
-		printWords(w, component, shown.Components)
-	} else {
+	switch {
+	case m.Summary.HasLoadings():
+		fmt.Fprintf(w, "%s\t share\tlargest loadings\n", component)
+		printWords(w, len(component), shown.Components)
+	case m.Summary.Words:
+		fmt.Fprintf(w, "%s\t share\ttop words\n", component)
+		printWords(w, len(component), shown.Components)
+	default:
 		printCentres(w, component, shown, min(f.top, len(shown.Names)))
 	}
 }
@@ -141,14 +158,17 @@ func printFacts(w io.Writer, m *models.Fitted) {
 	}
 }
 
-func printWords(w io.Writer, component string, components []shownComponent) {
-	fmt.Fprintf(w, "%s\t share\ttop words\n", component)
+func printWords(w io.Writer, indexWidth int, components []shownComponent) {
 	for _, c := range components {
-		words := make([]string, len(c.Words))
-		for i, word := range c.Words {
-			words[i] = plain.Line(word.Word, shownName)
+		var words, loadings []string
+		for _, word := range c.Words {
+			words = append(words, plain.Line(word.Word, shownName))
 		}
-		fmt.Fprintf(w, "%*d\t%5.1f%%\t%s\n", len(component), c.Index, 100*c.Share, strings.Join(words, " "))
+		for _, l := range c.Loadings {
+			loadings = append(loadings, fmt.Sprintf("%s %+.2g", plain.Line(l.Word, shownName), l.Weight))
+		}
+		share := *cmp.Or(c.Explained, &c.Share)
+		fmt.Fprintf(w, "%*d\t%5.1f%%\t%s%s\n", indexWidth, c.Index, 100*share, strings.Join(words, " "), strings.Join(loadings, ", "))
 		if len(c.Typical) > 0 && c.Typical[0].Text == "" {
 			fmt.Fprintf(w, "\t\t  typical: %s\n", ids(c.Typical))
 			continue

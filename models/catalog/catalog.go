@@ -11,6 +11,7 @@ import (
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/multinomial"
+	"github.com/gpufit/gpufit/models/pca"
 )
 
 // All returns the models in the order that people should consider them.
@@ -21,6 +22,8 @@ func All() []models.Spec {
 		gmm.Spec,
 		dpmm.Spec,
 		multinomial.Spec,
+		pca.Spec,
+		pca.LSASpec,
 	}
 }
 

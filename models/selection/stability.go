@@ -19,7 +19,11 @@ func signatureOf(ctx context.Context, backend kernels.Backend, model models.Mode
 	m := model.Common()
 	sets := make([][]int, m.Size())
 	if m.Summary.Words {
-		for k, words := range m.TopWords(stabilityWords, models.Probable) {
+		top := m.TopWords(stabilityWords, models.Probable)
+		if m.Summary.Signed() {
+			top = m.TopLoadings(stabilityWords)
+		}
+		for k, words := range top {
 			for _, w := range words {
 				sets[k] = append(sets[k], w.Column)
 			}

@@ -94,13 +94,8 @@ func NewIteration(backend kernels.MatrixBackend, a Operator, k int) (_ *Iteratio
 }
 
 // Close frees the iteration's factors, but not the run.
-func (it *Iteration) Close() (err error) {
-	for _, f := range []kernels.Factor{it.previous, it.basis, it.next, it.spare, it.long, it.shift[0], it.shift[1]} {
-		if f != nil {
-			err = errors.Join(err, f.Close())
-		}
-	}
-	return err
+func (it *Iteration) Close() error {
+	return kernels.Closers{it.previous, it.basis, it.next, it.spare, it.long, it.shift[0], it.shift[1]}.Close()
 }
 
 // Start draws a random basis.

@@ -28,7 +28,9 @@ function drawChart(root, spec, width, height) {
   const left = 12 + 6.5 * largest([3, ...yTicks.map((tick) => tick.text.length)]), right = width - 16, bottom = height - 22;
   const toX = (x) => left + (x - x0) / (x1 - x0) * (right - left), toY = (y) => bottom - (y - y0) / (y1 - y0) * (bottom - 6);
   const xs = spec.xs.map(toX), ys = spec.ys.map(toY);
-  const dots = () => svg("path", { class: xs.length > 200 ? "dots many" : "dots", d: xs.map((x, i) => `${polyline([x], [ys[i]])}h0`).join("") });
+  const dots = (which = range(xs.length), style = {}) =>
+    svg("path", { class: xs.length > 200 ? "dots many" : "dots", style, d: which.map((i) => `${polyline([xs[i]], [ys[i]])}h0`).join("") });
+  const coloured = () => [...Map.groupBy(range(xs.length), (i) => spec.colours[i])].map(([stroke, which]) => dots(which, { stroke }));
   root.replaceChildren();
   fill(root, { "aria-label": spec.label }, [
     yTicks.map(({ at }) => svg("path", { class: "grid", d: `M${left} ${toY(at)}H${right}` })),
@@ -36,7 +38,7 @@ function drawChart(root, spec, width, height) {
     spec.xTicks(x0, x1, width / 100).map(({ at, text }) => svg("text", { x: toX(at), y: height - 5, "text-anchor": "middle" }, text)),
     spec.kind === "area" && svg("path", { class: "area", d: `${polyline(xs, ys)}V${bottom}H${xs[0]}z` }),
     spec.kind !== "dots" && svg("path", { class: "curve", d: polyline(xs, ys) }),
-    (spec.kind === "dots" || xs.length <= 12) && dots(),
+    spec.colours ? coloured() : (spec.kind === "dots" || xs.length <= 12) && dots(),
     spec.current >= 0 && svg("circle", { class: "current", cx: xs[spec.current], cy: ys[spec.current], r: 6 }),
   ]);
   return { xs, ys };
@@ -44,7 +46,7 @@ function drawChart(root, spec, width, height) {
 
 // chart returns an element that draws makeSpec() whenever it is resized or the
 // named parts of the state change. A spec has xs, ys, a kind ("line", "area" or
-// "dots"), xTicks, yTicks, a label, tip(i), and optionally current and pick(i).
+// "dots"), xTicks, yTicks, a label, tip(i), and optionally colours, current and pick(i).
 function chart(names, makeSpec) {
   let spec, places;
   const nearest = (event) => {

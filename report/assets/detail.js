@@ -4,7 +4,7 @@ function showHeading() {
   const k = state.selected;
   byId("heading").replaceChildren(`${Noun} ${k}`, el("span", {}, el("bdi", {}, caption(k, page.words ? 6 : 3))));
   byId("about").textContent = [
-    `Share ${percent(page.shares[k])}`,
+    page.factors?.explained ? `Explains ${percent(page.shares[k])} of the ${page.factors.measure}` : `Share ${percent(page.shares[k])}`,
     page.plane && count(page.plane.sizes[k], page.rowNoun),
     page.coherence && `coherence ${figure(page.coherence[k], 2)}`,
   ].filter(Boolean).join(" · ");
@@ -45,6 +45,9 @@ function wordsCard() {
 function traitBars() {
   const { columns, mean, lists } = page.traits, { ids, values, scores } = lists[state.selected];
   if (!ids.length) return note(`No column stands out in this ${page.noun}.`);
+  if (page.factors && !page.factors.signed) {
+    return bars(ids.map((id, i) => ({ name: columns[id], bars: [{ to: values[i] / values[0] }], value: figure(values[i]), title: columns[id] })));
+  }
   const widest = 2 * Math.max(largest(scores.map(Math.abs)), mean ? 1 : 0);
   // Enough digits to tell a value from the overall mean.
   const digits = (value, overall) => clamp(Math.ceil(Math.log10(Math.abs(overall / (value - overall))) || 0) + 2, 3, 7);
@@ -60,7 +63,7 @@ function traitBars() {
 function traitsCard() {
   const body = el("div");
   watch(["selected"], () => body.replaceChildren(traitBars()));
-  if (!page.plane) return card("traits", "Largest values", "", body);
+  if (!page.plane) return card("traits", page.factors ? "Largest loadings" : "Largest values", "", body);
   return card("traits", "What sets it apart", "",
     note(`Its centre against the overall mean, and their difference in standard deviations.${page.traits.unit ? " Rows are scaled to length 1." : ""}`), body);
 }

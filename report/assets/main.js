@@ -37,8 +37,9 @@ setUpAddress();
 fill(byId("headline"), {}, terms(page.headline));
 watch(["selected"], showHeading);
 fill(byId("selected"), {}, [
-  page.plane ? planeCard() : page.map && topicMapCard(),
+  page.plane ? planeCard() : page.scatter ? scatterCard() : page.map && topicMapCard(),
   stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : traitsCard(),
+  page.factors && screeCard(),
   timed && timeCard(),
   page.byLabel && !stacked && labelCard(),
   page.typical.some((examples) => examples.length) && typicalCard(),
