@@ -75,7 +75,8 @@ func (t *trainer) variational(at train.Position) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if at.Iteration%mergeEvery == 0 || math.Abs(t.bound(q)-t.Bound) <= max(t.Tolerance, settled)*q.total {
+	// However short the run, merges come before a sampler's burn-in ends.
+	if at.Iteration%mergeEvery == 0 || at.Iteration == at.Last/2 || math.Abs(t.bound(q)-t.Bound) <= max(t.Tolerance, settled)*q.total {
 		used := mixture.Used(q.sizes)
 		if q, err = t.merge(q); err != nil {
 			return 0, err

@@ -26,7 +26,9 @@ func (t *trainer) reseed(at train.Position) *statistics {
 		}
 		s = s.split(donor, k, column)
 		t.Reseeds, t.Moved = t.Reseeds+1, at.Iteration
-		t.Noticef("cluster %d collapsed at iteration %d, and was reseeded with half of cluster %d", k, at.Iteration, donor)
+		if t.Reseeds == 1 { // the model's facts count the rest
+			t.Noticef("cluster %d collapsed at iteration %d, and was reseeded with half of cluster %d", k, at.Iteration, donor)
+		}
 	}
 	return s
 }
@@ -94,7 +96,7 @@ func (s *statistics) split(donor, k, column int) *statistics {
 	return out
 }
 
-// noticeCollapsed names the fitted clusters whose covariance is only the floor.
+// noticeCollapsed tells of the fitted clusters whose covariance is only the floor.
 func (t *trainer) noticeCollapsed() {
 	if t.Method == Gibbs || t.Method == Variational {
 		return
@@ -108,6 +110,6 @@ func (t *trainer) noticeCollapsed() {
 		}
 	}
 	if collapsed != nil {
-		t.Noticef("the clusters %v have each collapsed onto one point, so their covariances are held at the floor", collapsed)
+		t.Noticef("clusters collapsed onto one point, with their covariances held at the floor: %d of %d, the first being cluster %d", len(collapsed), t.k, collapsed[0])
 	}
 }

@@ -194,7 +194,7 @@ func (m *Model) Encode(f *modelfile.File) {
 	mixture.EncodeWeights(f, m.Weights, m.WeightPrior)
 	modelfile.Put(f, covariancesMember, m.Covariances, m.layout.dims()...)
 	f.PutJSON(detailsMember, details{m.layout.shape, m.layout.units, m.Prior, m.ClusterCounts})
-	m.Chain.Encode(f, "")
+	m.EncodeChain(f, "")
 }
 
 // Decode is the Decode of a models.Spec.
@@ -220,7 +220,7 @@ func Decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 		return nil, err
 	}
 	m.kernel, err = m.gaussians(l, false)
-	if err := errors.Join(err, m.Chain.Decode(f, "", l.drawSize)); err != nil {
+	if err := errors.Join(err, m.DecodeChain(f, "", l.drawSize)); err != nil {
 		return nil, err
 	}
 	return m, nil

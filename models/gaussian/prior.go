@@ -163,7 +163,7 @@ func (p Prior) update(s *statistics) (*posterior, error) {
 		s.addOuter(q.scale, k, p.Strength*size/q.strengths[k], apart)
 	}
 	var err error
-	q.roots, err = s.layout.roots(q.scale, true)
+	q.roots, err = s.roots(q.scale, true)
 	return q, err
 }
 

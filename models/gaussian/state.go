@@ -36,7 +36,7 @@ type progress struct {
 }
 
 func (t *trainer) Save(f *modelfile.File) error {
-	t.state.encode(f, "current_")
+	t.encode(f, "current_")
 	if t.kept.stats != nil {
 		t.kept.encode(f, "kept_")
 	}
@@ -44,7 +44,7 @@ func (t *trainer) Save(f *modelfile.File) error {
 }
 
 func (t *trainer) Restore(f *modelfile.File) error {
-	err := t.state.decode(f, "current_", t.layout)
+	err := t.decode(f, "current_", t.layout)
 	if err == nil && f.Has("kept_progress") {
 		err = t.kept.decode(f, "kept_", t.layout)
 	}
@@ -72,7 +72,7 @@ func (s *state) arrays(l layout, sums *[]float64) []array {
 
 func (s *state) encode(f *modelfile.File, prefix string) {
 	f.PutJSON(prefix+"progress", s.progress)
-	s.chain.Encode(f, prefix)
+	s.chain.EncodeChain(f, prefix)
 	for _, a := range s.arrays(s.stats.layout, &[]float64{s.stats.total, s.stats.logLikelihood, s.stats.entropy}) {
 		modelfile.Put(f, prefix+a.name, *a.values)
 	}
@@ -80,7 +80,7 @@ func (s *state) encode(f *modelfile.File, prefix string) {
 
 func (s *state) decode(f *modelfile.File, prefix string, l layout) error {
 	*s = state{stats: &statistics{layout: l}, parameters: new(Parameters)}
-	err := errors.Join(f.GetJSON(prefix+"progress", &s.progress), s.chain.Decode(f, prefix, l.drawSize))
+	err := errors.Join(f.GetJSON(prefix+"progress", &s.progress), s.chain.DecodeChain(f, prefix, l.drawSize))
 	if s.Run > 0 {
 		s.previous = new(Parameters)
 	}

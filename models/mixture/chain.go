@@ -48,15 +48,15 @@ func (c *Chain) Clusters() int { return len(c.Counts) - 1 }
 // Draws returns the number of saved draws.
 func (c *Chain) Draws() int { return len(c.biases) / max(c.Clusters(), 1) }
 
-// Encode stores the chain, with a prefix to its members' names.
-func (c *Chain) Encode(f *modelfile.File, prefix string) {
+// EncodeChain stores the chain, with a prefix to its members' names.
+func (c *Chain) EncodeChain(f *modelfile.File, prefix string) {
 	modelfile.Put(f, prefix+"sweeps_by_clusters", c.Counts)
 	modelfile.Put(f, prefix+"drawn_biases", c.biases)
 	modelfile.Put(f, prefix+"drawn_values", c.values)
 }
 
-// Decode is the inverse of Encode. size gives the values in a draw of that many clusters.
-func (c *Chain) Decode(f *modelfile.File, prefix string, size func(clusters int) int) error {
+// DecodeChain is the inverse of EncodeChain. size gives the values in a draw of that many clusters.
+func (c *Chain) DecodeChain(f *modelfile.File, prefix string, size func(clusters int) int) error {
 	var errs [3]error
 	c.Counts, errs[0] = modelfile.Get[float64](f, prefix+"sweeps_by_clusters", -1)
 	c.biases, errs[1] = modelfile.Get[float64](f, prefix+"drawn_biases", -1)

@@ -42,7 +42,7 @@ func (s *Settings) Validate() error {
 	if s.Draws < 0 || s.Draws > maxDraws {
 		return fmt.Errorf("the number of draws must be from 1 to %d, not %d", maxDraws, s.Draws)
 	}
-	return s.Options.Resolve(0, 0)
+	return s.Resolve(0, 0)
 }
 
 // ResolveFor checks that set can be split into that many clusters, and fills
@@ -58,7 +58,7 @@ func (s *Settings) ResolveFor(set *data.Set, clusters, drawValues int) error {
 			restarts, tolerance = 4, 1e-5
 		}
 		s.Restarts = cmp.Or(s.Restarts, restarts)
-		return s.Options.Resolve(500, tolerance)
+		return s.Resolve(500, tolerance)
 	}
 	if set.Weights != nil {
 		return errors.New("a Gibbs sampler does not take row weights: repeat the rows, or choose another method")
@@ -67,7 +67,7 @@ func (s *Settings) ResolveFor(set *data.Set, clusters, drawValues int) error {
 	if s.Draws*drawValues > maxDrawValues {
 		return fmt.Errorf("%d draws of %d values each are too many to save; the limit is %d values", s.Draws, drawValues, maxDrawValues)
 	}
-	return s.Options.Resolve(400, 0)
+	return s.Resolve(400, 0)
 }
 
 // Job describes a fit to the training loop. The objective is a mean logarithm,

@@ -117,7 +117,7 @@ func (t *trainer) Keep() error {
 }
 
 func (t *trainer) Save(f *modelfile.File) error {
-	t.state.encode(f, "current_")
+	t.encode(f, "current_")
 	if t.kept.stats != nil {
 		t.kept.encode(f, "kept_")
 	}
@@ -125,7 +125,7 @@ func (t *trainer) Save(f *modelfile.File) error {
 }
 
 func (t *trainer) Restore(f *modelfile.File) error {
-	err := t.state.decode(f, "current_", t.Clusters, t.counts.Cols)
+	err := t.decode(f, "current_", t.Clusters, t.counts.Cols)
 	if err == nil && f.Has("kept_scores") {
 		err = t.kept.decode(f, "kept_", t.Clusters, t.counts.Cols)
 	}
@@ -138,11 +138,11 @@ func (s *state) encode(f *modelfile.File, prefix string) {
 	modelfile.Put(f, prefix+"counts", s.stats.Sums)
 	modelfile.Put(f, prefix+"best_sizes", s.best.Sizes)
 	modelfile.Put(f, prefix+"best_counts", s.best.Sums)
-	s.chain.Encode(f, prefix)
+	s.chain.EncodeChain(f, prefix)
 }
 
 func (s *state) decode(f *modelfile.File, prefix string, clusters, words int) error {
-	err := s.chain.Decode(f, prefix, func(k int) int { return k * words })
+	err := s.chain.DecodeChain(f, prefix, func(k int) int { return k * words })
 	get := func(name string, length int) (values []float64) {
 		if err == nil {
 			values, err = modelfile.Get[float64](f, prefix+name, length)

@@ -141,13 +141,13 @@ const betaMember = "beta"
 func (m *Model) Encode(f *modelfile.File) {
 	mixture.EncodeWeights(f, m.Weights, m.WeightPrior)
 	f.PutJSON(betaMember, m.Beta)
-	m.Chain.Encode(f, "")
+	m.EncodeChain(f, "")
 }
 
 func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error) {
 	m := &Model{Fitted: fitted}
 	m.Weights, m.WeightPrior, err = mixture.DecodeWeights(f, m.Size())
-	if err := errors.Join(err, f.GetJSON(betaMember, &m.Beta), m.Chain.Decode(f, "", func(k int) int { return k * m.Schema.Width })); err != nil {
+	if err := errors.Join(err, f.GetJSON(betaMember, &m.Beta), m.DecodeChain(f, "", func(k int) int { return k * m.Schema.Width })); err != nil {
 		return nil, err
 	}
 	if p := m.Components.Values; slices.Min(p) <= 0 || slices.Max(p) > 1 {

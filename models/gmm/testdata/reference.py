@@ -48,8 +48,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     lines = []
     for name, k in CLUSTERS.items():
-        x = np.loadtxt(Path(sys.argv[1], "numeric", f"{name}.csv.gz"), delimiter=",", skiprows=1, dtype=np.float32)
-        x = (x if name == "faithful" else x[:, :-1]).astype(np.float64)
+        table = np.loadtxt(Path(sys.argv[1], "numeric", f"{name}.csv.gz"), delimiter=",", skiprows=1, dtype=np.float32)
+        x = (table if name == "faithful" else table[:, :-1]).astype(np.float64)
         for shape in SHAPES:
             # Some clusters of digits have fewer rows than columns. The default floor would give their
             # full covariances a condition number of 1e8, which is past float32.
