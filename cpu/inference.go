@@ -22,10 +22,7 @@ func (b *Backend) OpenInference(spec kernels.InferenceSpec) (kernels.Inference, 
 	}
 	table := newTokenTables(b, spec.Counts.Words(), spec.Counts.Topics).
 		mean(splitCounts(spec.Counts), kernels.Priors{Doc: spec.Priors.Doc, Word: spec.Smoothing()}, false)
-	in := &inference{threads: b.threads, spec: spec}
-	for _, a := range spec.Priors.Doc {
-		in.priorSum += float64(a)
-	}
+	in := &inference{threads: b.threads, spec: spec, priorSum: spec.Priors.DocSum()}
 	in.sweepers.New = func() any { return table.newSweeper() }
 	return in, nil
 }

@@ -1,6 +1,9 @@
 package cpu
 
 import (
+	"fmt"
+
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -28,6 +31,10 @@ type tokenRun struct {
 // OpenTokens implements kernels.TokenBackend.
 func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	tokens := int64(len(spec.Corpus.Words))
+	if err := memory.Check(fmt.Sprintf("the topics of %d tokens", tokens), 6*tokens); err != nil {
 		return nil, err
 	}
 	counter, err := newWordCounter(b.threads, spec.Corpus, spec.Topics)
@@ -77,7 +84,10 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 	}
 	var table tokenTable
 	if s.Table == kernels.TableDrawn {
-		table = r.tables.drawn(counts, s.Priors, r.spec.TableKey(s.Iteration))
+		var err error
+		if table, err = r.tables.drawn(counts, s.Priors, r.spec.TableKey(s.Iteration)); err != nil {
+			return err
+		}
 	} else {
 		table = r.tables.mean(counts, s.Priors, true)
 	}

@@ -1,9 +1,11 @@
 package cpu
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/gpufit/gpufit/cpu/internal/draw"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -88,10 +90,16 @@ func (t *tokenTables) mean(counts []countRange, priors kernels.Priors, lessOwn b
 }
 
 // drawn returns a table whose topics are drawn from their Dirichlets.
-func (t *tokenTables) drawn(counts []countRange, priors kernels.Priors, key random.Key) tokenTable {
+func (t *tokenTables) drawn(counts []countRange, priors kernels.Priors, key random.Key) (tokenTable, error) {
+	if _, reused := t.last.(*denseTable); !reused {
+		what := fmt.Sprintf("the exact method's table of %d words × %d topics", t.words, t.topics)
+		if err := memory.Check(what, 4*int64(t.words)*int64(t.topics)); err != nil {
+			return nil, err
+		}
+	}
 	table := reuseTable(t, newDenseTable)
 	table.setDrawn(counts, priors, key)
-	return table
+	return table, nil
 }
 
 // sparseIsFaster compares a sweep's cost in the two forms, in measured

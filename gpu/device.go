@@ -6,6 +6,8 @@ package gpu
 import (
 	"errors"
 	"fmt"
+
+	hostmemory "github.com/gpufit/gpufit/internal/memory"
 )
 
 // ErrNotBuilt means that the program has no CUDA backend in it.
@@ -41,7 +43,7 @@ type Device struct {
 }
 
 func (d Device) String() string {
-	return fmt.Sprintf("%s, %s, compute capability %s", d.Name, formatBytes(d.Memory), formatCapability(d.Capability))
+	return fmt.Sprintf("%s, %s, compute capability %s", d.Name, hostmemory.Format(d.Memory), formatCapability(d.Capability))
 }
 
 // Check returns nil if the GPU is new enough for gpufit's kernels.
@@ -61,14 +63,7 @@ type MemoryError struct {
 
 func (e *MemoryError) Error() string {
 	return fmt.Sprintf("not enough memory on %s: %s needed (%d bytes), %s free (%d bytes)",
-		e.Device, formatBytes(e.Needed), e.Needed, formatBytes(e.Free), e.Free)
-}
-
-func formatBytes(n int64) string {
-	if n < 1<<30 {
-		return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
-	}
-	return fmt.Sprintf("%.1f GiB", float64(n)/(1<<30))
+		e.Device, hostmemory.Format(e.Needed), e.Needed, hostmemory.Format(e.Free), e.Free)
 }
 
 func formatCapability(c int) string { return fmt.Sprintf("%d.%d", c/10, c%10) }

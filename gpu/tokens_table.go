@@ -83,10 +83,7 @@ func (t *topicTable) setAlpha(alpha []float32) error {
 	if slices.Equal(alpha, t.hostAlpha) {
 		return nil
 	}
-	t.hostAlpha, t.alphaSum = nil, 0
-	for _, a := range alpha {
-		t.alphaSum += float64(a)
-	}
+	t.hostAlpha, t.alphaSum = nil, kernels.Priors{Doc: alpha}.DocSum()
 	err := t.alpha.upload(alpha)
 	if err == nil && t.sampler.heads {
 		err = t.alias.upload(aliasTable(alpha, t.alphaSum))

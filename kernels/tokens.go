@@ -138,6 +138,15 @@ type Priors struct {
 	Word float32
 }
 
+// DocSum returns Σα.
+func (p Priors) DocSum() float64 {
+	sum := 0.0
+	for _, a := range p.Doc {
+		sum += float64(a)
+	}
+	return sum
+}
+
 // Validate checks the priors of a model with the given number of topics.
 func (p Priors) Validate(topics int) error {
 	if len(p.Doc) != topics {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/models/train"
 )
@@ -92,11 +93,16 @@ func Decode(f *modelfile.File, specs ...Spec) (Model, error) {
 
 func decodeFitted(f *modelfile.File) (*Fitted, error) {
 	m := &Fitted{Manifest: f.Manifest}
+	shape := f.Shape(componentsMember)
+	if len(shape) == 2 {
+		if err := memory.Check(fmt.Sprintf("its %d × %d components", shape[0], shape[1]), 4*int64(shape[0])*int64(shape[1])); err != nil {
+			return nil, err
+		}
+	}
 	values, err := modelfile.Get[float32](f, componentsMember, -1, m.Schema.Width)
 	if err != nil {
 		return nil, err
 	}
-	shape := f.Shape(componentsMember)
 	m.Components = &data.Dense{Rows: shape[0], Cols: shape[1], Values: values}
 	if len(values) == 0 || shape[1] != m.Schema.Width || m.Schema.Columns != nil && len(m.Schema.Columns) != shape[1] {
 		return nil, fmt.Errorf("its components have shape %v, for %d columns with %d names", shape, m.Schema.Width, len(m.Schema.Columns))

@@ -38,6 +38,9 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if set.Weights != nil {
 		return nil, errors.New("lda does not take row weights")
 	}
+	if err := topic.CheckRoom(cfg.Topics, corpus.Vocabulary); err != nil {
+		return nil, err
+	}
 	run, err := backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: cfg.Topics, Seed: cfg.Seed})
 	if err != nil {
 		return nil, err
@@ -73,6 +76,10 @@ func (t *trainer) Start(int) error {
 
 func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 	err := t.run.Sweep(kernels.Sweep{Iteration: at.Iteration, Priors: t.fitted.Priors, Table: tables[t.cfg.Method]})
+	// The result is built last, beside the backend's tables, which now exist.
+	if err == nil && at.Iteration == 1 {
+		err = topic.CheckRoom(t.cfg.Topics, t.corpus.Vocabulary)
+	}
 	if err == nil && sampled(at) {
 		err = t.sample()
 	}
@@ -155,7 +162,7 @@ func (t *trainer) facts() []models.Fact {
 	p := t.fitted.Priors
 	return []models.Fact{
 		{Name: "alpha", Text: fmt.Sprintf("%s at the start; learned %.3g on average (%.3g to %.3g)",
-			alpha, topic.Sum(p.Doc)/float64(len(p.Doc)), slices.Min(p.Doc), slices.Max(p.Doc))},
+			alpha, p.DocSum()/float64(len(p.Doc)), slices.Min(p.Doc), slices.Max(p.Doc))},
 		{Name: "beta", Text: fmt.Sprintf("%s at the start; learned %.3g", beta, p.Word)},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -42,7 +43,7 @@ func (e Evidence) LogLikelihood(p kernels.Priors) float64 {
 	for k, h := range e.DocTopic {
 		sum += rise(lgamma, h, float64(p.Doc[k]))
 	}
-	return sum - rise(lgamma, e.Lengths, Sum(p.Doc))
+	return sum - rise(lgamma, e.Lengths, p.DocSum())
 }
 
 // priorSteps is the number of fixed-point steps in one update. Updates recur
@@ -55,10 +56,12 @@ func (e Evidence) Learn(p kernels.Priors) kernels.Priors {
 	next := kernels.Priors{Doc: slices.Clone(p.Doc), Word: p.Word}
 	sizes, words := e.topicSizes(), float64(e.Words)
 	for range priorSteps {
-		perDoc := rise(mathext.Digamma, e.Lengths, Sum(next.Doc))
-		for k, h := range e.DocTopic {
-			next.Doc[k] = fixedPoint(next.Doc[k], h, perDoc)
-		}
+		perDoc := rise(mathext.Digamma, e.Lengths, next.DocSum())
+		parallel.Ranges(0, len(next.Doc), 64, func(_, lo, hi int) {
+			for k := lo; k < hi; k++ {
+				next.Doc[k] = fixedPoint(next.Doc[k], e.DocTopic[k], perDoc)
+			}
+		})
 		next.Word = fixedPoint(next.Word, e.WordTopic, words*rise(mathext.Digamma, sizes, words*float64(next.Word)))
 	}
 	return next
@@ -91,13 +94,4 @@ func rise(f func(float64) float64, h kernels.Histogram, x float64) float64 {
 func lgamma(x float64) float64 {
 	y, _ := math.Lgamma(x)
 	return y
-}
-
-// Sum adds up a prior in float64.
-func Sum(prior []float32) float64 {
-	sum := 0.0
-	for _, v := range prior {
-		sum += float64(v)
-	}
-	return sum
 }

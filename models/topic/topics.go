@@ -4,9 +4,11 @@ package topic
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
@@ -61,6 +63,14 @@ func (t *Topics) scales() []float64 {
 		scales[k] = 1 / (float64(total) + float64(t.Counts.Words())*float64(t.Smoothing()))
 	}
 	return scales
+}
+
+// CheckRoom returns an error if the result of Probabilities would not fit in memory.
+func CheckRoom(topics, words int) error {
+	if err := memory.Check(fmt.Sprintf("%d topics × %d words", topics, words), 4*int64(topics)*int64(words)); err != nil {
+		return fmt.Errorf("%w; ask for fewer topics, or keep fewer words with --max-vocab", err)
+	}
+	return nil
 }
 
 // Probabilities returns the topics × words table φ, whose rows sum to 1.

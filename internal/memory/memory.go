@@ -1,0 +1,53 @@
+// Package memory refuses work that cannot fit in the machine. A failed
+// allocation is not an error in Go: it ends the process, or the system does.
+package memory
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"runtime/metrics"
+	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// Limit returns the bytes of physical memory, or the container's limit where
+// that is lower. Swap does not count. Tests replace it.
+var Limit = sync.OnceValue(func() int64 {
+	limit := uint64(math.MaxInt64)
+	for _, source := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
+		if bytes, err := source(); err == nil && bytes > 0 {
+			limit = min(limit, bytes)
+		}
+	}
+	return int64(limit)
+})
+
+// Check returns an error if so many bytes, which are for the thing named, would
+// not fit beside what the program already holds. Other programs are ignored.
+func Check(what string, bytes int64) error {
+	if bytes <= Limit()-held() {
+		return nil
+	}
+	runtime.GC() // Some of what is held may be garbage.
+	if left := max(Limit()-held(), 0); bytes > left {
+		return fmt.Errorf("not enough memory for %s: %s needed, and at most %s of this machine's %s is left",
+			what, Format(bytes), Format(left), Format(Limit()))
+	}
+	return nil
+}
+
+func held() int64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
+
+// Format spells a number of bytes in MiB or GiB.
+func Format(bytes int64) string {
+	if bytes < 1<<30 {
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	}
+	return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+}
