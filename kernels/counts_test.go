@@ -25,13 +25,14 @@ func TestPlusAddsCellByCell(t *testing.T) {
 		words, topics := rapid.IntRange(1, 5).Draw(t, "words"), rapid.IntRange(1, 6).Draw(t, "topics")
 		table := rapid.SliceOfN(rapid.SliceOfN(rapid.Int64Range(0, 2), topics, topics), words, words)
 		a, b := table.Draw(t, "a"), table.Draw(t, "b")
-		got := sparseCounts(a).Plus(sparseCounts(b))
+		times := rapid.SampledFrom([]int{1, 300}).Draw(t, "times") // enough words for several workers
+		got := sparseCounts(slices.Repeat(a, times)).Plus(sparseCounts(slices.Repeat(b, times)))
 		for w := range a {
 			for k := range a[w] {
 				a[w][k] += b[w][k]
 			}
 		}
-		want := sparseCounts(a)
+		want := sparseCounts(slices.Repeat(a, times))
 		if got.Validate() != nil || !slices.Equal(got.Offsets, want.Offsets) || !slices.Equal(got.Topic, want.Topic) || !slices.Equal(got.Count, want.Count) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
