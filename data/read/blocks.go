@@ -26,8 +26,10 @@ type block struct {
 
 // errorAt reports a fault at an offset in the block.
 func (b block) errorAt(offset int, format string, args ...any) error {
-	return lineError(b.line+bytes.Count(b.data[:offset], newline), format, args...)
+	return lineError(b.lineAt(offset), format, args...)
 }
+
+func (b block) lineAt(offset int) int { return b.line + bytes.Count(b.data[:offset], newline) }
 
 func lineError(line int, format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", line, fmt.Errorf(format, args...))

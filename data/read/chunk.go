@@ -19,6 +19,8 @@ type chunk struct {
 	entries int64
 	// odd is the first entry that is not a count, if any.
 	odd *entry
+	// oddLine is that entry's line, or 0 where the format has none.
+	oddLine int
 	// offset and length place the words in the spill file when they are there.
 	offset int64
 	length int

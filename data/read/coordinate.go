@@ -79,7 +79,7 @@ func (l *loader) readCoordinates(in *stream, f coordinates) (*part, error) {
 		return nil, lineError(in.line-1, "the file ends after %d entries, but its header promises %d: it is truncated", p.entries, f.entries)
 	}
 	if p.entries > f.entries {
-		return nil, fmt.Errorf("the file has %d entries, but its header promises %d", p.entries, f.entries)
+		return nil, lineError(in.line-1, "the file has %d entries, but its header promises %d", p.entries, f.entries)
 	}
 	return p, nil
 }
@@ -110,6 +110,9 @@ func (f *coordinates) parse(b block, c *chunk) error {
 			row, col = col, row
 		}
 		c.add(uint32(row-1), uint32(col-1), value)
+		if c.odd != nil && c.oddLine == 0 {
+			c.oddLine = b.lineAt(start)
+		}
 		if f.mirror != 0 && row != col {
 			c.add(uint32(col-1), uint32(row-1), f.mirror*value)
 			c.entries--

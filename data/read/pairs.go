@@ -70,6 +70,9 @@ func (r *pairRows) addRow(line []byte, i, number int) (pairs int64, err error) {
 		r.add(uint32(r.rows), uint32(id), value)
 		i = skipBlanks(line, end)
 	}
+	if r.odd != nil && r.oddLine == 0 {
+		r.oddLine = number
+	}
 	r.rows++
 	return pairs, nil
 }

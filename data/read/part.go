@@ -87,8 +87,11 @@ func (l *loader) checkCounts() error {
 			if p.columns != nil && c.odd.col >= p.shift {
 				column = quote(p.columns[c.odd.col-p.shift])
 			}
-			return fmt.Errorf("%s: row %d, column %s is %v: this model needs whole, non-negative counts",
-				displayName(p.path), c.base+int(c.odd.row)+1, column, c.odd.value)
+			err := fmt.Errorf("row %d, column %s is %v: this model needs whole, non-negative counts", c.base+int(c.odd.row)+1, column, c.odd.value)
+			if c.oddLine > 0 {
+				err = lineError(c.oddLine, "%w", err)
+			}
+			return fmt.Errorf("%s: %w", displayName(p.path), err)
 		}
 	}
 	return nil
