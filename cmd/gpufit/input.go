@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -137,10 +139,26 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 	}()
 	select {
 	case err := <-done:
+		if err == nil && shapeOf(set).Tokens >= largeCorpus {
+			keepHeapTight()
+		}
 		return set, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// largeCorpus is the number of tokens from which they are most of the program's memory.
+const largeCorpus = 8 << 20
+
+// keepHeapTight returns the reader's buffers to the system, and lets garbage
+// reach a twentieth of the live data, where Go would let it double. Collections
+// stay cheap, since the bulk is arrays without pointers.
+func keepHeapTight() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(5)
+	}
+	debug.FreeOSMemory()
 }
 
 // shape is the size of an input.
