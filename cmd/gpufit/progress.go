@@ -108,6 +108,7 @@ func (m *meter) close() {
 		return
 	}
 	m.showNoticesAbove(nil)
+	fmt.Fprint(m.stderr, "\r") // After an echoed ^C, the bar would be erased from its third column on.
 	m.filled.Abort(true)
 	m.screen.Wait()
 }

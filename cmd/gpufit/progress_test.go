@@ -43,7 +43,7 @@ lda: iteration 76/100, 2.5 M tokens/s, 24s left
 
 func TestTheBarGivesRateAndTimeLeft(t *testing.T) {
 	got := watch(t, true)
-	for _, want := range []string{"===>", "lda: iteration 50/100, 2.5 M tokens/s, 50s left", "a notice"} {
+	for _, want := range []string{"===>", "lda: iteration 50/100, 2.5 M tokens/s, 50s left", "a notice", "\r"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in %.500q", want, got)
 		}
