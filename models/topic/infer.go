@@ -23,6 +23,17 @@ const DefaultSweeps = 50
 // it, and few enough to bound memory and to notice a cancellation.
 func (t *Topics) batchDocs() int { return min(1<<16, 1<<26/t.Counts.Topics) }
 
+// batchTokens ends a batch of long documents early. That keeps a launch short
+// on a GPU with a watchdog, and a cancellation prompt.
+const batchTokens = 1 << 23
+
+// batchEnd returns the end of the batch that starts at document lo.
+func (t *Topics) batchEnd(corpus *data.Corpus, lo int) int {
+	last := min(lo+t.batchDocs(), corpus.Docs())
+	hi, _ := slices.BinarySearch(corpus.Offsets[:last], corpus.Offsets[lo]+batchTokens)
+	return hi
+}
+
 // usualTopics returns the topic that each word most often had. Inference starts
 // there: from a random start under a small α, a short document's tokens gather
 // in whichever topic got ahead, and stay.
@@ -52,11 +63,11 @@ func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *dat
 	}
 	base, usual := random.New(0, "inference"), t.usualTopics()
 	mixtures := data.NewDense(corpus.Docs(), t.Counts.Topics)
-	for lo := 0; lo < corpus.Docs(); lo += t.batchDocs() {
+	for lo, hi := 0, 0; lo < corpus.Docs(); lo = hi {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		hi := min(lo+t.batchDocs(), corpus.Docs())
+		hi = t.batchEnd(corpus, lo)
 		q := kernels.Query{
 			Corpus: corpus.Slice(lo, hi), Keys: make([]random.Key, hi-lo),
 			Burn: sweeps / 5, Samples: sweeps - sweeps/5, Mixtures: mixtures.Slice(lo, hi).Values,
