@@ -250,7 +250,7 @@ func TestAliasTableHoldsItsWeights(t *testing.T) {
 		for _, w := range weights {
 			sum += float64(w)
 		}
-		table := aliasTable(weights, sum)
+		table := aliasTable(weights)
 		for k := range weights {
 			keep := float64(table[2*k]) / (1 << 32)
 			got[k] += keep

@@ -21,7 +21,7 @@ const (
 
 // tokenSampler is a variant of the token kernel.
 type tokenSampler struct {
-	name  string // of its kernel, and of the one that builds its heads
+	name  string // of its kernel; the one that builds its heads is build_NAME
 	lanes int    // for each document
 	heads bool
 }
@@ -86,7 +86,7 @@ func (t *topicTable) setAlpha(alpha []float32) error {
 	t.hostAlpha, t.alphaSum = nil, kernels.Priors{Doc: alpha}.DocSum()
 	err := t.alpha.upload(alpha)
 	if err == nil && t.sampler.heads {
-		err = t.alias.upload(aliasTable(alpha, t.alphaSum))
+		err = t.alias.upload(aliasTable(alpha))
 	}
 	if err == nil {
 		t.hostAlpha = slices.Clone(alpha)
@@ -94,26 +94,11 @@ func (t *topicTable) setAlpha(alpha []float32) error {
 	return err
 }
 
-// aliasTable is Walker's table for weights with the given sum. Column k yields k
-// with probability table[2k] / 2³², and otherwise table[2k+1].
-func aliasTable(weights []float32, sum float64) []uint32 {
-	table, share := make([]uint32, 2*len(weights)), make([]float64, len(weights))
-	var short, tall []int
-	for k, weight := range weights {
-		table[2*k+1] = uint32(k)
-		if share[k] = float64(weight) * float64(len(weights)) / sum; share[k] < 1 {
-			short = append(short, k)
-		} else {
-			tall = append(tall, k)
-		}
-	}
-	for len(short) > 0 && len(tall) > 0 {
-		k, donor := short[0], tall[0]
-		table[2*k], table[2*k+1] = uint32(min(math.Round(share[k]*(1<<32)), math.MaxUint32)), uint32(donor)
-		short = short[1:]
-		if share[donor] -= 1 - share[k]; share[donor] < 1 {
-			short, tall = append(short, donor), tall[1:]
-		}
+// aliasTable packs random.AliasTable. Column k yields k with probability
+// table[2k] / 2³², and otherwise table[2k+1].
+func aliasTable(weights []float32) (table []uint32) {
+	for _, column := range random.AliasTable(weights) {
+		table = append(table, uint32(min(math.Round(column.Keep*(1<<32)), math.MaxUint32)), uint32(column.Other))
 	}
 	return table
 }
@@ -148,6 +133,6 @@ func (t *topicTable) buildHeads() error {
 	if !t.sampler.heads {
 		return nil
 	}
-	return t.backend.launch("tokens_table."+t.sampler.name, cover(t.words*t.sampler.lanes, tokenThreads),
+	return t.backend.launch("tokens_table.build_"+t.sampler.name, cover(t.words*t.sampler.lanes, tokenThreads),
 		t.cells, t.words, t.topics, t.smoothing, t.topicInfo, t.heads, t.wordInfo)
 }

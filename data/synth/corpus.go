@@ -175,28 +175,12 @@ func (s *sampler) add(word int, weight float64) {
 }
 
 func (s sampler) finish() {
-	total := 0.0
-	for _, e := range s {
-		total += float64(e.keep)
+	weights := make([]float32, len(s))
+	for i, e := range s {
+		weights[i] = e.keep
 	}
-	var small, large []int
-	place := func(i int) {
-		if s[i].keep < 1 {
-			small = append(small, i)
-		} else {
-			large = append(large, i)
-		}
-	}
-	for i := range s {
-		s[i].keep = float32(float64(s[i].keep) / total * float64(len(s)))
-		place(i)
-	}
-	for len(small) > 0 && len(large) > 0 {
-		taker, giver := small[len(small)-1], large[len(large)-1]
-		small, large = small[:len(small)-1], large[:len(large)-1]
-		s[taker].alias = s[giver].word
-		s[giver].keep -= 1 - s[taker].keep
-		place(giver)
+	for i, column := range random.AliasTable(weights) {
+		s[i].keep, s[i].alias = float32(column.Keep), s[column.Other].word
 	}
 }
 

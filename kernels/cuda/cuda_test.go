@@ -22,6 +22,23 @@ func TestEverySourceIsEmbedded(t *testing.T) {
 	}
 }
 
+// The GPU kit's profiler picks launches by a kernel's name, without its module.
+func TestTokenKernelsHaveDistinctNames(t *testing.T) {
+	home := map[string]string{}
+	for _, name := range []string{"tokens_count", "tokens_table", "tokens_sample"} {
+		module, err := Load(Files, name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for kernel := range module.Kernels {
+			if home[kernel] != "" {
+				t.Errorf("%s is in both %s and %s", kernel, home[kernel], name)
+			}
+			home[kernel] = name
+		}
+	}
+}
+
 const samplePTX = `.version 8.0
 .target sm_80
 .shared .align 8 .b8 common[256];

@@ -120,12 +120,12 @@ __device__ __forceinline__ void build_heads(const float* __restrict__ cells, int
   if (lane == 0) info[word] = {bound, prior_mass};
 }
 
-extern "C" __global__ void heads8(const float* cells, int64_t words, int topics, float smoothing,
-                                  const TopicInfo* topic, float4* heads, WordInfo* info) {
+extern "C" __global__ void build_heads8(const float* cells, int64_t words, int topics, float smoothing,
+                                        const TopicInfo* topic, float4* heads, WordInfo* info) {
   build_heads<8>(cells, words, topics, smoothing, topic, heads, info);
 }
 
-extern "C" __global__ void heads32(const float* cells, int64_t words, int topics, float smoothing,
-                                   const TopicInfo* topic, float4* heads, WordInfo* info) {
+extern "C" __global__ void build_heads32(const float* cells, int64_t words, int topics, float smoothing,
+                                         const TopicInfo* topic, float4* heads, WordInfo* info) {
   build_heads<32>(cells, words, topics, smoothing, topic, heads, info);
 }
