@@ -103,7 +103,7 @@ func (l *loader) suggestStopWords(words []string) {
 		return
 	}
 	if language := text.MissedLanguage(words); language != "" {
-		l.notice("the commonest words are function words (%s); --stopwords %s drops them", listOf(words, 3), language)
+		l.notice("the commonest words are function words such as %s; --stopwords %s drops them", listOf(words[:3], 3), language)
 	}
 }
 

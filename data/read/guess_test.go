@@ -30,6 +30,7 @@ func TestIndexColumnsAreNeverFitted(t *testing.T) {
 	for _, names := range []string{",index", ",Unnamed: 0", "Unnamed: 0.1,Unnamed: 0", "level_0,index", ","} {
 		examples = append(examples, example{name: names, files: file("t.csv", names+",x,y\n0,71,1.5,2\n1,38,3,4\n"), want: "x y | 0: 1.5 2 | 1: 3 4"})
 	}
+	examples = append(examples, example{name: "run together", files: file("t.csv", "userid,PMID,paid\n7,31,1\n4,52,0\n"), want: "paid | 7: 1 | 4: 0"})
 	check(t, append(examples, example{name: "a measured index", files: file("t.csv", "x,index\n1,2\n3,4\n"), want: "x index | 1 2 | 3 4"}))
 }
 
@@ -44,9 +45,10 @@ func TestOneLostIDDoesNotCostTheOthers(t *testing.T) {
 	}
 }
 
-func TestAFirstDocumentIsNotLostAsAHeader(t *testing.T) {
+func TestHeadersAreToldFromDocuments(t *testing.T) {
 	check(t, []example{
 		{name: "unspaced", files: file("t.csv", strings.Repeat("春", 20)+"\nant\n"), want: strings.Repeat("春春 ", 19) + "| ant"},
+		{name: "a form's long name", files: file("t.csv", "Timestamp,Please tell us what you thought of it\n1/2/2024 10:00,ant bee cat\n1/3/2024 9:30,dog eel fox\n"), want: "ant bee cat | dog eel fox"},
 		{name: "in doubt", files: file("t.csv", "great bread\nant\n"), want: "ant", notice: "pass --header no if it is a document"},
 	})
 }

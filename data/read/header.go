@@ -157,7 +157,7 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 			return true, nil
 		case kind.numeric && looksNumeric(name), len(body) == 0 && looksNumeric(name):
 			numbers = append(numbers, name)
-		case kind.numeric && kind.filled > 0 && !isMissing(name):
+		case kind.filled > 0 && !isMissing(name) && (kind.numeric || kind.bytes < 36 && headsDigits(name, body, c)):
 			return true, nil
 		case name != "":
 			prose = prose || isSentence(name)
@@ -183,6 +183,14 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 		return false, errors.New("these numbers could be data or the columns' names; pass --header yes or --header no")
 	}
 	return false, nil
+}
+
+// headsDigits reports whether a cell without digits stands above nothing but
+// cells that start with one, as dates do.
+func headsDigits(name string, body []sampleRow, c int) bool {
+	return len(body) > 1 && !strings.ContainsFunc(name, unicode.IsDigit) && !slices.ContainsFunc(body, func(r sampleRow) bool {
+		return r.cell(c) == "" || r.cell(c)[0]-'0' > 9
+	})
 }
 
 func endsWith(cells, names []string) bool {

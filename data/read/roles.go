@@ -35,6 +35,8 @@ func (o *Options) asked(r role) string { return [roles]string{o.ID, o.Label, o.T
 var (
 	idNames    = []string{"id", "_id", "doc_id", "docid", "document_id"}
 	indexNames = []string{"", "index", "level_0", "rownames", "row.names", "...1", "#"}
+	// idStems make an id's name with no break before "id", which alone would take in "paid".
+	idStems    = []string{"user", "customer", "client", "patient", "subject", "sample", "item", "product", "order", "movie", "post", "tweet", "doc", "row", "record", "object", "pm", "uu", "gu", "u"}
 	labelNames = []string{"label", "labels", "class", "target", "category", "cluster"}
 	textNames  = []string{"text", "full_text", "body", "content", "document", "message", "abstract", "review", "comment", "tweet"}
 )
@@ -48,13 +50,13 @@ func isAmong(name string, names []string) bool {
 // isUsualName reports whether a cell is far likelier to be a name than a value.
 func isUsualName(name string) bool { return isAmong(name, []string{"id", "label", "text"}) }
 
-// namesAnID recognises names such as user_id, userId and "Sample ID".
+// namesAnID recognises names such as user_id, userId, userid and "Sample ID".
 func namesAnID(name string) bool {
 	stem := name[:max(len(name)-2, 0)]
 	switch suffix := name[len(stem):]; {
 	case stem == "" || !strings.EqualFold(suffix, "id"):
 		return isAmong(name, idNames)
-	case strings.ContainsAny(stem[len(stem)-1:], "_ .-"):
+	case strings.ContainsAny(stem[len(stem)-1:], "_ .-"), isAmong(stem, idStems):
 		return true
 	default:
 		return suffix[0] == 'I' && stem != strings.ToUpper(stem)
