@@ -15,6 +15,9 @@ const noSeparator = '\n'
 // that does not enclose a whole cell is an ordinary character.
 type dialect struct {
 	separator byte
+	// unquoting is set where the writer leaves quotes as they are, so that two
+	// of them do not make one cell of all the rows between.
+	unquoting bool
 	// numbers marks the columns to parse while splitting, with this decimal mark.
 	numbers []bool
 	point   byte
@@ -39,6 +42,7 @@ func (l *loader) readDelimited(in *stream, format Format) (*part, error) {
 	if sample, err = in.sample(d.wholeRecords); err != nil {
 		return nil, err
 	}
+	d.unquoting = d.separator == '\t' && d.hasBareQuote(sample.data)
 	t, err := l.findTable(d.sampleRows(sample), "line")
 	if err != nil {
 		return nil, err
@@ -153,8 +157,9 @@ func (d *dialect) nextCell(text []byte, i int) (content []byte, end, lines int) 
 	if text[open] == '"' {
 		if closing, end := d.closeQuote(text, open); end >= 0 {
 			content = text[open+1 : closing]
-			lines = bytes.Count(content, newline)
-			return undouble(content), end, lines
+			if lines = bytes.Count(content, newline); lines == 0 || !d.unquoting {
+				return undouble(content), end, lines
+			}
 		} else if d.separator != '\t' && d.separator != noSeparator {
 			return nil, -1, 0
 		}
@@ -167,6 +172,21 @@ func (d *dialect) nextCell(text []byte, i int) (content []byte, end, lines int) 
 		content = nil
 	}
 	return content, end, 0
+}
+
+// hasBareQuote reports whether whole records have a quote within an unquoted
+// cell, which no writer that quotes would leave.
+func (d *dialect) hasBareQuote(records []byte) bool {
+	text := bytes.Clone(records)
+	for i := 0; i < len(text); {
+		quoted := bytes.TrimLeft(text[i:], " ")[0] == '"'
+		content, end, _ := d.nextCell(text, i)
+		if !quoted && bytes.IndexByte(content, '"') >= 0 {
+			return true
+		}
+		i = end + 1
+	}
+	return false
 }
 
 // endOfPlain returns the end of the unquoted cell at text[i:].
@@ -230,6 +250,9 @@ func undouble(content []byte) []byte {
 // wholeRecords returns the length of the complete records in text, looking only
 // at its quotes.
 func (d *dialect) wholeRecords(text []byte) (whole int) {
+	if d.unquoting {
+		return wholeLines(text)
+	}
 	for i := 0; ; {
 		n := bytes.IndexByte(text[i:], '"')
 		if n < 0 {

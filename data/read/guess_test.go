@@ -127,3 +127,10 @@ func TestAnotherLanguageGetsAHint(t *testing.T) {
 	inFolder(t, "t.txt", "ant bee cat dog eel fox gnu die den hat hen owl")
 	mustLoad(t, Options{Format: Lines, Notice: func(message string) { t.Error(message) }}, "t.txt")
 }
+
+func TestQuotesBetweenTabs(t *testing.T) {
+	check(t, []example{
+		{name: "never quoted", files: file("t.tsv", "id\ttext\n1\t\"ant\n2\tbee\n3\tcat\"\n4\tdog \"eel\"\n"), want: "1: ant | 2: bee | 3: cat | 4: dog eel"},
+		{name: "quoted", files: file("t.tsv", "id\ttext\n1\t\"ant\n\tbee\"\n2\t\"dog \"\"eel\"\"\"\n"), want: "1: ant bee | 2: dog eel"},
+	})
+}
