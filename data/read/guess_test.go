@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/xuri/excelize/v2"
 
 	"github.com/gpufit/gpufit/data"
@@ -133,4 +134,19 @@ func TestQuotesBetweenTabs(t *testing.T) {
 		{name: "never quoted", files: file("t.tsv", "id\ttext\n1\t\"ant\n2\tbee\n3\tcat\"\n4\tdog \"eel\"\n"), want: "1: ant | 2: bee | 3: cat | 4: dog eel"},
 		{name: "quoted", files: file("t.tsv", "id\ttext\n1\t\"ant\n\tbee\"\n2\t\"dog \"\"eel\"\"\"\n"), want: "1: ant bee | 2: dog eel"},
 	})
+}
+
+func TestIDsThatPandasKeepsAsARange(t *testing.T) {
+	type post struct{ Text string }
+	for index, want := range map[string]string{
+		`{"kind": "range", "name": "post_id", "start": 1234567890123456789, "stop": 1234567890123456799, "step": 5}`: "1234567890123456789: ant | 1234567890123456794: bee",
+		`{"kind": "range", "name": null, "start": 0, "stop": 2, "step": 1}`:                                          "ant | bee",
+		`"Text"`: "ant | bee",
+	} {
+		var out strings.Builder
+		if err := parquet.Write(&out, []post{{"ant"}, {"bee"}}, parquet.KeyValueMetadata("pandas", `{"index_columns": [`+index+`]}`)); err != nil {
+			t.Fatal(err)
+		}
+		check(t, []example{{name: want, files: file("t.parquet", out.String()), want: want}})
+	}
 }

@@ -60,6 +60,9 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 	if err != nil {
 		return nil, err
 	}
+	metadata, _ := file.Lookup("pandas")
+	index := findRangeIndex(metadata)
+	index.addTo(t)
 	p, err := l.makePlan(t, Parquet)
 	if err != nil {
 		return nil, err
@@ -71,7 +74,7 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 		f.spelled = slices.Contains(onlyNumbers[f.first:f.first+f.width], false)
 	}
 	sink := l.newSink(p)
-	return sink.finish(l.readFields(fields, file.NumRows(), sink))
+	return sink.finish(l.readFields(fields, index, file.NumRows(), sink))
 }
 
 // leaves returns the fields under a node, without the levels that only wrap a list's items.
@@ -194,7 +197,7 @@ func sampleParquet(fields []*field, rows int) (*table, error) {
 }
 
 // readFields reads all the rows in batches, with the fields of each in parallel.
-func (l *loader) readFields(fields []*field, rows int64, sink *tableSink) error {
+func (l *loader) readFields(fields []*field, index *rangeIndex, rows int64, sink *tableSink) error {
 	cells, errs := make([]cell, len(sink.plan.names)), make([]error, len(fields))
 	size := min(max(1<<16/len(cells), 16), 2040)
 	for done := 0; int64(done) < rows; done += size {
@@ -211,6 +214,9 @@ func (l *loader) readFields(fields []*field, rows int64, sink *tableSink) error 
 				} else {
 					copy(cells[f.first:], f.cells[r*f.width:(r+1)*f.width])
 				}
+			}
+			if index != nil {
+				cells[len(cells)-1] = cell{text: []byte(index.at(done + r))}
 			}
 			b.add(cells, done+r+1)
 		}
