@@ -3,6 +3,7 @@ package data
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -50,18 +51,50 @@ func (s *Set) Counts() *Sparse {
 	if s.Corpus != nil { // Pages that are never written cost nothing.
 		m.Index, m.Values = make([]uint32, 0, len(s.Corpus.Words)), make([]float32, 0, len(s.Corpus.Words))
 	}
-	var sorted []uint32
+	var counter wordCounter
 	for r := range s.Rows() {
 		if s.Corpus != nil {
-			sorted = append(sorted[:0], s.Corpus.Doc(r)...)
-			slices.Sort(sorted)
-			m.appendRuns(sorted)
+			counter.appendCounts(m, s.Corpus.Doc(r))
 		} else {
 			m.appendNonZeros(s.Dense.Row(r))
 		}
 		m.Offsets = append(m.Offsets, int64(len(m.Index)))
 	}
 	return m
+}
+
+// wordCounter is scratch space for counting documents' words.
+type wordCounter struct {
+	sorted []uint32
+	// counts and the bits of seen are by word, and zero between documents.
+	counts []uint32
+	seen   []uint64
+}
+
+// appendCounts adds a document's words to m in order. It sorts a document that
+// is very short beside the vocabulary, and otherwise scans a bit for each word.
+func (c *wordCounter) appendCounts(m *Sparse, doc []uint32) {
+	if len(doc) < m.Cols/2048 {
+		c.sorted = append(c.sorted[:0], doc...)
+		slices.Sort(c.sorted)
+		m.appendRuns(c.sorted)
+		return
+	}
+	if c.counts == nil {
+		c.counts, c.seen = make([]uint32, m.Cols), make([]uint64, (m.Cols+63)/64)
+	}
+	for _, w := range doc {
+		c.counts[w]++
+		c.seen[w/64] |= 1 << (w % 64)
+	}
+	for i, set := range c.seen {
+		for ; set != 0; set &= set - 1 {
+			w := 64*i + bits.TrailingZeros64(set)
+			m.Index, m.Values = append(m.Index, uint32(w)), append(m.Values, float32(c.counts[w]))
+			c.counts[w] = 0
+		}
+	}
+	clear(c.seen)
 }
 
 func (m *Sparse) appendRuns(sorted []uint32) {
