@@ -130,6 +130,9 @@ func (l *loader) readFolder(in input) (*part, error) {
 	if glob := l.remembered().Glob; l.Glob == "" && glob != "" && !in.isLooseFiles() && matches(glob, relative(in.path, rest[0])) {
 		l.notice("reading the files that match %q, as at the fit; see --glob", glob)
 	}
+	if l.Format == "" && in.isLooseFiles() {
+		l.notice("each file is one document, as at the fit; with --format lines each line is one")
+	}
 	var binary []string
 	next := func(int) (files []string, more bool, _ error) {
 		n := min(len(rest), 16)

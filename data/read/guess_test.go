@@ -104,6 +104,8 @@ func TestInputsThatNeedAnotherCall(t *testing.T) {
 		{name: "a UCI folder", files: file("d/docword.x.txt", bag, "d/vocab.x.txt", "ant\nbee\n"), paths: file("d"), want: `error: "docword.x.txt" suggests a bag of words`},
 		{name: "an LDA-C folder", files: file("d/x.dat", "1 1:3\n", "d/vocab.txt", "ant\nbee\n"), paths: file("d"), want: `error: "vocab.txt" suggests a bag of words`},
 		{name: "documents after all", files: file("d/vocab.txt", "ant\nbee\n"), paths: file("d"), opts: Options{Format: Folder}, want: "vocab.txt: ant bee"},
+		{name: "files as at the fit", files: file("a.txt", "ant\nant\n"), want: "a.txt: ant ant", notice: "with --format lines",
+			opts: Options{Like: &data.Schema{Columns: []string{"ant"}, Width: 1, Tokenizer: &data.Tokenizer{}, Given: data.Given{Folder: true}}}},
 		{name: "no vocabulary", files: file("docword.x.txt", bag), want: " | 0 3", notice: "--vocab names them"},
 		{name: "counts cannot be stemmed", files: file("docword.x.txt", bag), opts: Options{Tokenizer: data.Tokenizer{Stem: "en"}}, want: "error: apply to raw text"},
 		{name: "wrapped records", files: file("t.json", `{"data":[{"text":"ant bee cat"},{"text":"dog eel fox"}]}`), want: "error: one object with the rows inside it"},
