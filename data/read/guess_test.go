@@ -20,6 +20,8 @@ func TestDocumentsAreNotTakenForIDsOrLabels(t *testing.T) {
 		{name: "as the index", files: file("t.csv", ",text\n"+a+",ant\n"+b+",bee\n"), want: "ant | bee"},
 		{name: "as the target", files: file("t.csv", "text,target\nant,"+a+"\nbee,"+b+"\n"), want: "ant | bee"},
 		{name: "unspaced", files: file("t.csv", "text,target\nant,医生说我的病情很严重\nbee,五月的房租我们付不起\n"), want: "ant | bee"},
+		{name: "called id", files: file("t.csv", "id,text\n"+a+" "+b+",ant\n"), want: "ant"},
+		{name: "a path called id", files: file("t.csv", "id,text\nAnnual report of 2020 final.pdf,ant\n"), want: "Annual report of 2020 final.pdf: ant"},
 		{name: "on request", files: file("t.csv", "text,target\nant,"+a+"\n"), opts: Options{Label: "target"}, want: a + ": ant"},
 		{name: "a long label that recurs", files: file("t.csv", "text,label\nant,"+a+"\nbee,"+a+"\n"), want: a + ": ant | " + a + ": bee"},
 		{name: "names of several words", files: file("t.csv", "car,x,y\nMazda RX4 Wag,1,2\nHornet 4 Drive,3,4\n"), want: "x y | Mazda RX4 Wag: 1 2 | Hornet 4 Drive: 3 4"},

@@ -124,6 +124,9 @@ func (t *table) isDistinct(c int) bool { return 20*t.distinct(c) >= 19*len(t.row
 // model file keeps ids and labels, so such a column gets neither role unasked.
 func (p *plan) holdsDocuments(c int) bool {
 	kind := p.kinds[c]
+	if isAmong(p.names[c], []string{"id", "label"}) && kind.words < 8 && kind.bytes < 100 {
+		return false // such names are believed of titles and paths with spaces
+	}
 	if kind.words < 3 || kind.bytes < 24 {
 		return isAmong(p.names[c], textNames) && kind.words >= 2
 	}
