@@ -21,6 +21,10 @@ type Spec struct {
 	// Summary says in one line when to choose the model.
 	Summary string
 	Input   Input
+	// NonNegative says that the model takes counts or other amounts, and no value below 0.
+	NonNegative bool
+	// Missing says that the model takes a dense matrix with missing cells.
+	Missing bool
 	// NewConfig returns the default configuration.
 	NewConfig func() Config
 	// Decode rebuilds a model from its common part and the members that its
@@ -54,6 +58,15 @@ type Config interface {
 	Resolve() error
 	// Fit calls the family's Fit.
 	Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (Model, error)
+}
+
+// Ensemble is a Config whose fits at several seeds can be joined into one model.
+type Ensemble interface {
+	// VaryBySeed turns defaults under which every seed would give the same fit into ones that do not.
+	VaryBySeed()
+	// Consensus returns the model of set that some fits agree on. They have this
+	// configuration but for their seeds, and may have seen only some of the rows.
+	Consensus(ctx context.Context, backend kernels.Backend, set *data.Set, fits []Model) (Model, error)
 }
 
 // Erase returns the results of a family's Fit as those of Config.Fit, with a nil

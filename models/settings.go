@@ -18,6 +18,8 @@ type Setting struct {
 	Name, Help string
 	// Choices are a string's values, where it has a fixed few.
 	Choices []string
+	// HidesInput, from the tag input:"hides", says that the setting leaves values out of the fit.
+	HidesInput bool
 
 	field  reflect.Value
 	zeroOK bool
@@ -31,7 +33,7 @@ func Settings(config any) []Setting {
 	for _, f := range reflect.VisibleFields(value.Type()) {
 		if name := f.Tag.Get("flag"); name != "" {
 			choices := strings.FieldsFunc(f.Tag.Get("choices"), func(r rune) bool { return r == ',' })
-			settings = append(settings, Setting{name, f.Tag.Get("help"), choices, value.FieldByIndex(f.Index), f.Tag.Get("zero") == "ok"})
+			settings = append(settings, Setting{name, f.Tag.Get("help"), choices, f.Tag.Get("input") == "hides", value.FieldByIndex(f.Index), f.Tag.Get("zero") == "ok"})
 		}
 	}
 	return settings

@@ -96,7 +96,7 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 		b.text.Topics, b.text.Seed = min(size, synth.MaxTopics), seed
 		return b.text.Resolve()
 	}
-	b.points.Clusters, b.points.Seed = size, seed
+	b.points.Clusters, b.points.Seed, b.points.Counts = size, seed, b.spec.NonNegative
 	return b.points.Resolve()
 }
 

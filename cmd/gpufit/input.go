@@ -129,7 +129,7 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 	if err != nil {
 		return nil, err
 	}
-	opts.Want, opts.Like = wants[spec.Input], like
+	opts.Want, opts.Like, opts.AllowMissing = wants[spec.Input], like, spec.Missing
 	var set *data.Set
 	done := make(chan error, 1)
 	go func() {

@@ -41,6 +41,9 @@ func (a *app) selectCommand() *cobra.Command {
 		flags.StringVar(&s.seeds, "seeds", "3", "how many seeds to try, counting up from --seed, or a list such as 1,5,9")
 		flags.Float64Var(&s.HeldOut, "held-out", 0.2, "fraction of the rows to score instead of fit")
 		flags.StringVarP(&s.Dir, "output", "o", "gpufit-select", "folder for the fits, the table and the plot")
+		if _, ok := s.config.(models.Ensemble); ok {
+			flags.BoolVar(&s.Consensus, "consensus", false, "also save, at each size, the model that the seeds agree on")
+		}
 		addSettings(cmd, s.config, models.SizeSetting)
 		s.in = addInputFlags(cmd, false)
 		cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -130,6 +133,9 @@ func (s *selecting) run(ctx context.Context, paths []string) (err error) {
 	if reused := len(slices.DeleteFunc(slices.Clone(result.Fits), func(f selection.Fit) bool { return !f.Reused })); reused > 0 {
 		s.noticef("skipped %s already in %s", count(reused, "finished fit"), s.Dir)
 	}
+	for _, c := range result.Consensus {
+		s.noticef("wrote the consensus at k = %d as %s", c.Size, c.Path)
+	}
 	saveErr := errors.Join(atomicfile.Write(table, result.WriteCSV), atomicfile.Write(plot, result.WriteSVG))
 	if saveErr == nil {
 		s.noticef("wrote %s and %s", table, plot)
@@ -178,10 +184,18 @@ func selectObject(r *selection.Result) map[string]any {
 			elbows[m.Name] = m.Elbow
 		}
 	}
-	return map[string]any{
+	object := map[string]any{
 		"model": r.Model, "training_rows": r.TrainingRows, "held_out_rows": r.HeldOutRows,
 		"sizes": sizes, "fits": fits, "best": best, "elbow": elbows,
 	}
+	if r.Consensus != nil {
+		files := map[int]string{}
+		for _, c := range r.Consensus {
+			files[c.Size] = c.Path
+		}
+		object["consensus"] = files
+	}
+	return object
 }
 
 func printSelection(w io.Writer, r *selection.Result) {

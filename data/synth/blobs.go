@@ -15,6 +15,8 @@ type Points struct {
 	// Spread is the standard deviation of the centres' coordinates, where that
 	// of a blob is 1. The default is 2.
 	Spread float64
+	// Counts rounds each coordinate to the nearest whole number from 0 up.
+	Counts bool
 	Seed   uint64
 }
 
@@ -47,7 +49,9 @@ func Blobs(p Points) (*data.Set, error) {
 			k, row := r.IntN(p.Clusters), points.Row(i)
 			labels[i] = names[k]
 			for c, centre := range centres.Row(k) {
-				row[c] = centre + float32(r.NormFloat64())
+				if row[c] = centre + float32(r.NormFloat64()); p.Counts {
+					row[c] = float32(int(max(row[c], 0) + 0.5))
+				}
 			}
 		}
 	})

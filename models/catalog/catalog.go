@@ -11,17 +11,24 @@ import (
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/multinomial"
+	"github.com/gpufit/gpufit/models/nmf"
 	"github.com/gpufit/gpufit/models/pca"
+	"github.com/gpufit/gpufit/models/plsi"
+	"github.com/gpufit/gpufit/models/poisson"
 )
 
 // All returns the models in the order that people should consider them.
 func All() []models.Spec {
 	return []models.Spec{
 		lda.Spec,
+		plsi.Spec,
 		kmeans.Spec,
 		gmm.Spec,
 		dpmm.Spec,
 		multinomial.Spec,
+		nmf.Spec,
+		poisson.Spec,
+		poisson.NBSpec,
 		pca.Spec,
 		pca.LSASpec,
 	}

@@ -73,7 +73,7 @@ func (s subject) checkResult(t *testing.T) {
 			t.Errorf("%s is %v", score.Name, score.Value)
 		}
 	}
-	if nmi := models.ScoreOf(scores, "nmi"); !(nmi > 0.3) {
+	if nmi := models.ScoreOf(scores, "nmi"); !(nmi > 0.3) && !s.hidesInput {
 		t.Errorf("the NMI with the planted components is only %.3f", nmi)
 	}
 	if s.set.Hash() != m.InputHash {

@@ -39,11 +39,15 @@ func (s subject) oddities() []oddity {
 			{name: "more components than documents", set: docs(2, []uint32{0}, []uint32{1}), size: 5, mayRefuse: true},
 		}
 	}
+	second := float32(-1)
+	if s.spec.NonNegative {
+		second = 1
+	}
 	return []oddity{
 		{name: "one component", set: s.head(), size: 1},
 		{name: "one column", set: points(1, 1, 2, 3, 11, 12, 13), size: 2},
 		{name: "a constant column", set: points(2, 1, 7, 2, 7, 3, 7, 11, 7, 12, 7, 13, 7), size: 2},
-		{name: "identical rows", set: points(2, slices.Repeat([]float32{3, -1}, 6)...), size: 3},
+		{name: "identical rows", set: points(2, slices.Repeat([]float32{3, second}, 6)...), size: 3},
 		{name: "more columns than rows", set: points(4, 1, 2, 3, 4, 5, 3, 1, 0, 9, 9, 8, 1), size: 2},
 		{name: "one row", set: points(2, 1, 2), size: 1, mayRefuse: true},
 		{name: "zeros", set: points(2, make([]float32, 12)...), size: 2, mayRefuse: true},
@@ -82,13 +86,17 @@ func (s subject) checkDegenerate(t *testing.T) {
 func (s subject) invalid() []oddity {
 	cols := s.set.Cols()
 	withValue := func(v float64) *data.Set { return points(cols, append(make([]float32, 4*cols-1), float32(v))...) }
-	return []oddity{
+	all := []oddity{
 		{name: "no values", set: &data.Set{}, size: 1},
 		{name: "NaN", set: withValue(math.NaN()), size: 2},
 		{name: "infinity", set: withValue(math.Inf(-1)), size: 2},
 		{name: "a word outside the vocabulary", set: docs(cols, []uint32{0}, []uint32{uint32(cols)}), size: 1},
 		{name: "a matrix of the wrong shape", set: &data.Set{Dense: &data.Dense{Rows: 4, Cols: cols, Values: make([]float32, cols)}}, size: 1},
 	}
+	if s.spec.NonNegative {
+		all = append(all, oddity{name: "a negative value", set: withValue(-1), size: 2})
+	}
+	return all
 }
 
 func (s subject) checkInvalid(t *testing.T) {

@@ -29,9 +29,11 @@ type subject struct {
 	spec models.Spec
 	// setting is given the value, unless it is empty.
 	setting, value string
-	set            *data.Set
-	backend        kernels.Backend
-	model          models.Model
+	// hidesInput says that the fit may not see what sets the planted components apart.
+	hidesInput bool
+	set        *data.Set
+	backend    kernels.Backend
+	model      models.Model
 }
 
 // Run checks a model on the backends that open returns for a number of threads.
@@ -81,7 +83,7 @@ func variants(spec models.Spec) []subject {
 			values = []string{"true"}
 		}
 		for _, value := range values {
-			all = append(all, subject{spec: spec, setting: s.Name, value: value})
+			all = append(all, subject{spec: spec, setting: s.Name, value: value, hidesInput: s.HidesInput})
 		}
 	}
 	return all
@@ -106,7 +108,7 @@ func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
 		sets = append(sets, set)
 	}
 	if spec.Input != models.Counts {
-		set, err := synth.Blobs(synth.Points{Rows: rows, Cols: 5, Clusters: size, Spread: 4})
+		set, err := synth.Blobs(synth.Points{Rows: rows, Cols: 5, Clusters: size, Spread: 4, Counts: spec.NonNegative})
 		must(t, err)
 		sets = append(sets, set)
 	}

@@ -31,6 +31,9 @@ type Options struct {
 	// the same data with the same settings loads finished fits from it, and
 	// resumes an interrupted one.
 	Dir string
+	// Consensus joins each size's fits into one model of all the rows. The
+	// configuration must be a models.Ensemble.
+	Consensus bool
 	// Begin, unless nil, is called before fit number done (from 0) of total.
 	Begin func(size int, seed uint64, done, total int)
 }
@@ -47,6 +50,9 @@ func (o *Options) Resolve(config models.Config) error {
 		o.Seeds = []uint64{seed, seed + 1, seed + 2}
 	}
 	o.Sizes, o.Seeds = slices.Compact(slices.Sorted(slices.Values(o.Sizes))), slices.Compact(slices.Sorted(slices.Values(o.Seeds)))
+	if _, ok := config.(models.Ensemble); o.Consensus && (!ok || len(o.Seeds) < 2) {
+		return errors.New("a consensus needs at least two seeds, and a model that can form one")
+	}
 	for _, size := range o.Sizes {
 		if _, err := configure(config, size, 0); err != nil {
 			return err
@@ -59,6 +65,9 @@ func (o *Options) Resolve(config models.Config) error {
 func configure(config models.Config, size int, seed uint64) (models.Config, error) {
 	config = models.Clone(config)
 	config.Training().Seed = seed
+	if e, ok := config.(models.Ensemble); ok {
+		e.VaryBySeed()
+	}
 	if err := models.Set(config, models.SizeSetting, strconv.Itoa(size)); err != nil {
 		return nil, err
 	}
@@ -106,6 +115,8 @@ type Result struct {
 	Fits                      []Fit
 	Measures                  []Measure
 	TrainingRows, HeldOutRows int
+	// Consensus has one for each size, where it was asked for.
+	Consensus []Consensus
 }
 
 // Run fits spec's model at each size and seed. config gives the other settings,
@@ -119,7 +130,7 @@ func Run(ctx context.Context, backend kernels.Backend, spec models.Spec, config 
 	if err != nil {
 		return nil, err
 	}
-	s := &study{store: newStore(opts.Dir, spec, training), backend: backend, config: config, held: held}
+	s := &study{store: newStore(opts.Dir, spec, training), backend: backend, config: config, held: held, keep: opts.Consensus}
 	result := &Result{Model: spec.Name, Sizes: opts.Sizes, TrainingRows: training.Rows(), HeldOutRows: held.Rows()}
 	for _, size := range opts.Sizes {
 		var signatures []signature
@@ -134,6 +145,13 @@ func Run(ctx context.Context, backend kernels.Backend, spec models.Spec, config 
 			result.Fits, signatures = append(result.Fits, fit), append(signatures, sign)
 		}
 		fits := result.Fits[len(result.Fits)-len(signatures):]
+		if opts.Consensus {
+			c, err := s.consensus(ctx, set, fits)
+			if err != nil {
+				return nil, fmt.Errorf("the consensus at k = %d: %w", size, err)
+			}
+			result.Consensus = append(result.Consensus, c)
+		}
 		if size == 1 {
 			continue // one component is always stable
 		}
@@ -150,6 +168,9 @@ type study struct {
 	backend kernels.Backend
 	config  models.Config
 	held    *data.Set
+	// Where keep is set, kept holds the models that await their consensus.
+	keep bool
+	kept []models.Model
 }
 
 // try fits and scores one model, and lets go of it.
@@ -164,6 +185,9 @@ func (s *study) try(ctx context.Context, size int, seed uint64) (fit Fit, sign s
 		return fit, nil, err
 	}
 	defer func() { err = errors.Join(err, models.Release(model)) }()
+	if s.keep {
+		s.kept = append(s.kept, model)
+	}
 	if fit.Scores, err = s.score(ctx, model); err != nil {
 		return fit, nil, err
 	}
