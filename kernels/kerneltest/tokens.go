@@ -144,7 +144,7 @@ func checkMeanSweeps(b kernels.TokenBackend, c tokenCase, effort TokenEffort) er
 func checkDrawnSweep(b kernels.TokenBackend, c tokenCase, effort TokenEffort) error {
 	corpus, z, priors := c.build(effort.Tokens)
 	counts := countTopics(corpus, z, c.topics)
-	scale := int64(1 << 30 / slices.Max(counts.Count))
+	scale := 1 << 30 / slices.Max(counts.Count)
 	for i := range counts.Count {
 		counts.Count[i] *= min(scale, 1e6)
 	}

@@ -77,7 +77,7 @@ func TestLearningFindsThePlantedPriors(t *testing.T) {
 		}
 		p = next
 	}
-	got, want := append(p.Doc, p.Word), append(planted.Doc, planted.Word)
+	got, want := slices.Concat(p.Doc, []float32{p.Word}), slices.Concat(planted.Doc, []float32{planted.Word})
 	for i := range want {
 		if !(math.Abs(float64(got[i]/want[i])-1) < 0.1) {
 			t.Fatalf("learned α and β %v, want about %v", got, want)
