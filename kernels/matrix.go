@@ -37,6 +37,8 @@ type MatrixRun interface {
 	Matrix() Matrix
 	// Multiply sets out to X·b (ByRows) or Xᵀ·b (ByColumns). out is not b.
 	Multiply(side Side, out, b Factor) error
+	// Solve fits each row, or column, of a sparse X to its own entries.
+	Solve(s Solve) error
 	NMFRun
 	// Close frees the run.
 	Close() error

@@ -25,6 +25,11 @@ constexpr T max(A a, B b) {
 // The hardware computes 2^(y·log2 x), which is NaN for a negative x.
 #define __powf(x, y) exp2f(float(y) * log2f(x))
 #define rsqrtf(x) (1.0f / sqrtf(x))
+inline float normcdfinvf(float p) {  // by bisection
+  double x = 0;
+  for (double step = 8; step > 1e-9; step /= 2) x += erfc(-x / sqrt(2.0)) / 2 < p ? step : -step;
+  return x;
+}
 #define rsqrt(x) (1 / sqrt(x))
 #define sinpif(x) float(sin(M_PI * (x)))
 #define cospif(x) float(cos(M_PI * (x)))
