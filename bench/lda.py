@@ -2,6 +2,7 @@
 
 Training: each peer runs 200 sweeps. gpufit runs the fewest sweeps, on a ladder,
 that come within 1% of that peer's held-out perplexity. `gpufit eval` scores all.
+The ratio in brackets is from one fit with --no-warm-up.
 
 Inference: each peer runs its default 100 sweeps on half of each held-out
 document. gpufit, given that peer's topics, runs the fewest sweeps that predict
@@ -10,10 +11,12 @@ the other half at least as well. This script scores both.
 A peer that is not installed is reported as unmeasured.
 """
 
+import bisect
 import functools
 import statistics
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import lda_peers as peers
 import numpy as np
@@ -21,10 +24,16 @@ from common import gpufit, header, machine, parser, row
 from corpora import CORPORA, Corpus, Docs
 from numpy.typing import NDArray
 
-TRAIN_LADDER = (10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 120, 140, 160, 180, 200, 240, 300, 400, 600, 1000)
+TRAIN_LADDER = (10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 120, 140, 160, 180, 200, 240, 300, 400, 600)
 INFER_LADDER = (3, 5, 8, 10, 15, 20, 25, 30, 40, 50, 70, 100, 150)
 REPEATS = 3
 UNMEASURED = ("unmeasured", "", "")
+
+
+class Attempt(NamedTuple):
+    sweeps: int
+    seconds: float
+    perplexity: float
 
 
 class Contest:
@@ -41,19 +50,23 @@ class Contest:
         self.train = corpus.write(corpus.train, folder / "docword.train.txt")
         self.test = corpus.write(corpus.test, folder / "docword.test.txt")
         self.new = corpus.write(self.observed, folder / "docword.new.txt")
-        self.perplexity_after = functools.cache(self._perplexity_after)
+        self.attempt = functools.cache(self._attempt)
         self.fit(1)  # a model of the right shape, to hold the peers' topics
 
-    def fit(self, sweeps: int) -> float:
-        args = ("-k", self.topics, "--iters", sweeps, "--seed", 1, "-o", self.model)
+    def fit(self, sweeps: int, *flags: str) -> float:
+        args = ("-k", self.topics, "--iters", sweeps, "--seed", 1, "-o", self.model, *flags)
         return float(gpufit("fit", "lda", self.train, *args, *peers.PRIORS, *self.flags)["fit_seconds"])
 
     def perplexity(self, model: Path) -> float:
         return float(gpufit("eval", model, self.test, *self.flags)["perplexity"])
 
-    def _perplexity_after(self, sweeps: int) -> float:
-        self.fit(sweeps)
-        return self.perplexity(self.model)
+    def _attempt(self, sweeps: int, *flags: str) -> Attempt:
+        return Attempt(sweeps, self.fit(sweeps, *flags), self.perplexity(self.model))
+
+    def reach(self, goal: float, *flags: str) -> Attempt | None:
+        """Bisect the ladder for a short fit within 1% of the goal."""
+        rung = bisect.bisect_left(TRAIN_LADDER, True, key=lambda n: self.attempt(n, *flags).perplexity <= 1.01 * goal)
+        return self.attempt(TRAIN_LADDER[rung], *flags) if rung < len(TRAIN_LADDER) else None
 
     def npmi(self, model: Path) -> float:
         return float(gpufit("eval", model, self.train, *self.flags)["npmi"])
@@ -62,12 +75,13 @@ class Contest:
         model = peer.save(self.model, self.folder / "peer.gpufit")
         goal = self.perplexity(model)
         theirs = f"{peer.seconds:.1f} s, {goal:.0f}, {self.npmi(model):.2f}"
-        for sweeps in TRAIN_LADDER:
-            if (reached := self.perplexity_after(sweeps)) <= 1.01 * goal:
-                seconds = statistics.median(self.fit(sweeps) for _ in range(REPEATS))
-                ours = f"{seconds:.2f} s, {reached:.0f}, {self.npmi(self.model):.2f} ({sweeps})"
-                return theirs, ours, f"{peer.seconds / seconds:.1f}"
-        return theirs, "not reached", ""
+        cold, warm = self.reach(goal, "--no-warm-up"), self.reach(goal)
+        if warm is None:
+            return theirs, "not reached", ""
+        seconds = statistics.median([warm.seconds, *(self.fit(warm.sweeps) for _ in range(REPEATS - 1))])
+        ours = f"{seconds:.2f} s, {warm.perplexity:.0f}, {self.npmi(self.model):.2f} ({warm.sweeps})"
+        without = f"{peer.seconds / cold.seconds:.1f}" if cold else "not reached"
+        return theirs, ours, f"{peer.seconds / seconds:.1f} ({without})"
 
     def completion(self, mixtures: NDArray[np.float64], phi: NDArray[np.float64]) -> float:
         logs = [np.log(phi[doc] @ mixture) for doc, mixture in zip(self.scored, mixtures, strict=True)]

@@ -8,9 +8,10 @@
 // is a partially collapsed Gibbs sampler of the posterior; it needs more sweeps,
 // and each costs words × topics draws.
 //
-// Unless fixed, an asymmetric α and a symmetric β are moved towards their
-// maximum likelihood every ten sweeps. The fitted topics average the counts of
-// up to ten sweeps from the last quarter of the run.
+// The first sweeps use flatter priors: see topic.WarmUp. Then, unless fixed, an
+// asymmetric α and a symmetric β are moved towards their maximum likelihood
+// every ten sweeps. The fitted topics average the counts of up to ten sweeps
+// from the last quarter of the run.
 package lda
 
 import (
@@ -59,6 +60,7 @@ type Config struct {
 	Alpha       float32 `json:"alpha" flag:"alpha" help:"document prior, per topic (default 0.1, or 10/k above 100 topics)"`
 	Beta        float32 `json:"beta" flag:"beta" help:"word prior, per word (default 0.01)"`
 	FixedPriors bool    `json:"fixed_priors" flag:"fixed-priors" help:"keep alpha and beta as given instead of learning them"`
+	NoWarmUp    bool    `json:"no_warm_up" flag:"no-warm-up" help:"sample under alpha and beta from the first sweep, without easing into them"`
 }
 
 // Resolve checks the settings and fills in the defaults.

@@ -48,6 +48,9 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	defer func() { err = errors.Join(err, run.Close()) }()
 
 	t := &trainer{cfg: cfg, corpus: corpus, lengths: topic.Lengths(corpus), run: run}
+	if !cfg.NoWarmUp {
+		t.warmUp = topic.NewWarmUp(corpus, cfg.Topics, cfg.Iterations)
+	}
 	result, err := train.Run(ctx, train.Job{
 		Model: name, Config: cfg, Options: &cfg.Options, Data: set,
 		Objective: "log-likelihood per token", Items: int64(len(corpus.Words)), Unit: "tokens",
@@ -65,6 +68,7 @@ type trainer struct {
 	cfg     Config
 	corpus  *data.Corpus
 	lengths kernels.Histogram
+	warmUp  topic.WarmUp
 	run     kernels.TokenRun
 	fitted  kernels.InferenceSpec
 }
@@ -75,7 +79,7 @@ func (t *trainer) Start(int) error {
 }
 
 func (t *trainer) Step(at train.Position) (train.Outcome, error) {
-	err := t.run.Sweep(kernels.Sweep{Iteration: at.Iteration, Priors: t.fitted.Priors, Table: tables[t.cfg.Method]})
+	err := t.run.Sweep(kernels.Sweep{Iteration: at.Iteration, Priors: t.warmUp.At(at.Iteration, t.fitted.Priors), Table: tables[t.cfg.Method]})
 	// The result is built last, beside the backend's tables, which now exist.
 	if err == nil && at.Iteration == 1 {
 		err = topic.CheckRoom(t.cfg.Topics, t.corpus.Vocabulary)
@@ -92,10 +96,11 @@ func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 	}
 	evidence := topic.Evidence{TokenHistograms: histograms, Lengths: t.lengths, Words: t.corpus.Vocabulary}
 	// The first sweeps' counts say more of the random start than of the data.
-	if !t.cfg.FixedPriors && at.Iteration > measureEvery {
+	if !t.cfg.FixedPriors && at.Iteration > max(t.warmUp.Sweeps, measureEvery) {
 		t.fitted.Priors = evidence.Learn(t.fitted.Priors)
 	}
-	return train.Outcome{Objective: evidence.LogLikelihood(t.fitted.Priors) / float64(len(t.corpus.Words)), Measured: true}, nil
+	objective := evidence.LogLikelihood(t.fitted.Priors) / float64(len(t.corpus.Words))
+	return train.Outcome{Objective: objective, Measured: true, Early: at.Iteration <= t.warmUp.Sweeps}, nil
 }
 
 // sampled reports whether a sweep's counts join the average. The last always does.

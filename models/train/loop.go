@@ -33,6 +33,8 @@ type Outcome struct {
 	// Converged says that more iterations would change nothing. It ends the
 	// restart only where the options have a tolerance.
 	Converged bool
+	// Early says that the restart is warming up, and cannot have converged.
+	Early bool
 }
 
 // Job describes a fit to the loop.
@@ -181,7 +183,7 @@ func (l *loop) step() error {
 		out.Converged = out.Converged || !l.StepConverges && math.Abs(out.Objective-before) <= l.Options.Tolerance*math.Abs(before)
 		l.Current.Points = append(l.Current.Points, Point{l.At.Iteration, out.Objective})
 	}
-	if out.Converged && l.Options.Tolerance > 0 && !l.Current.Converged {
+	if out.Converged && !out.Early && l.Options.Tolerance > 0 && !l.Current.Converged {
 		l.Current.Converged = true
 		tail := 0
 		if l.Tail != nil {

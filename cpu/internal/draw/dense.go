@@ -1,5 +1,6 @@
 package draw
 
+// The dense loop's sizes and its random numbers.
 const (
 	// Lanes is the number of documents that the dense loop sweeps at once.
 	Lanes = 16
@@ -8,8 +9,8 @@ const (
 	// None is the topic of a lane whose document has ended.
 	None = -1
 
-	// A lane's random numbers are a counter that moves by CounterStride, hashed
-	// with the lane's key and the two multipliers of MurmurHash3's finaliser.
+	// CounterStride moves a lane's counter. Its random numbers are that counter,
+	// hashed with the lane's key and the multipliers of MurmurHash3's finaliser.
 	CounterStride = 0x9e3779b9
 	Hash1         = 0x85ebca6b
 	Hash2         = 0xc2b2ae35

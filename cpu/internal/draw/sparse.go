@@ -1,5 +1,6 @@
 package draw
 
+// The sparse loop's sizes and its random numbers.
 const (
 	// InStep is the most documents that the sparse loop sweeps at once.
 	InStep = 8
