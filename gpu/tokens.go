@@ -24,10 +24,6 @@ type tokenRun struct {
 	// each token that changes topic, so it always matches the assignments.
 	counts      buffer[uint32]
 	docs, cells valueTally
-	// cut is the number of documents that are drawn in pieces. Where there are
-	// any, before holds the assignments that a sweep started from.
-	cut    int64
-	before buffer[uint16]
 }
 
 // OpenTokens implements kernels.TokenBackend. It allocates all that the run will ever need.
@@ -38,7 +34,7 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := checkFrequencies(spec.Corpus, math.MaxUint32); err != nil {
 		return nil, err
 	}
-	r := &tokenRun{backend: b, spec: spec, cut: docsInPieces(spec.Corpus)}
+	r := &tokenRun{backend: b, spec: spec}
 	var err error
 	if r.memory, err = b.allocate(r.plan()...); err != nil {
 		return nil, err
@@ -72,7 +68,7 @@ func (r *tokenRun) plan() []request {
 		r.table.plan(r.backend, corpus.Vocabulary, topics),
 		r.docs.plan(topics, max(docBins/topics, minDocBins), tokens),
 		r.cells.plan(1, cellBins, tokens),
-		[]request{need(&r.counts, r.table.size()), need(&r.before, min(r.cut, 1)*tokens)},
+		[]request{need(&r.counts, r.table.size())},
 	)
 }
 
@@ -110,14 +106,7 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 		return err
 	}
 	keys := docKeys{shared: r.spec.SweepKey(s.Iteration), firstDoc: r.spec.FirstDoc}
-	pass := sampling{keys: keys, burn: 1, sweeps: 1, wordTopic: r.counts}
-	if s.Table == kernels.TableMean && r.cut > 0 {
-		pass.cut, pass.before = r.cut, r.before
-		if err := r.before.copyFrom(r.corpus.assigned); err != nil {
-			return err
-		}
-	}
-	if err := r.corpus.sample(&r.table, pass); err != nil {
+	if err := r.corpus.sample(&r.table, sampling{keys: keys, burn: 1, sweeps: 1, wordTopic: r.counts}); err != nil {
 		return err
 	}
 	return r.backend.wait()

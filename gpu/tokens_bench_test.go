@@ -24,6 +24,19 @@ var (
 
 var benchmarkTexts = map[synth.Text]*data.Corpus{}
 
+// cutLongDocs splits documents at the given length. A document's tokens are
+// drawn in turn, so one outlier would be timed in place of the GPU's throughput.
+func cutLongDocs(corpus *data.Corpus, limit int64) *data.Corpus {
+	cut := &data.Corpus{Words: corpus.Words, Vocabulary: corpus.Vocabulary}
+	for d := range corpus.Docs() {
+		for start := corpus.Offsets[d]; start < corpus.Offsets[d+1]; start += limit {
+			cut.Offsets = append(cut.Offsets, start)
+		}
+	}
+	cut.Offsets = append(cut.Offsets, int64(len(corpus.Words)))
+	return cut
+}
+
 // settledRun returns a run that is past its random start, and the settings of its next sweep.
 func settledRun(b *testing.B, text synth.Text, topics int) (*tokenRun, kernels.Sweep) {
 	sweeps := 30
@@ -31,7 +44,7 @@ func settledRun(b *testing.B, text synth.Text, topics int) (*tokenRun, kernels.S
 		text, sweeps = synth.Text{Tokens: 500, Docs: 20, Words: 30}, 1
 	}
 	if benchmarkTexts[text] == nil {
-		benchmarkTexts[text] = generatedText(b, text)
+		benchmarkTexts[text] = cutLongDocs(generatedText(b, text), 4000)
 	}
 	run := openTokenRun(b, emulator.Open(b, Open), benchmarkTexts[text], topics)
 	s := kernels.Sweep{Priors: evenPriors(topics, min(0.1, 10/float32(topics)), 0.01)}

@@ -17,10 +17,6 @@ const (
 	tokenThreads = 256
 	// maxShortDoc is the longest document whose topic counts fit 16 bits.
 	maxShortDoc = math.MaxUint16
-	// A TableMean sweep cuts a document of over maxWholeDoc tokens into docPieces.
-	// Each piece first counts the whole document's topics, which limits their number.
-	maxWholeDoc = 2048
-	docPieces   = 32
 	// A block of the sampler has up to sampleWarps warps, or as many as fit sampleShared bytes.
 	sampleWarps  = 4
 	sampleShared = 48 << 10
@@ -32,24 +28,6 @@ func warpEach(n int) grid { return cover(n*warpSize, tokenThreads) }
 // strided returns a grid that fills the GPU, for a kernel that strides over n items.
 func (b *Backend) strided(n int64) grid {
 	return cover(min(n, int64(b.device.Multiprocessors)*2048), tokenThreads)
-}
-
-// PieceTokens implements kernels.DocSplitter.
-func (b *Backend) PieceTokens(length int) int {
-	if length <= maxWholeDoc {
-		return length
-	}
-	return (length + docPieces - 1) / docPieces
-}
-
-// docsInPieces counts the documents that a TableMean sweep cuts.
-func docsInPieces(corpus *data.Corpus) (docs int64) {
-	for d := range corpus.Docs() {
-		if len(corpus.Doc(d)) > maxWholeDoc {
-			docs++
-		}
-	}
-	return docs
 }
 
 // tokenCorpus is a corpus on the GPU, with a topic for every token.
@@ -125,34 +103,27 @@ type sampling struct {
 	docTopic     buffer[int64]
 	// wordTopic, unless empty, follows the tokens that change topic.
 	wordTopic buffer[uint32]
-	// The longest cut documents are drawn in pieces, which needs one sweep and a
-	// copy of the assignments in before.
-	cut    int64
-	before buffer[uint16]
 }
 
 // sample redraws every token's topic.
 func (c *tokenCorpus) sample(t *topicTable, s sampling) error {
-	long := max(c.long, s.cut)
 	for _, part := range []struct {
-		order              buffer[uint32]
-		kernel             string
-		countBytes, pieces int
-		before             buffer[uint16]
+		order      buffer[uint32]
+		kernel     string
+		countBytes int
 	}{
-		{c.order.slice(0, s.cut), t.sampler.name + "_long", 4, docPieces, s.before},
-		{c.order.slice(s.cut, long), t.sampler.name + "_long", 4, 1, c.assigned},
-		{c.order.slice(long, c.filled), t.sampler.name, 2, 1, c.assigned},
+		{c.order.slice(0, c.long), t.sampler.name + "_long", 4},
+		{c.order.slice(c.long, c.filled), t.sampler.name, 2},
 	} {
 		if part.order.length == 0 {
 			continue
 		}
 		perWarp := t.slots() * warpSize * part.countBytes
 		warps := min(max(sampleShared/perWarp, 1), sampleWarps)
-		g := cover(part.order.length*int64(part.pieces*t.sampler.lanes), warps*warpSize)
+		g := cover(part.order.length*int64(t.sampler.lanes), warps*warpSize)
 		g.shared = warps * perWarp
 		err := c.backend.launch("tokens_sample."+part.kernel, g,
-			part.order, int(part.order.length), c.offsets, c.words, c.assigned, part.pieces, part.before,
+			part.order, int(part.order.length), c.offsets, c.words, c.assigned,
 			t.cells, t.topicInfo, t.heads, t.wordInfo, t.alias, t.topics, t.smoothing, t.ownCount, float32(t.alphaSum), t.rounds,
 			s.keys.own, s.keys.shared, s.keys.firstDoc, s.burn, s.sweeps, s.wordTopic, s.docTopic)
 		if err != nil {

@@ -62,9 +62,6 @@ func branchCases() []branchCase {
 		{"floor under the head", 120, 6, 0.02, 0.01, tiered, below(120), 1000},
 		{"every part, in 32 lanes", 2100, 10, 0.001, 0.01, tiered, below(200), 0},
 		{"the row after one round", 400, 10, 1e-4, 0.01, func(w, k int) int64 { return everywhere(w, k) + 300*single(0, k/200) }, func(r *rand.Rand, _ int) int { return 200 + r.IntN(200) }, 1},
-		{"floor by tokens, in pieces", 400, maxWholeDoc + 1, 1e-5, 0.01, everywhere, below(400), 1000},
-		{"32 lanes, in pieces", 2100, maxWholeDoc + 70, 1e-5, 0.01, everywhere, below(600), 0},
-		{"short rows, in pieces", 40, maxWholeDoc + 33, 1e-5, 0.01, everywhere, below(40), 0},
 		{"words seen once, under the least beta", 64, 1, 1, kernels.MinPrior, single, func(_ *rand.Rand, w int) int { return w }, 0},
 	}
 }
@@ -106,12 +103,7 @@ func TestEachPartOfTheEnvelopeDrawsExactly(t *testing.T) {
 			}
 			noError(t, run.Assign(before))
 			noError(t, run.Sweep(s))
-			after := given(run.Assignments())(t)
-			noError(t, kerneltest.JudgeSweep(b, corpus, s, before, after))
-			whole := struct{ kernels.TokenBackend }{b}
-			if c.length > maxWholeDoc && kerneltest.JudgeSweep(whole, corpus, s, before, after) == nil {
-				t.Error("the judge cannot tell pieces from a whole document")
-			}
+			noError(t, kerneltest.JudgeSweep(corpus, s, before, given(run.Assignments())(t)))
 		})
 	}
 }
@@ -140,13 +132,12 @@ func TestHeadsTakeACountPast16Bits(t *testing.T) {
 	for i := range 300 {
 		before[i] = topics - 1
 	}
-	b := emulator.Open(t, Open)
-	run := openTokenRun(t, b, corpus, topics)
+	run := openTokenRun(t, emulator.Open(t, Open), corpus, topics)
 	s := kernels.Sweep{Priors: evenPriors(topics, 0.1, 0.01), Counts: denseCounts(2, topics, func(_, _ int) int64 { return 1e5 })}
 	s.Counts.Count[0] = 2e5 // so that topic 0 is in the head
 	noError(t, run.Assign(before))
 	noError(t, run.Sweep(s))
-	noError(t, kerneltest.JudgeSweep(b, corpus, s, before, given(run.Assignments())(t)))
+	noError(t, kerneltest.JudgeSweep(corpus, s, before, given(run.Assignments())(t)))
 }
 
 // hostTable is a built table in float64.

@@ -174,7 +174,7 @@ func TestTokensAtTheEndOfALargeTable(t *testing.T) {
 	noError(t, run.Sweep(s))
 	s.Counts = counts
 	after := given(run.Assignments())(t)
-	noError(t, kerneltest.JudgeSweep(b, corpus, s, before, after))
+	noError(t, kerneltest.JudgeSweep(corpus, s, before, after))
 	moved := given(run.Counts())(t)
 	noError(t, run.Assign(after))
 	if _, last := moved.Row(int(words - 1)); len(last) == 0 || !reflect.DeepEqual(moved, given(run.Counts())(t)) {

@@ -33,16 +33,6 @@ type TokenBackend interface {
 	OpenInference(spec InferenceSpec) (Inference, error)
 }
 
-// DocSplitter is a TokenBackend on which one long document would hold up a whole
-// sweep. Its TableMean sweeps draw such a document in pieces, side by side: n
-// counts a piece's own tokens as they are, and the document's others as they
-// were before the sweep, just as the table does. TableDrawn sweeps and
-// inference, which are exact, never use pieces.
-type DocSplitter interface {
-	// PieceTokens returns the length of all but the last piece of a document.
-	PieceTokens(length int) int
-}
-
 // TokenSpec describes a training run. The run may keep using Corpus.
 type TokenSpec struct {
 	Corpus *data.Corpus

@@ -63,8 +63,7 @@ struct Group {
 // What a document's random numbers are for.
 enum class Stream : uint64_t { kTokens, kTrials, kWalks };
 
-// A lane's view of the tokens that its group draws: a document, or in the
-// kernels for long documents a piece of one. A group without any has length 0.
+// A lane's view of its group's document. A group without one has length 0.
 template <int Width, typename Count>
 struct Document : Group<Width> {
   static constexpr uint32_t kSlotBytes = kWarp * sizeof(Count);
@@ -75,23 +74,13 @@ struct Document : Group<Width> {
   uint32_t length;
   uint64_t key;
 
-  // A piece starts at token `begin` of `whole`. It sees the others' topics as they were `before` the sweep.
-  static constexpr bool kInPieces = sizeof(Count) == 4;
-  const uint16_t* before;
-  uint32_t begin, whole;
-
-  // The topic of the whole document's token i, as the counts have it.
-  __device__ __forceinline__ uint32_t counted_topic(uint32_t i) const {
-    return *(!kInPieces || i - begin < length ? &assigned[i - begin] : &before[i]);
-  }
-
   __device__ __forceinline__ static Count& count_at(uint32_t offset) {
     return *reinterpret_cast<Count*>(dynamic_shared<char>() + offset);
   }
   __device__ __forceinline__ Count& count(uint32_t slot) const { return count_at(counts + slot * kSlotBytes); }
 
   __device__ __forceinline__ uint64_t bits(Stream stream, uint32_t i) const {
-    return key_at(key, uint64_t(stream) << 32 | (begin + i));
+    return key_at(key, uint64_t(stream) << 32 | i);
   }
 };
 
@@ -304,12 +293,12 @@ struct HeadSampler {
   __device__ __forceinline__ Trial propose(const Token& token, bool wanted, QuickRandom& source, float sure,
                                            float bound) const {
     const uint32_t low = source.next(), high = source.next();
-    const float length = float(doc.whole), tokens = bound * length;
+    const float length = float(doc.length), tokens = bound * length;
     const float x = key_fraction(low) * (sure + tokens + bound * table.alpha_sum) - sure;
     const bool by_token = x < tokens;
 
     // The bits that x left make a fraction of 40 bits, to pick among 2²⁴ tokens evenly.
-    const uint32_t range = by_token ? doc.whole : table.topics;
+    const uint32_t range = by_token ? doc.length : table.topics;
     const uint64_t pick = uint64_t(high) * range + __umulhi(low & 0xff000000, range);
 
     // A trial before a sure one cannot win. It proposes the token's own topic, which costs no load.
@@ -317,7 +306,7 @@ struct HeadSampler {
     Trial trial = {wanted && sure_lanes != 0, uint32_t(pick >> 32), uint32_t(pick), {0, token.topic},
                    by_token ? x : x - tokens, by_token ? length : table.alpha_sum};
     wanted &= sure_lanes >> lane_id() == 0;
-    if (wanted && by_token) trial.choice.other = doc.counted_topic(trial.column);
+    if (wanted && by_token) trial.choice.other = doc.assigned[trial.column];
     if (wanted && !by_token) trial.choice = table.alias[trial.column];
     return trial;
   }

@@ -4,9 +4,6 @@
 // memory, as slots × 32 lanes for each warp. During a sweep a lane touches only
 // its own topics' counts. `order` lists the documents longest first, so the
 // groups of a warp finish together and the launch ends on short work.
-//
-// A group draws its tokens in turn, so a launch lasts as long as its longest
-// document. The `long` kernels can therefore give each document to several groups.
 #include "token_draw.cuh"
 
 // Sets the warp's counts, which are `bytes` of shared memory from `first`.
@@ -16,8 +13,8 @@ __device__ __forceinline__ void count_topics(const Document<Width, Count>& doc, 
   __syncwarp();
   const uint32_t group_counts = doc.counts - doc.lane * sizeof(Count);
 #pragma unroll 4
-  for (uint32_t i = doc.lane; i < doc.whole; i += Width) {
-    const uint32_t k = doc.before[i], at = group_counts + doc.slot(k) * doc.kSlotBytes + k % Width * sizeof(Count);
+  for (uint32_t i = doc.lane; i < doc.length; i += Width) {
+    const uint32_t k = doc.assigned[i], at = group_counts + doc.slot(k) * doc.kSlotBytes + k % Width * sizeof(Count);
     atomicAdd(&dynamic_shared<uint32_t>()[at / 4], 1u << at % 4 * 8);  // Atomics take whole words.
   }
   __syncwarp();
@@ -96,9 +93,6 @@ struct Corpus {
   const int64_t* offsets;
   const uint32_t* words;
   uint16_t* assigned;
-  // The `long` kernels cut each document into this many pieces, which is 1 or a multiple of 4.
-  uint32_t pieces;
-  const uint16_t* before;  // a copy of `assigned`, or for one piece the same array
 };
 
 // Makes sweeps 1 to `sweeps`. Those after `burn` add to doc_topic, which is documents × topics.
@@ -106,19 +100,14 @@ struct Corpus {
 template <template <typename...> class Sampler, int Width, typename Count>
 __device__ __forceinline__ void sample(const Corpus& corpus, const Table& table, const DocKeys& keys, int burn,
                                        int sweeps, uint32_t* word_topic, unsigned long long* doc_topic) {
-  Document<Width, Count> doc;
-  const uint32_t pieces = doc.kInPieces ? corpus.pieces : 1, group = grid_thread() / Width;
-  const uint32_t place = group / pieces, id = corpus.order[min(place, corpus.docs - 1)];
+  const uint32_t place = grid_thread() / Width, id = corpus.order[min(place, corpus.docs - 1)];
   const int64_t start = corpus.offsets[id];
+  Document<Width, Count> doc;
   const uint32_t bytes = (table.topics + Width - 1) / Width * doc.kSlotBytes, first = warp_id() * bytes;
   doc.counts = first + lane_id() * sizeof(Count);
-  doc.whole = place < corpus.docs ? corpus.offsets[id + 1] - start : 0;
-  const uint32_t each = (doc.whole + pieces - 1) / pieces;
-  doc.begin = min(group % pieces * each, doc.whole);
-  doc.length = min(each, doc.whole - doc.begin);
-  doc.words = corpus.words + start + doc.begin;
-  doc.assigned = corpus.assigned + start + doc.begin;
-  doc.before = doc.kInPieces ? corpus.before + start : doc.assigned;
+  doc.words = corpus.words + start;
+  doc.assigned = corpus.assigned + start;
+  doc.length = place < corpus.docs ? corpus.offsets[id + 1] - start : 0;
   const uint32_t longest = __shfl_sync(kFullMask, doc.length, 0);
   if (longest == 0) return;
 
@@ -136,22 +125,20 @@ __device__ __forceinline__ void sample(const Corpus& corpus, const Table& table,
 }
 
 // Six blocks of 128 threads fill an H100's shared memory at 1,024 topics, and leave a thread 80 registers.
-// Half as many hold counts of twice the size.
 #define SAMPLE_KERNEL(name, Sampler, Width, Count)                                                                  \
-  extern "C" __global__ void __launch_bounds__(128, 12 / sizeof(Count))                                             \
+  extern "C" __global__ void __launch_bounds__(128, 6)                                                              \
       name(const uint32_t* order, uint32_t docs, const int64_t* offsets, const uint32_t* words, uint16_t* assigned,   \
-           uint32_t pieces, const uint16_t* before,                                                                 \
            const float* cells, const TopicInfo* topic, const float4* heads, const WordInfo* word,                   \
            const Alias* alias, uint32_t topics, float smoothing, float own_count, float alpha_sum, int rounds,           \
            const uint64_t* doc_keys, uint64_t key, int64_t first_doc, int burn, int sweeps, uint32_t* word_topic,   \
            unsigned long long* doc_topic) {                                                                         \
-    sample<Sampler, Width, Count>({order, docs, offsets, words, assigned, pieces, before},                          \
+    sample<Sampler, Width, Count>({order, docs, offsets, words, assigned},                                          \
                                   {cells, topic, heads, word, alias, topics, smoothing, own_count, alpha_sum,       \
                                    rounds},                                                                         \
                                   {doc_keys, key, first_doc}, burn, sweeps, word_topic, doc_topic);                 \
   }
 
-// The `long` kernels take the documents whose counts can pass 65,535, and those cut into pieces.
+// The `long` kernels take the documents whose counts can pass 65,535.
 SAMPLE_KERNEL(rows8, RowSampler, 8, uint16_t)
 SAMPLE_KERNEL(rows8_long, RowSampler, 8, uint32_t)
 SAMPLE_KERNEL(heads8, HeadSampler, 8, uint16_t)

@@ -55,7 +55,7 @@ func checkInference(b kernels.TokenBackend, c tokenCase, effort TokenEffort) (er
 		return err
 	}
 
-	judge, formula := newDrawJudge(), conditional{counts: spec.Counts, alpha: priors.Doc, beta: float64(spec.Smoothing())}
+	judge, formula := newDrawJudge(), conditional{spec.Counts, priors.Doc, float64(spec.Smoothing()), false}
 	if err := errors.Join(judge.observe(formula, corpus, start, one.Topics), judge.observe(formula, corpus, one.Topics, two.Topics)); err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func checkMeanSweeps(b kernels.TokenBackend, c tokenCase, effort TokenEffort) er
 			if err != nil {
 				return err
 			}
-			formula := meanConditional(b, countTopics(corpus, z, c.topics), priors)
+			formula := conditional{countTopics(corpus, z, c.topics), priors.Doc, float64(priors.Word), true}
 			if err := judge.observe(formula, corpus, z, after); err != nil {
 				return err
 			}
@@ -156,7 +156,7 @@ func checkDrawnSweep(b kernels.TokenBackend, c tokenCase, effort TokenEffort) er
 			return err
 		}
 		judge := newDrawJudge()
-		if err := judge.observe(conditional{counts: counts, alpha: priors.Doc, beta: float64(priors.Word)}, corpus, z, after); err != nil {
+		if err := judge.observe(conditional{counts, priors.Doc, float64(priors.Word), false}, corpus, z, after); err != nil {
 			return err
 		}
 		return errors.Join(judge.verdict(), checkState(run, spec, after))

@@ -29,7 +29,7 @@ var tokenCases = []tokenCase{
 	{topics: 33, words: 700, alpha: 0.05, beta: 0.2},
 	{topics: 16, words: 300, alpha: kernels.MinPrior, beta: kernels.MinPrior},
 	{topics: 130, words: 40, alpha: kernels.MaxPrior / 8, beta: kernels.MaxPrior},
-	{topics: 257, words: 1100, alpha: 0.01, beta: 0.05, longest: 2100},
+	{topics: 257, words: 1100, alpha: 0.01, beta: 0.05, longest: 700},
 	{topics: 1000, words: 90, alpha: 0.02, beta: 0.01},
 	{topics: kernels.MaxTopics, words: 30, alpha: 0.001, beta: 0.01},
 	{topics: 5, words: 20, alpha: 0.1, beta: 0.01, longest: 66000},

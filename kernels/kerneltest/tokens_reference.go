@@ -56,14 +56,6 @@ type conditional struct {
 	alpha   []float32
 	beta    float64
 	lessOwn bool
-	// splitter is nil where documents are drawn whole.
-	splitter kernels.DocSplitter
-}
-
-// meanConditional is the formula of b's TableMean sweeps.
-func meanConditional(b kernels.TokenBackend, counts *kernels.TopicCounts, priors kernels.Priors) conditional {
-	splitter, _ := b.(kernels.DocSplitter)
-	return conditional{counts: counts, alpha: priors.Doc, beta: float64(priors.Word), lessOwn: true, splitter: splitter}
 }
 
 // drawJudge tests draws against the distributions that they should come from.
@@ -96,12 +88,12 @@ func (m *moments) event(happened bool, p float64) {
 
 func newDrawJudge() *drawJudge { return &drawJudge{jitter: rand.New(rand.NewPCG(1, 2))} }
 
-// JudgeSweep checks that b's TableMean sweep with s.Counts, which took the
+// JudgeSweep checks that a TableMean sweep with s.Counts, which took the
 // assignments from before to after, drew from the token kernel's conditionals.
 // It serves a backend's tests of cases that are particular to its method.
-func JudgeSweep(b kernels.TokenBackend, corpus *data.Corpus, s kernels.Sweep, before, after []uint16) error {
+func JudgeSweep(corpus *data.Corpus, s kernels.Sweep, before, after []uint16) error {
 	judge := newDrawJudge()
-	if err := judge.observe(meanConditional(b, s.Counts, s.Priors), corpus, before, after); err != nil {
+	if err := judge.observe(conditional{s.Counts, s.Priors.Doc, float64(s.Priors.Word), true}, corpus, before, after); err != nil {
 		return err
 	}
 	return judge.verdict()
@@ -117,17 +109,11 @@ func (j *drawJudge) observe(c conditional, corpus *data.Corpus, before, after []
 	n, word, p := make([]float64, topics), make([]float64, topics), make([]float64, topics)
 	for d := range corpus.Docs() {
 		lo, hi := corpus.Offsets[d], corpus.Offsets[d+1]
-		piece := hi - lo
-		if c.splitter != nil {
-			piece = int64(c.splitter.PieceTokens(int(piece)))
+		clear(n)
+		for _, k := range before[lo:hi] {
+			n[k]++
 		}
 		for i := lo; i < hi; i++ {
-			if (i-lo)%piece == 0 {
-				clear(n)
-				for _, k := range before[lo:hi] {
-					n[k]++
-				}
-			}
 			n[before[i]]--
 			clear(word)
 			rowTopics, rowCounts := c.counts.Row(int(corpus.Words[i]))
