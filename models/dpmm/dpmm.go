@@ -4,8 +4,9 @@
 // The process is cut short at a cap. The methods are blocked Gibbs sampling
 // (Ishwaran and James 2001), with swaps of the clusters' order, and mean-field
 // variational inference (Blei and Jordan 2006). Both start from k-means at the
-// cap, and merge clusters while that raises the variational bound. The sampler
-// does so only in its burn-in; after it, every move leaves the posterior as it is.
+// cap, and merge and split clusters while that raises the variational bound. With
+// full covariances they fit the prior to that bound too. The sampler does all this
+// only in its burn-in; after it, every move leaves the posterior as it is.
 package dpmm
 
 import (

@@ -3,6 +3,7 @@ package dpmm
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/read"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/gaussian"
 )
@@ -51,6 +54,79 @@ func TestItFindsThePlantedNumberOfClusters(t *testing.T) {
 					t.Errorf("the weights %.3f do not descend", m.Weights)
 				}
 			})
+		}
+	}
+}
+
+// unequal draws k clusters, 7 or more apart, of sizes from 1 to 5 parts and with
+// correlations of their own. Column j is multiplied by unit^(j mod 4).
+func unequal(rows, cols, k int, unit float64) *data.Set {
+	r := rand.New(rand.NewPCG(1, uint64(rows*cols)))
+	normals := func(n int, width float64) []float64 {
+		out := make([]float64, n)
+		for i := range out {
+			out[i] = width * r.NormFloat64() / math.Sqrt(float64(cols))
+		}
+		return out
+	}
+	var centres [][]float64
+	points := &data.Dense{Cols: cols}
+	for box := 2.0; len(centres) < k; box *= 1.01 {
+		centre := normals(cols, box)
+		if slices.ContainsFunc(centres, func(other []float64) bool { return floats.Distance(centre, other, 2) < 7 }) {
+			continue
+		}
+		mixing, width := normals(cols*cols, 0.6), 0.6+0.6*r.Float64()
+		for range rows * (k - 1 + 4*len(centres)) / (3 * k * (k - 1)) {
+			z := normals(cols, width*math.Sqrt(float64(cols)))
+			for j, c := range centre {
+				points.Values = append(points.Values, float32((c+0.7*z[j]+floats.Dot(mixing[j*cols:][:cols], z))*math.Pow(unit, float64(j%4))))
+			}
+			points.Rows++
+		}
+		centres = append(centres, centre)
+	}
+	return &data.Set{Dense: points}
+}
+
+func TestTheDefaultsFindUnequalClustersOfFewRows(t *testing.T) {
+	for _, cols := range []int{2, 8, 20} {
+		for _, k := range []int{2, 5, 10} {
+			var cfg Config
+			cfg.Iterations = 60
+			if m := fit(t, unequal(60*k, cols, k, 1), cfg); m.Size() != k {
+				t.Errorf("%d clusters of %d columns come out as %d, with the posterior %.2f", k, cols, m.Size(), m.ClusterCounts)
+			}
+		}
+	}
+}
+
+// The k-means start sees only the widest columns, so it joins clusters that differ in the others.
+func TestSplitsPartWhatTheStartJoined(t *testing.T) {
+	points, r := data.NewDense(600, 2), rand.New(rand.NewPCG(1, 2))
+	for i := range points.Rows {
+		points.Row(i)[0], points.Row(i)[1] = float32(1000*r.NormFloat64()), float32(float64(i%2*8)+r.NormFloat64())
+	}
+	for _, shape := range []gaussian.Shape{gaussian.Full, gaussian.Diagonal} {
+		if m := fit(t, &data.Set{Dense: points}, Config{Cap: 4, Settings: gaussian.Settings{Covariance: shape}}); m.Size() != 2 || math.Abs(m.Means[1]-m.Means[3]) < 7 {
+			t.Errorf("%s: the means are %.1f", shape, m.Means)
+		}
+	}
+	if m := fit(t, unequal(500, 10, 5, 10), Config{}); m.Size() != 5 {
+		t.Errorf("5 clusters in columns of different units come out as %d", m.Size())
+	}
+}
+
+func TestTheDefaultsFindTheKindsOfIrisAndWine(t *testing.T) {
+	for _, name := range []string{"iris", "wine"} {
+		set, err := read.Load(t.Context(), []string{realdata.Path(t, "numeric/"+name+".csv.gz")}, read.Options{Label: "label"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := fit(t, set, Config{})
+		scores, err := models.Evaluate(t.Context(), cpu.New(2), m, set)
+		if nmi := models.ScoreOf(scores, "nmi"); err != nil || m.Size() != 3 || nmi < 0.85 {
+			t.Errorf("%s has %d clusters, with an NMI of %.3f: %v", name, m.Size(), nmi, err)
 		}
 	}
 }

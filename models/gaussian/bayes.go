@@ -30,7 +30,7 @@ func (t *trainer) gibbs(at train.Position) (float64, error) {
 	if t.Weights.Process {
 		t.stats = t.stats.pick(t.Weights.Shuffle(key.At(0).Rand(), t.stats.sizes))
 	}
-	q, err := t.prior.update(t.stats)
+	q, err := t.Prior.update(t.stats)
 	if err != nil {
 		return 0, err
 	}
@@ -42,7 +42,7 @@ func (t *trainer) gibbs(at train.Position) (float64, error) {
 		t.chain.Record(at, t.Draws, t.stats.sizes, g.Bias, g.Means, g.Factors)
 	}
 	if mixture.Sampling(at) || t.Weights.Process {
-		if q, err = t.prior.update(t.stats); err != nil {
+		if q, err = t.Prior.update(t.stats); err != nil {
 			return 0, err
 		}
 		if joint := t.bound(q); t.Sizes == nil || joint > t.Joint {
@@ -66,9 +66,9 @@ const (
 )
 
 // variational takes one step of mean-field coordinate ascent (Blei and Jordan
-// 2006), and tries merges (Hughes and Sudderth 2013).
+// 2006), and tries merges and splits (Hughes and Sudderth 2013).
 func (t *trainer) variational(at train.Position) (float64, error) {
-	q, err := t.prior.update(t.stats.sorted())
+	q, err := t.Prior.update(t.stats.sorted())
 	if err == nil {
 		q, err = t.advance(q)
 	}
@@ -77,16 +77,12 @@ func (t *trainer) variational(at train.Position) (float64, error) {
 	}
 	// However short the run, merges come before a sampler's burn-in ends.
 	if at.Iteration%mergeEvery == 0 || at.Iteration == at.Last/2 || math.Abs(t.bound(q)-t.Bound) <= max(t.Tolerance, settled)*q.total {
-		used := mixture.Used(q.sizes)
-		if q, err = t.merge(q); err != nil {
+		if q, err = t.regroup(q, at); err != nil {
 			return 0, err
-		}
-		if mixture.Used(q.sizes) < used {
-			t.Moved = at.Iteration
 		}
 	}
 	t.Settled = t.Moved < at.Iteration && math.Abs(t.bound(q)-t.Bound) <= settled*q.total
-	t.stats, t.Bound, t.parameters = q.statistics, t.bound(q), q.expected(t.Weights)
+	t.stats, t.Prior, t.Bound, t.parameters = q.statistics, q.prior, t.bound(q), q.expected(t.Weights)
 	return t.Bound, nil
 }
 
@@ -96,7 +92,7 @@ func (t *trainer) advance(q *posterior) (*posterior, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.prior.update(s.sorted())
+	return t.learn(q.prior, s.sorted())
 }
 
 // prune leaves a process's model with the clusters that hold rows, the largest

@@ -54,11 +54,11 @@ func (t *trainer) remote(s *statistics, k int) bool {
 	return true
 }
 
-// widest returns the column in which cluster k is widest, in the units of the
-// start, or -1 if it is no wider than the floor in any.
-func (t *trainer) widest(s *statistics, counts []float64, k int) int {
+// widest returns the column in which cluster k is widest, in the given units
+// of variance, or -1 if it is no wider than the floor in any.
+func (t *trainer) widest(s *statistics, counts []float64, k int, units []float64) int {
 	column, most := -1, 0.0
-	for j, unit := range t.startUnits() {
+	for j, unit := range units {
 		if v := s.variance(counts, k, j); v > t.floors[t.at(k, j)]*t.units[j] && v/unit > most {
 			column, most = j, v/unit
 		}
@@ -66,11 +66,14 @@ func (t *trainer) widest(s *statistics, counts []float64, k int) int {
 	return column
 }
 
+// fewestToHalve is the rows of the smallest cluster that is ever cut in two.
+const fewestToHalve = 8
+
 // donor returns the largest cluster that can be halved and its widest column, or -1.
 func (t *trainer) donor(s *statistics) (cluster, column int) {
 	counts := s.counts(s.sizes, s.total)
 	for _, k := range descending(s.sizes) {
-		if j := t.widest(s, counts, k); j >= 0 && s.sizes[k] >= 8*t.row {
+		if j := t.widest(s, counts, k, t.startUnits()); j >= 0 && s.sizes[k] >= fewestToHalve*t.row {
 			return k, j
 		}
 	}
@@ -105,7 +108,7 @@ func (t *trainer) noticeCollapsed() {
 	counts := s.counts(s.sizes, s.total)
 	var collapsed []int
 	for k, size := range s.sizes {
-		if size >= 0.1*t.row && t.widest(s, counts, k) < 0 {
+		if size >= 0.1*t.row && t.widest(s, counts, k, t.startUnits()) < 0 {
 			collapsed = append(collapsed, k)
 		}
 	}

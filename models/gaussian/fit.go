@@ -205,7 +205,7 @@ func (t *trainer) pass(g *kernels.Gaussians, pass kernels.MixturePass) (*statist
 
 // Start leaves the statistics that the first iteration updates from.
 func (t *trainer) Start(restart int) (err error) {
-	t.state = state{parameters: t.Initial, progress: progress{Objective: -math.MaxFloat64, Bound: -math.MaxFloat64}}
+	t.state = state{parameters: t.Initial, progress: progress{Prior: t.prior, Objective: -math.MaxFloat64, Bound: -math.MaxFloat64}}
 	if t.Initial != nil {
 		_, err = t.Initial.gaussians(t.layout, false)
 	} else if t.stats, err = t.partition(restart); err == nil {
@@ -290,7 +290,7 @@ func (t *trainer) Keep() error {
 // model ends with a pass under the fitted parameters, so that the summary's
 // labels are those of a prediction.
 func (t *trainer) model(set *data.Set, result *train.Result) (_ *Model, err error) {
-	m := &Model{Parameters: *t.kept.parameters, Chain: t.kept.chain, Prior: t.prior, WeightPrior: t.Weights, layout: t.layout}
+	m := &Model{Parameters: *t.kept.parameters, Chain: t.kept.chain, Prior: t.kept.Prior, WeightPrior: t.Weights, layout: t.layout}
 	run := t.run
 	if t.Weights.Process {
 		t.prune(m)

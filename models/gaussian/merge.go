@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A merge has up to pairSteps iterations to prove itself, and a chain of them chainSteps.
+	// A merge or a split has up to pairSteps iterations to prove itself, and a chain of them chainSteps.
 	pairSteps, chainSteps = 10, 60
 	// A round ends once this many pairs in a row have failed to.
 	maxRefusals = 3
@@ -21,6 +21,24 @@ const (
 	// A sample keeps one row in thinning, within these bounds, for up to thinnedSteps iterations.
 	thinning, minThinned, maxThinned, thinnedSteps = 5, 600, 1 << 16, 100
 )
+
+// regroup tries merges and, where there are none to make, splits.
+func (t *trainer) regroup(q *posterior, at train.Position) (_ *posterior, err error) {
+	used := mixture.Used(q.sizes)
+	if q, err = t.merge(q); err != nil {
+		return nil, err
+	}
+	if mixture.Used(q.sizes) >= used && !t.Divided {
+		if q, err = t.divide(q); err != nil {
+			return nil, err
+		}
+		t.Divided = mixture.Used(q.sizes) <= used
+	}
+	if mixture.Used(q.sizes) != used {
+		t.Moved = at.Iteration
+	}
+	return q, nil
+}
 
 // merge joins clusters for as long as that raises the bound. A cancelled context
 // does not cut it short, so that a resumed run equals an unbroken one.
@@ -33,7 +51,7 @@ func (t *trainer) merge(q *posterior) (_ *posterior, err error) {
 	}
 	for accepted := true; accepted; {
 		from := q.statistics
-		pairs, err := t.rankPairs(from)
+		pairs, err := q.prior.rankPairs(from)
 		if err != nil {
 			return nil, err
 		}
@@ -57,16 +75,17 @@ func (t *trainer) merge(q *posterior) (_ *posterior, err error) {
 // and so is the fit to a sample of the rows.
 func (t *trainer) coarsen(q *posterior) (*posterior, error) {
 	var recent, proposals []*statistics // the finest first
-	for s, highest := q.statistics, t.bound(q); mixture.Used(s.sizes) > 1; {
-		pairs, err := t.rankPairs(s)
+	for s, prior, highest := q.statistics, q.prior, t.bound(q); mixture.Used(s.sizes) > 1; {
+		pairs, err := prior.rankPairs(s)
 		if err != nil {
 			return nil, err
 		}
 		s = mergeSome(s, pairs, max(mixture.Used(s.sizes)/16, 1))
-		link, err := t.prior.update(s)
+		link, err := t.learn(prior, s)
 		if err != nil {
 			return nil, err
 		}
+		prior = link.prior
 		if recent = append(slices.Clone(recent[max(len(recent)-3, 0):]), s); t.bound(link) > highest {
 			highest, proposals = t.bound(link), recent
 		}
@@ -89,7 +108,7 @@ func (t *trainer) coarsen(q *posterior) (*posterior, error) {
 // statistics of all the rows under the result.
 func (t *trainer) fromFewerRows(q *posterior) (_ *statistics, err error) {
 	few := *t
-	few.state, few.points = state{}, t.sample(min(t.points.Rows()/thinning, maxThinned))
+	few.state, few.points = state{progress: progress{Prior: q.prior}}, t.sample(min(t.points.Rows()/thinning, maxThinned))
 	if few.run, err = t.layout.open(t.backend, few.points.Dense, few.points.Weights); err != nil {
 		return nil, err
 	}
@@ -99,12 +118,31 @@ func (t *trainer) fromFewerRows(q *posterior) (_ *statistics, err error) {
 		_, err = few.variational(train.Position{Iteration: i})
 	}
 	if err == nil {
-		q, err = t.prior.update(few.stats)
+		q, err = few.Prior.update(few.stats)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return t.pass(q.variational(t.Weights), kernels.MixturePass{})
+}
+
+// divide tries cutting each cluster in two, which parts clusters that the start
+// or a merge joined. It cuts the column in which the cluster is widest beside
+// the other clusters, and the one in which it is widest beside near neighbours.
+func (t *trainer) divide(q *posterior) (_ *posterior, err error) {
+	for k := mixture.Used(q.sizes) - 1; k >= 0 && mixture.Used(q.sizes) < t.k; k-- {
+		counts := q.counts(q.sizes, q.total)
+		var cuts []*statistics
+		for _, column := range slices.Compact([]int{t.widest(q.statistics, counts, k, q.prior.Variances), t.widest(q.statistics, counts, k, t.prior.Variances)}) {
+			if column >= 0 && q.sizes[k] >= fewestToHalve*t.row {
+				cuts = append(cuts, q.split(k, t.k-1, column))
+			}
+		}
+		if q, err = t.race(q, pairSteps, cuts...); err != nil {
+			return nil, err
+		}
+	}
+	return q, nil
 }
 
 // mergeSome merges the first n pairs that have no cluster in common, and sorts the result.
@@ -128,7 +166,7 @@ func (t *trainer) race(current *posterior, steps int, proposals ...*statistics) 
 	}
 	field := []runner{{posterior: current, bound: t.bound(current)}}
 	for _, s := range proposals {
-		q, err := t.prior.update(s.sorted())
+		q, err := t.learn(current.prior, s.sorted())
 		if err != nil {
 			return nil, err
 		}
@@ -162,17 +200,17 @@ type pair struct {
 
 // rankPairs pairs each used cluster of sorted statistics with its nearest larger
 // ones, the most promising pair first.
-func (t *trainer) rankPairs(s *statistics) (pairs []pair, err error) {
+func (p Prior) rankPairs(s *statistics) (pairs []pair, err error) {
 	for b := range mixture.Used(s.sizes) {
 		closeness := make([]float64, b)
 		for a := range closeness {
-			for j, expected := range t.prior.Variances {
+			for j, expected := range p.Variances {
 				gap := s.mean(a)[j] - s.mean(b)[j]
 				closeness[a] -= gap * gap / expected
 			}
 		}
 		for _, a := range descending(closeness)[:min(b, mergeNeighbours)] {
-			promise, err := t.promise(s.pick([]int{a, b}))
+			promise, err := p.promise(s.pick([]int{a, b}))
 			if err != nil {
 				return nil, err
 			}
@@ -183,12 +221,12 @@ func (t *trainer) rankPairs(s *statistics) (pairs []pair, err error) {
 	return pairs, nil
 }
 
-func (t *trainer) promise(two *statistics) (float64, error) {
-	apart, err := t.prior.update(two)
+func (p Prior) promise(two *statistics) (float64, error) {
+	apart, err := p.update(two)
 	if err != nil {
 		return 0, err
 	}
-	joined, err := t.prior.update(two.merged(0, 1))
+	joined, err := p.update(two.merged(0, 1))
 	if err != nil {
 		return 0, err
 	}

@@ -207,8 +207,7 @@ func Decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 	if err := l.shape.validate(); err != nil {
 		return nil, err
 	}
-	if len(d.Units) != l.d || len(d.Prior.Mean) != l.d || len(d.Prior.Variances) != l.d ||
-		slices.Min(d.Units) <= 0 || slices.Min(d.Prior.Variances) <= 0 || d.Prior.Strength <= 0 {
+	if len(d.Units) != l.d || slices.Min(d.Units) <= 0 || !d.Prior.suits(l.d) {
 		return nil, errors.New("its prior does not match its columns")
 	}
 	m := &Model{Fitted: fitted, Prior: d.Prior, ClusterCounts: d.ClusterCounts, layout: l}

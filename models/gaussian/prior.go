@@ -19,13 +19,20 @@ import (
 )
 
 // Prior is the conjugate prior on each cluster. Every block of the covariances,
-// of side p, is inverse Wishart with p + 2 degrees of freedom, the fewest that
-// give it a mean, and the scale matrix diag(Variances)·(p + 2)/2. A cluster's mean
-// is Gaussian about Mean, with the cluster's covariance divided by Strength.
+// of side p, is inverse Wishart with ν = p + 2 + ExtraFreedom degrees of freedom
+// and the scale matrix diag(Variances)·ν/2. A cluster's mean is Gaussian about
+// Mean, with the cluster's covariance divided by Strength.
 type Prior struct {
 	Mean      []float64 `json:"mean"`
 	Variances []float64 `json:"variances"`
 	Strength  float64   `json:"strength"`
+	// ExtraFreedom is 0 unless the prior was learned.
+	ExtraFreedom float64 `json:"extra_freedom,omitempty"`
+}
+
+// suits reports whether a prior that was read from a file is one of d columns.
+func (p Prior) suits(d int) bool {
+	return len(p.Mean) == d && len(p.Variances) == d && slices.Min(p.Variances) > 0 && p.Strength > 0 && p.ExtraFreedom >= 0
 }
 
 // minVariance keeps squared distances within float32's normal numbers.
@@ -167,7 +174,7 @@ func (p Prior) update(s *statistics) (*posterior, error) {
 	return q, err
 }
 
-func (q *posterior) priorFreedom() float64 { return float64(q.side() + 2) }
+func (q *posterior) priorFreedom() float64 { return float64(q.side()+2) + q.prior.ExtraFreedom }
 
 // logMarginal returns the log probability of the rows given their assignment.
 func (q *posterior) logMarginal() float64 {
@@ -202,11 +209,7 @@ func (q *posterior) variational(weights mixture.WeightPrior) *kernels.Gaussians 
 	}
 	for k := range bias {
 		// All of a cluster's blocks have the same degrees of freedom.
-		freedom, shortfall := q.freedom[q.blockOf(k, 0)], 0.0
-		for i := range side {
-			shortfall += mathext.Digamma((freedom-float64(i))/2) - math.Log(freedom/2)
-		}
-		bias[k] += float64(q.d) / 2 * (shortfall/float64(side) - 1/q.strengths[k])
+		bias[k] -= float64(q.d) / 2 * (shortfall(q.freedom[q.blockOf(k, 0)], side)/float64(side) + 1/q.strengths[k])
 	}
 	return q.gaussians(bias, q.centres, factors)
 }

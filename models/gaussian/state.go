@@ -20,7 +20,7 @@ type state struct {
 type progress struct {
 	// Objective is the latest, summed over the rows.
 	Objective float64 `json:"objective"`
-	// Moved is the latest iteration that reseeded or merged clusters, and so cannot be the last.
+	// Moved is the latest iteration that reseeded, merged or split clusters, and so cannot be the last.
 	Moved   int `json:"moved"`
 	Reseeds int `json:"reseeds"`
 	// Run counts the gradient steps since momentum last failed.
@@ -30,6 +30,10 @@ type progress struct {
 	Settled bool    `json:"settled"`
 	// Coarsened says that the one search along a chain of merges has been made.
 	Coarsened bool `json:"coarsened"`
+	// Divided says that no split raises the bound.
+	Divided bool `json:"divided"`
+	// Prior is the fit's own, or what this restart has learned from there.
+	Prior Prior `json:"prior"`
 	// Joint and Sizes are those of the most probable assignment that a sampler has drawn.
 	Joint float64   `json:"joint"`
 	Sizes []float64 `json:"sizes"`
@@ -93,8 +97,8 @@ func (s *state) decode(f *modelfile.File, prefix string, l layout) error {
 	if err != nil {
 		return err
 	}
-	if s.Sizes != nil && len(s.Sizes) != l.k {
-		return errors.New("its sampler's record does not match its clusters")
+	if s.Sizes != nil && len(s.Sizes) != l.k || !s.Prior.suits(l.d) {
+		return errors.New("its prior or its sampler's record does not match its clusters")
 	}
 	s.stats.total, s.stats.logLikelihood, s.stats.entropy = sums[0], sums[1], sums[2]
 	return s.chain.CheckClusters(l.k)

@@ -85,15 +85,15 @@ func urn(k int, prior mixture.WeightPrior, z []int) float64 {
 
 // matrixT is the log density of rows x, less the prior's mean, that share one
 // covariance, where those of one group share a mean too.
-func matrixT(x [][]float64, groups []int, variances []float64, strength float64) float64 {
+func matrixT(x [][]float64, groups []int, variances []float64, prior gaussian.Prior) float64 {
 	n, p := len(x), len(variances)
 	if n == 0 {
 		return 0
 	}
-	freedom, among := float64(p+2), mat.NewDense(n, n, nil)
+	freedom, among := float64(p+2)+prior.ExtraFreedom, mat.NewDense(n, n, nil)
 	for i := range n * n {
 		if groups[i/n] == groups[i%n] {
-			among.Set(i/n, i%n, 1/strength+map[bool]float64{true: 1}[i/n == i%n])
+			among.Set(i/n, i%n, 1/prior.Strength+map[bool]float64{true: 1}[i/n == i%n])
 		}
 	}
 	values, scale := mat.NewDense(n, p, slices.Concat(x...)), mat.NewDiagDense(p, floats.ScaleTo(make([]float64, p), freedom/2, variances))
@@ -133,7 +133,7 @@ func gaussianLikelihood(set *data.Set, m *gaussian.Model) func(z []int) float64 
 		}
 		for key := range x {
 			variances := map[gaussian.Shape][]float64{gaussian.Full: v, gaussian.Tied: v, gaussian.Diagonal: {v[key[1]]}, gaussian.Spherical: {(v[0] + v[1]) / 2}}
-			sum += matrixT(x[key], groups[key], variances[m.Shape()], m.Prior.Strength)
+			sum += matrixT(x[key], groups[key], variances[m.Shape()], m.Prior)
 		}
 		return sum
 	}
