@@ -74,6 +74,10 @@ type wordCounter struct {
 // appendCounts adds a document's words to m in order. It sorts a document that
 // is very short beside the vocabulary, and otherwise scans a bit for each word.
 func (c *wordCounter) appendCounts(m *Sparse, doc []uint32) {
+	if slices.IsSorted(doc) { // as a bag of words usually is
+		m.appendRuns(doc)
+		return
+	}
 	if len(doc) < m.Cols/2048 {
 		c.sorted = append(c.sorted[:0], doc...)
 		slices.Sort(c.sorted)

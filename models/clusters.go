@@ -114,8 +114,8 @@ func rowWeight(set *data.Set, r int) float64 {
 }
 
 const (
-	// sampledRows are shared equally among the clusters.
-	sampledRows = 8192
+	// sampledRows are shared equally among the clusters, or sampledDocs, which are dearer.
+	sampledRows, sampledDocs = 8192, 4096
 	// minSampled rows stand for a cluster however many clusters there are, so
 	// that no average is of a few rows unless the cluster has no more.
 	minSampled = 32
@@ -140,6 +140,9 @@ func sampleClusters(set *data.Set, a Assignment) (sizes []int, strata []stratum)
 		}
 	}
 	quota, key := max(sampledRows/a.Clusters, minSampled), random.New(0, "cluster summary")
+	if a.Words {
+		quota = max(sampledDocs/a.Clusters, minSampled)
+	}
 	nth := func(k, i int) int { // the place, among cluster k's rows, of its i-th sampled one
 		runs := min(quota, sizes[k])
 		if i >= runs {
@@ -178,12 +181,15 @@ func sampleClusters(set *data.Set, a Assignment) (sizes []int, strata []stratum)
 func describeClusters(set *data.Set, a Assignment) *Clusters {
 	sizes, strata := sampleClusters(set, a)
 	rows := newRowReader(set, a.form())
+	if set.Dense == nil && a.Words { // Each sampled row is read three times.
+		rows.kept = make(map[int]keptRow, sampledDocs)
+	}
 	columns := measureColumns(rows, strata)
 	c := &Clusters{Sizes: sizes, Projection: fitProjection(rows, strata, columns), Places: make([]Place, a.Clusters)}
 	if !a.Words {
 		c.Mean, c.Spread = narrow(columns.mean), narrow(columns.spread)
 	}
-	locate := c.Projection.Locator(set)
+	locate := c.Projection.locator(rows)
 	for k, s := range strata {
 		c.Places[k] = s.place(locate)
 	}

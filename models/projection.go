@@ -45,7 +45,11 @@ const (
 // Locator returns the function that gives the coordinates of a row of set,
 // which must have the model's columns. It is not safe for concurrent use.
 func (p *Projection) Locator(set *data.Set) func(row int) (x, y float64) {
-	rows, axes := newRowReader(set, p.Form), make([][2]float64, set.Cols())
+	return p.locator(newRowReader(set, p.Form))
+}
+
+func (p *Projection) locator(rows *rowReader) func(row int) (x, y float64) {
+	axes := make([][2]float64, rows.set.Cols())
 	for i, c := range p.Columns {
 		axes[c] = [2]float64{float64(p.Axes[0][i]), float64(p.Axes[1][i])}
 	}
@@ -66,13 +70,20 @@ type rowReader struct {
 	// index and values are scratch space; for a dense set, index is 0, 1, 2, ...
 	index  []uint32
 	values []float32
-	counts []float32 // by word, for a corpus; all zero between calls
+	counts []uint32 // by word, for a corpus; all zero between calls
+	// kept, unless nil, holds each row that has been read.
+	kept map[int]keptRow
+}
+
+type keptRow struct {
+	index  []uint32
+	values []float32
 }
 
 func newRowReader(set *data.Set, form RowForm) *rowReader {
 	r := &rowReader{set: set, form: form}
 	if set.Corpus != nil {
-		r.counts = make([]float32, set.Cols())
+		r.counts = make([]uint32, set.Cols())
 	} else if set.Dense != nil {
 		for c := range set.Cols() {
 			r.index = append(r.index, uint32(c))
@@ -83,6 +94,19 @@ func newRowReader(set *data.Set, form RowForm) *rowReader {
 
 // read returns slices that are valid until the next call.
 func (r *rowReader) read(row int) (index []uint32, values []float32) {
+	if r.kept == nil {
+		return r.convert(row)
+	}
+	kept, ok := r.kept[row]
+	if !ok {
+		index, values = r.convert(row)
+		kept = keptRow{slices.Clone(index), slices.Clone(values)}
+		r.kept[row] = kept
+	}
+	return kept.index, kept.values
+}
+
+func (r *rowReader) convert(row int) (index []uint32, values []float32) {
 	switch {
 	case r.set.Corpus != nil:
 		index, values = r.countWords(r.set.Corpus.Doc(row))
@@ -96,31 +120,36 @@ func (r *rowReader) read(row int) (index []uint32, values []float32) {
 	}
 	r.values = append(r.values[:0], values...)
 	squares := 0.0
-	for i, v := range r.values {
+	values = r.values
+	for i, v := range values {
 		if r.form == RowRoots {
 			v = float32(math.Sqrt(math.Abs(float64(v))))
 		}
-		r.values[i], squares = v, squares+float64(v)*float64(v)
+		values[i], squares = v, squares+float64(v)*float64(v)
 	}
-	if length := math.Sqrt(squares); length > 0 {
-		for i, v := range r.values {
-			r.values[i] = float32(float64(v) / length)
+	if squares > 0 {
+		factor := 1 / math.Sqrt(squares)
+		for i, v := range values {
+			values[i] = float32(float64(v) * factor)
 		}
 	}
-	return index, r.values
+	return index, values
 }
 
 func (r *rowReader) countWords(doc []uint32) (index []uint32, values []float32) {
-	r.index, r.values = r.index[:0], r.values[:0]
+	r.index, r.values = slices.Grow(r.index[:0], len(doc)), slices.Grow(r.values[:0], len(doc))
+	index, counts, distinct := r.index[:len(doc)], r.counts, 0
 	for _, w := range doc {
-		if r.counts[w]++; r.counts[w] == 1 {
-			r.index = append(r.index, w)
+		index[distinct] = w
+		if counts[w]++; counts[w] == 1 {
+			distinct++
 		}
 	}
-	for _, w := range r.index {
-		r.values, r.counts[w] = append(r.values, r.counts[w]), 0
+	index, values = index[:distinct], r.values[:distinct]
+	for i, w := range index {
+		values[i], counts[w] = float32(counts[w]), 0
 	}
-	return r.index, r.values
+	return index, values
 }
 
 // columnStats are each column's mean, its standard deviation, and the variance
