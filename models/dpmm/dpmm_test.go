@@ -117,6 +117,25 @@ func TestSplitsPartWhatTheStartJoined(t *testing.T) {
 	}
 }
 
+func TestCorrelatedColumnsDoNotHideClusters(t *testing.T) {
+	const cols, hidden, noise = 12, 3, 0.03
+	points, r := data.NewDense(600, cols), rand.New(rand.NewPCG(3, 4))
+	loadings := make([]float64, cols*hidden)
+	for i := range loadings {
+		loadings[i] = r.NormFloat64()
+	}
+	for i := range points.Rows {
+		z := []float64{r.NormFloat64(), r.NormFloat64(), r.NormFloat64()}
+		z[i%hidden] += 6
+		for j := range cols {
+			points.Row(i)[j] = float32(floats.Dot(loadings[j*hidden:][:hidden], z) + noise*r.NormFloat64())
+		}
+	}
+	if m := fit(t, &data.Set{Dense: points}, Config{}); m.Size() != hidden {
+		t.Errorf("it uses %d clusters, with the posterior %.2f", m.Size(), m.ClusterCounts)
+	}
+}
+
 func TestTheDefaultsFindTheKindsOfIrisAndWine(t *testing.T) {
 	for _, name := range []string{"iris", "wine"} {
 		set, err := read.Load(t.Context(), []string{realdata.Path(t, "numeric/"+name+".csv.gz")}, read.Options{Label: "label"})

@@ -138,7 +138,7 @@ func (t *trainer) processFacts(m *Model) []models.Fact {
 	}
 	var likely []string
 	for n, p := range m.ClusterCounts {
-		if p >= 0.005 {
+		if p > 0.005 {
 			likely = append(likely, fmt.Sprintf("%d: %.0f%%", n, 100*p))
 		}
 	}

@@ -167,6 +167,9 @@ func (t *trainer) prepare(set *data.Set) (err error) {
 			t.row = min(t.row, float64(w))
 		}
 	}
+	if t.side() > 1 && t.PriorScale == 0 {
+		return t.prior.narrow(t.points, t.layout)
+	}
 	return nil
 }
 

@@ -69,6 +69,39 @@ func newPrior(points kernels.Points, columns scaling.Moments, fraction float64, 
 	return p, nil
 }
 
+// narrow lowers each variance to the part of its column's that the other columns
+// leave unexplained. The scale matrix is diagonal, so where columns are strongly
+// correlated it would otherwise swamp the thin directions of a full covariance,
+// and most of all a small cluster's.
+func (p Prior) narrow(points kernels.Points, l layout) error {
+	const least = 1e-4 // of each variance
+	rows := sampleRows(points.Rows(), points.Weights, 256+4*l.d)
+	if len(rows) < 3*l.d { // Chance would explain too much.
+		return nil
+	}
+	l = l.resized(1)
+	freedom, scatter, x := float64(len(rows)-l.d), l.diagonal(p.Variances), make([]float64, l.d)
+	floats.Scale(least*freedom, scatter)
+	for _, r := range rows {
+		l.addOuter(scatter, 0, 1, floats.SubTo(x, convert[float64](points.Dense.Row(r)), p.Mean))
+	}
+	roots, err := l.roots(scatter, true)
+	if err != nil {
+		return err
+	}
+	precisions := make([]float64, l.d)
+	for i, f := range l.inverses(roots) {
+		precisions[i%l.d] += freedom * f * f
+	}
+	for j, precision := range precisions {
+		// A constant column has nothing to explain.
+		if slices.ContainsFunc(rows, func(r int) bool { return points.Dense.Row(r)[j] != points.Dense.Row(rows[0])[j] }) {
+			p.Variances[j] = min(p.Variances[j], max(1/precision, minVariance))
+		}
+	}
+	return nil
+}
+
 // localVariances estimates each column's variance within a cluster, without
 // knowing the clusters, from the gaps between nearest neighbours among some rows.
 // Unlike a column's whole variance, it is not inflated by outliers or by the
