@@ -16,6 +16,8 @@ import (
 func (s *Set) Validate() error {
 	var err error
 	switch {
+	case s.Ratings != nil:
+		err = errors.New("the input is ratings, which this model does not take")
 	case s.Corpus != nil && s.Sparse == nil && s.Dense == nil:
 		err = s.Corpus.Validate()
 	case s.Corpus == nil && s.Sparse != nil && s.Dense == nil:
@@ -60,12 +62,17 @@ func (s *Set) Slice(lo, hi int) *Set {
 		out.Sparse = s.Sparse.Slice(lo, hi)
 	case s.Dense != nil:
 		out.Dense = s.Dense.Slice(lo, hi)
+	case s.Ratings != nil:
+		out.Ratings = s.Ratings.slice(lo, hi)
 	}
 	return out
 }
 
 // Pick returns a copy of the given rows, in that order. The rows keep their ids.
 func (s *Set) Pick(rows []int) *Set {
+	if s.Ratings != nil { // Their users and items name the rows.
+		return &Set{Schema: s.Schema, Ratings: s.Ratings.pick(rows)}
+	}
 	out := s.describe(rows)
 	switch {
 	case s.Corpus != nil:
@@ -133,6 +140,8 @@ func (s *Set) Hash() string {
 		parts = append(parts, raw.Bytes(s.Sparse.Offsets), raw.Bytes(s.Sparse.Index), raw.Bytes(s.Sparse.Values))
 	case s.Dense != nil:
 		parts = append(parts, raw.Bytes(s.Dense.Values))
+	case s.Ratings != nil:
+		parts = append(parts, s.Ratings.hashed()...)
 	}
 	const block = 64 << 10
 	table := crc32.MakeTable(crc32.Castagnoli)

@@ -5,12 +5,13 @@ package data
 
 import "strconv"
 
-// Set is one input. Exactly one of Corpus, Sparse and Dense is set. Each
+// Set is one input. Exactly one of Corpus, Sparse, Dense and Ratings is set. Each
 // per-row slice is either nil or has one entry for every row.
 type Set struct {
-	Corpus *Corpus
-	Sparse *Sparse
-	Dense  *Dense
+	Corpus  *Corpus
+	Sparse  *Sparse
+	Dense   *Dense
+	Ratings *Ratings
 
 	// Schema is what a model remembers in order to read a like input.
 	Schema Schema
@@ -51,6 +52,9 @@ type Schema struct {
 	Width int `json:"width"`
 	// Tokenizer is set where the input was text.
 	Tokenizer *Tokenizer `json:"tokenizer,omitempty"`
+
+	// Ratings is set where the input was ratings.
+	Ratings *RatingColumns `json:"ratings,omitempty"`
 
 	// The table columns that held each role, where the input was a table.
 	TextColumn   string `json:"text_column,omitempty"`
@@ -104,6 +108,8 @@ func (s *Set) Rows() int {
 		return s.Sparse.Rows()
 	case s.Dense != nil:
 		return s.Dense.Rows
+	case s.Ratings != nil:
+		return len(s.Ratings.User)
 	}
 	return 0
 }
@@ -117,6 +123,8 @@ func (s *Set) Cols() int {
 		return s.Sparse.Cols
 	case s.Dense != nil:
 		return s.Dense.Cols
+	case s.Ratings != nil:
+		return len(s.Ratings.Items)
 	}
 	return 0
 }

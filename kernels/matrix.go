@@ -190,16 +190,19 @@ func DownloadFactor(f Factor) (*data.Dense, error) {
 
 // Product returns x·b, for a matrix that is needed only once.
 func Product(backend MatrixBackend, x Matrix, b *data.Dense) (_ *data.Dense, err error) {
-	var open Closers
-	defer func() { err = errors.Join(err, open.Close()) }()
 	run, err := backend.OpenMatrix(x)
 	if err != nil {
 		return nil, err
 	}
-	open.Add(run)
+	defer func() { err = errors.Join(err, run.Close()) }()
+	return Multiply(backend, run, b)
+}
+
+// Multiply returns X·b, for a run on backend.
+func Multiply(backend MatrixBackend, run MatrixRun, b *data.Dense) (_ *data.Dense, err error) {
 	right, rightErr := UploadFactor(backend, b)
-	out, outErr := backend.NewFactor(x.Len(ByRows), b.Cols)
-	open.Add(right, out)
+	out, outErr := backend.NewFactor(run.Matrix().Len(ByRows), b.Cols)
+	defer func() { err = errors.Join(err, Closers{right, out}.Close()) }()
 	if err := cmp.Or(rightErr, outErr); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package models
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"math"
@@ -43,7 +44,15 @@ const (
 	Numbers
 	// NumbersOrText are numbers where the input has them, and otherwise text.
 	NumbersOrText
+	// Ratings are rows of a user, an item and a value.
+	Ratings
 )
+
+// TakesText reports whether the input may be text.
+func (i Input) TakesText() bool { return i == Counts || i == NumbersOrText }
+
+// TakesNumbers reports whether the input may be any matrix of numbers.
+func (i Input) TakesNumbers() bool { return i == Numbers || i == NumbersOrText }
 
 // Config is a pointer to a family's configuration: a struct that embeds
 // train.Options. Its fields with a `flag` and a `help` tag are the model's
@@ -119,6 +128,8 @@ type PredictOptions struct {
 	TokenTopics bool `flag:"token-topics" help:"topic models: give each token's topic too"`
 	// Iterations is the number of inference passes; 0 is the model's default.
 	Iterations int `flag:"iters" help:"inference passes over each row; more give steadier mixtures"`
+	// Top asks package predict for that many unseen items for each user.
+	Top int `flag:"top" help:"ratings: list this many top unseen items for each of the input's users (default 10 if it has no items)"`
 }
 
 // Prediction holds one result for each input row.
@@ -160,6 +171,12 @@ func ScoreOf(scores []Score, name string) float64 {
 
 // CheckColumns validates set, and that it has the columns of the model.
 func (m *Fitted) CheckColumns(set *data.Set) error {
+	if m.Schema.Ratings != nil { // whose users and items are matched by id
+		if set.Ratings == nil {
+			return errors.New("the model is of ratings, and the input has none")
+		}
+		return set.ValidateAny()
+	}
 	if err := set.Validate(); err != nil {
 		return err
 	}

@@ -21,7 +21,8 @@ import (
 // Format is a kind of output, named as its files' extension.
 type Format string
 
-// The formats.
+// The formats. For ratings, a line is a user, an item and the model's own
+// columns, and an array is the float64 predictions.
 const (
 	// CSV has the columns id, the leading component, the model's own columns,
 	// unknown_words for text, and then one weight for each component.
@@ -67,6 +68,9 @@ func (f Format) Check(model models.Model, opts models.PredictOptions) error {
 	if opts.TokenTopics && f != CSV && f != JSONLines {
 		return fmt.Errorf("a .%s file cannot hold tokens' topics: use .csv or .jsonl", f)
 	}
+	if _, ok := model.(models.Recommender); opts.Top < 0 || opts.Top > 0 && !ok {
+		return errors.New("--top takes a positive number, and a model of ratings")
+	}
 	if _, ok := model.(models.Painter); f == PNG && !ok {
 		return fmt.Errorf("%s cannot draw a picture", model.Common().Model)
 	}
@@ -99,6 +103,9 @@ func (j Job) check(format Format) error {
 	if err := format.Check(j.Model, j.Options); err != nil {
 		return err
 	}
+	if format == NPY && j.lists() {
+		return errors.New("a .npy file cannot hold lists of items: use .csv or .jsonl")
+	}
 	if format == PNG && j.Set.Image == nil {
 		return errors.New("a .png can only be made of an input that is one picture")
 	}
@@ -106,6 +113,9 @@ func (j Job) check(format Format) error {
 }
 
 func (j Job) write(ctx context.Context, w io.Writer, format Format) error {
+	if model, ok := j.Model.(models.Recommender); ok {
+		return j.writeRatings(ctx, w, format, model)
+	}
 	switch format {
 	case CSV, JSONLines:
 		return j.each(ctx, newTable(w, j.Model.Common(), format).write)

@@ -18,10 +18,16 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 	must(t, err)
 	for _, spec := range catalog.All() {
 		set := map[bool]*data.Set{true: points, false: documents(t)}[spec.Input == models.Numbers]
+		cards := 5
+		if spec.Input == models.Ratings {
+			set, err = synth.Ratings(synth.Tastes{Ratings: 2000, Rank: 3})
+			must(t, err)
+			cards = 2
+		}
 		model := fitSpec(t, spec, set, 3)
 		b.run(spec.Name, model, Options{Input: set, Backend: cpu.New(0)}, func(*testing.T) {
 			b.expect(`texts("#rows b").length`, model.Common().Size())
-			b.expect(`document.querySelectorAll("#map, #scatter, #by-label, #typical, #labels, #settings").length`, 5)
+			b.expect(`document.querySelectorAll("#map, #scatter, #by-label, #typical, #labels, #settings").length`, cards)
 			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
 			b.expect(`document.querySelectorAll(".figures").length`, len(models.Tables(model)))
 		})

@@ -30,8 +30,12 @@ func (p *page) addFacts(v *view) {
 	var headline, model facts
 	headline.addf("model", "%s", v.Model)
 	headline.addf(p.Noun+"s", "%d", v.Size())
-	headline.addf(p.RowNoun+"s", "%d", s.Rows)
-	headline.addf(map[bool]string{true: "words", false: "columns"}[s.Words], "%d", v.Schema.Width)
+	rows, columns := p.RowNoun+"s", map[bool]string{true: "words", false: "columns"}[s.Words]
+	if v.Schema.Ratings != nil {
+		rows, columns = "ratings", "items"
+	}
+	headline.addf(rows, "%d", s.Rows)
+	headline.addf(columns, "%d", v.Schema.Width)
 	if s.Tokens > 0 {
 		headline.addf("tokens", "%d", s.Tokens)
 	}
@@ -45,7 +49,7 @@ func (p *page) addFacts(v *view) {
 	model = append(model, s.Facts...)
 	model.addf("training data’s hash", "%s", v.InputHash)
 	if v.input != nil {
-		model.addf("input of this report", "%d %ss, %s", v.input.Rows(), p.RowNoun, map[bool]string{true: "the training data", false: "not the training data"}[v.training])
+		model.addf("input of this report", "%d %s, %s", v.input.Rows(), rows, map[bool]string{true: "the training data", false: "not the training data"}[v.training])
 	}
 	p.Headline, p.Facts, p.Settings = headline, model, append(configFacts(v.Config), schemaFacts(v.Schema)...)
 }

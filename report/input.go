@@ -33,6 +33,9 @@ func (v *view) apply(ctx context.Context, backend kernels.Backend, model models.
 		return err
 	}
 	v.input, v.training = set, set.Hash() == v.InputHash && set.Rows() == v.Summary.Rows
+	if set.Ratings != nil { // A rating has no scores or label of its own to show.
+		return nil
+	}
 	if v.Summary.Clusters != nil {
 		v.sample = spread(set.Rows(), maxPoints)
 		if v.sampleBest, err = models.Assign(ctx, backend, model, set.Pick(v.sample)); err != nil {
@@ -52,7 +55,9 @@ func (v *view) apply(ctx context.Context, backend kernels.Backend, model models.
 }
 
 // ownTypical reports whether the typical rows are found anew in the input.
-func (v *view) ownTypical() bool { return v.input != nil && !v.training && v.Summary.Clusters == nil }
+func (v *view) ownTypical() bool {
+	return v.input != nil && !v.training && v.Summary.Clusters == nil && v.input.Ratings == nil
+}
 
 // spread picks up to limit of n rows: one at random from each of equal runs.
 func spread(n, limit int) []int {

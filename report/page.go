@@ -100,6 +100,8 @@ func newPage(v *view, title string, tables []models.Table) *page {
 	}
 	if s.Words {
 		p.RowNoun = "document"
+	} else if v.Schema.Ratings != nil {
+		p.RowNoun = "user"
 	}
 	if s.Words && !s.Signed() {
 		var profiles []profile

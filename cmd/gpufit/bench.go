@@ -27,9 +27,10 @@ type benching struct {
 	spec   models.Spec
 	config models.Config
 	in     *input
-	// The data to generate: text where generateText is set, and otherwise points.
+	// The data to generate: text where generateText is set, and otherwise points or ratings.
 	text         synth.Text
 	points       synth.Points
+	tastes       synth.Tastes
 	generateText bool
 	write        string
 	gpuOnly      bool
@@ -40,17 +41,22 @@ func (a *app) benchCommand() *cobra.Command {
 		b, flags := &benching{app: a, spec: spec, config: spec.NewConfig()}, cmd.Flags()
 		addSettings(cmd, b.config)
 		flags.Lookup("iters").Usage = fmt.Sprintf("iterations to time (default %d)", benchmark.DefaultIterations)
-		if spec.Input != models.Numbers {
+		if spec.Input.TakesText() {
 			flags.IntVar(&b.text.Docs, "docs", 0, "documents to generate (default 10000)")
 			flags.IntVar(&b.text.Words, "words", 0, "size of the generated vocabulary (default 20000)")
 			flags.Int64Var(&b.text.Tokens, "tokens", 0, "tokens to generate (default 200 a document)")
 		}
-		if spec.Input != models.Counts {
+		if spec.Input == models.Ratings {
+			flags.IntVar(&b.tastes.Ratings, "ratings", 0, "ratings to generate (default 1000000)")
+			flags.IntVar(&b.tastes.Users, "users", 0, "users who give them (default 1 in 100)")
+			flags.IntVar(&b.tastes.Items, "items", 0, "items that get them (default 1 in 200)")
+		}
+		if spec.Input.TakesNumbers() {
 			flags.IntVar(&b.points.Rows, "rows", 0, "points to generate (default 200000)")
 			flags.IntVar(&b.points.Cols, "cols", 0, "columns of the generated points (default 32)")
 		}
 		flags.BoolVar(&b.gpuOnly, "gpu-only", false, "do not time the CPU")
-		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points")
+		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points, CSV for ratings")
 		b.in = addInputFlags(cmd, false)
 		cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 			if err := b.check(cmd, paths); err != nil {
@@ -73,7 +79,7 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 	if err := resolve(cmd, b.config); err != nil {
 		return err
 	}
-	for _, name := range []string{"docs", "words", "tokens", "rows", "cols", "write"} {
+	for _, name := range []string{"docs", "words", "tokens", "rows", "cols", "ratings", "users", "items", "write"} {
 		switch flag := cmd.Flags().Lookup(name); {
 		case flag == nil || !flag.Changed:
 		case len(paths) > 0:
@@ -92,6 +98,10 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 		return nil
 	}
 	size, seed := sizeOf(b.config), b.config.Training().Seed
+	if b.spec.Input == models.Ratings {
+		b.tastes.Rank, b.tastes.Seed = size, seed
+		return b.tastes.Resolve()
+	}
 	if b.generateText = b.spec.Input == models.Counts || b.text != (synth.Text{}); b.generateText {
 		b.text.Topics, b.text.Seed = min(size, synth.MaxTopics), seed
 		return b.text.Resolve()
@@ -114,6 +124,8 @@ func (b *benching) data(ctx context.Context, paths []string) (*data.Set, error) 
 	switch {
 	case len(paths) > 0:
 		return b.load(ctx, b.in, paths, b.spec)
+	case b.spec.Input == models.Ratings:
+		return synth.Ratings(b.tastes)
 	case b.generateText:
 		return synth.Corpus(b.text)
 	}

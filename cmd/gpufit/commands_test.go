@@ -33,6 +33,9 @@ func TestEveryModelThroughEveryCommand(t *testing.T) {
 		t.Run(spec.Name, func(t *testing.T) {
 			s, inputs := newShell(t), map[string]string{"notes.csv": "--docs 200 --words 100", "points.npy": "--rows 300 --cols 4"}
 			delete(inputs, map[models.Input]string{models.Counts: "points.npy", models.Numbers: "notes.csv"}[spec.Input])
+			if spec.Input == models.Ratings {
+				inputs = map[string]string{"ratings.csv": "--ratings 2000"}
+			}
 			for input, generated := range inputs {
 				model := " " + spec.Name + " "
 				s.object("bench"+model+"-k 3 --iters 5 "+generated, "rows", "runs")

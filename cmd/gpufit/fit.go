@@ -54,7 +54,7 @@ func (a *app) fitCommand() *cobra.Command {
 		flags.StringVar(&checkpoint.Path, "checkpoint", "", "checkpoint file (default: the output's name and "+checkpointSuffix+")")
 		flags.DurationVar(&checkpoint.Every, "checkpoint-every", train.DefaultInterval, "time between checkpoints")
 		f.in = addInputFlags(cmd, false)
-		if spec.Input != models.Numbers {
+		if spec.Input.TakesText() {
 			flags.BoolVar(&f.in.KeepTexts, "keep-text", false, "store the typical documents' text in the model file")
 		}
 		cmd.RunE = func(cmd *cobra.Command, paths []string) error {

@@ -33,6 +33,9 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.Label, "label", "", "column of labels, or a file of one a line")
 	f.StringVar(&in.Time, "time", "", "column of dates or years, or a file of one a line")
 	f.StringVar(&in.Weight, "weight", "", "column of row weights, or a file of one a line")
+	f.StringVar(&in.User, "user", "", "ratings: column of users (default: detected)")
+	f.StringVar(&in.Item, "item", "", "ratings: column of items (default: detected)")
+	f.StringVar(&in.Value, "value", "", "ratings: column of values (default: detected)")
 	f.StringVar(&in.Vocab, "vocab", "", "file of one word a line that names a matrix's columns")
 	f.StringVar(&in.Encoding, "encoding", "", "character set, such as latin1 (default UTF-8)")
 	f.StringVar(&in.Glob, "glob", "", "which files of a folder to read, such as '*.txt'")
@@ -96,7 +99,7 @@ func (a *app) options(in *input) (read.Options, error) {
 	return opts, err
 }
 
-var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Numbers: read.WantNumbers, models.NumbersOrText: read.WantAny}
+var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Numbers: read.WantNumbers, models.NumbersOrText: read.WantAny, models.Ratings: read.WantRatings}
 
 // load reads the training input of a model.
 func (a *app) load(ctx context.Context, in *input, paths []string, spec models.Spec) (*data.Set, error) {
@@ -166,10 +169,11 @@ type shape struct {
 	Rows    int   `json:"rows"`
 	Columns int   `json:"columns"`
 	Tokens  int64 `json:"tokens,omitempty"`
+	ratings bool
 }
 
 func shapeOf(set *data.Set) shape {
-	s := shape{Rows: set.Rows(), Columns: set.Cols()}
+	s := shape{Rows: set.Rows(), Columns: set.Cols(), ratings: set.Ratings != nil}
 	if set.Corpus != nil {
 		s.Tokens = int64(len(set.Corpus.Words))
 	}
@@ -177,10 +181,13 @@ func shapeOf(set *data.Set) shape {
 }
 
 func trainingShape(m *models.Fitted) shape {
-	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens}
+	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens, m.Schema.Ratings != nil}
 }
 
 func (s shape) String() string {
+	if s.ratings {
+		return fmt.Sprintf("%s, %s", count(s.Rows, "row"), count(s.Columns, "item"))
+	}
 	if s.Tokens > 0 {
 		return fmt.Sprintf("%s, %s, %s", count(s.Rows, "document"), count(s.Columns, "word"), count(s.Tokens, "token"))
 	}

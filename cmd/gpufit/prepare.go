@@ -31,7 +31,7 @@ func (a *app) prepareCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.printSaved(shape{summary.Rows, summary.Columns, summary.Tokens}, output)
+		return a.printSaved(shape{Rows: summary.Rows, Columns: summary.Columns, Tokens: summary.Tokens}, output)
 	}
 	return cmd
 }

@@ -63,7 +63,7 @@ func (b *batch) addWritten(cells []cell, line int) {
 		}
 	}
 	b.add(cells, line)
-	b.endsInTotal = b.numeric != nil && slices.ContainsFunc(cells[:min(len(cells), 2)], func(c cell) bool {
+	b.endsInTotal = b.numeric != nil && !b.ratings && slices.ContainsFunc(cells[:min(len(cells), 2)], func(c cell) bool {
 		return !c.isNumber && len(c.text) < 16 && isAmong(strings.TrimRight(view(c.text), ": "), totalNames)
 	})
 }
@@ -104,6 +104,9 @@ func (b *batch) addBlanks() {
 func (b *batch) add(cells []cell, line int) {
 	if b.blanks > 0 {
 		b.addBlanks()
+	}
+	if b.ratings {
+		b.checkRating(cells, line)
 	}
 	if b.err != nil {
 		return

@@ -144,6 +144,9 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 	if l.Header != "" {
 		return l.Header == "yes", nil
 	}
+	if l.Want == WantRatings {
+		return l.isRatingHeader(top, body)
+	}
 	if l.Like != nil && len(l.Like.Columns) > 1 && !l.Like.Numbered && l.remembered().Header == "yes" && endsWith(top.cells, l.Like.Columns) {
 		return true, nil
 	}

@@ -26,6 +26,8 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 		return nil, err
 	}
 	switch {
+	case l.Want == WantRatings:
+		err = l.finishRatings()
 	case l.ready != nil:
 		err = l.finishPrepared()
 	case l.parts[0].text:
@@ -59,6 +61,8 @@ type loader struct {
 	// ready is a prepared corpus that can be returned as it is.
 	ready *data.Set
 
+	ratings ratingList
+
 	// documents takes the text, and waiting is text not yet passed to it.
 	documents tokeniser
 	waiting   textBatch
@@ -68,7 +72,7 @@ type loader struct {
 }
 
 func newLoader(ctx context.Context, opts Options) (*loader, error) {
-	if err := opts.Validate(); err != nil {
+	if err := cmp.Or(opts.Validate(), opts.checkRatingOptions()); err != nil {
 		return nil, err
 	}
 	l := &loader{Options: opts, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}, told: map[string]bool{}}
@@ -110,6 +114,9 @@ func (l *loader) readAll(paths []string) error {
 
 func (l *loader) readInput(in input) (err error) {
 	defer nameFile(&err, in.path)
+	if l.Want == WantRatings && (in.format == Folder || in.format == TenX) {
+		return errNotRatings
+	}
 	var p *part
 	switch in.format {
 	case Folder:
@@ -166,6 +173,9 @@ func (l *loader) readFile(path string) (*part, Format, error) {
 		return nil, "", errors.New("it is empty")
 	}
 	format, err := l.chooseFormat(in)
+	if err == nil && l.Want == WantRatings {
+		format, err = l.ratingFormat(in, format)
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -29,6 +29,9 @@ const (
 	// WantNumbers reads a table as numbers, unless Options.Text is set, and a
 	// bag of words as a Sparse matrix. Text still gives a Corpus.
 	WantNumbers
+	// WantRatings reads a table as Ratings. With Like, it may lack the values, or
+	// both items and values, and its ids stay its own.
+	WantRatings
 )
 
 // Options mirror the command line's input flags. The zero value detects
@@ -60,6 +63,9 @@ type Options struct {
 	// ID, Label, Time and Weight each name a column, or else a file with one
 	// value a line. Columns called id and label are taken without being named.
 	ID, Label, Time, Weight string
+	// User, Item and Value name the columns of ratings. The defaults are columns
+	// with usual names, such as userId, or else the first three.
+	User, Item, Value string
 	// DateOrder is "dmy" or "mdy", for dates such as 01/02/2024.
 	DateOrder string
 	// Columns are the numeric columns to fit. The default is all that have no

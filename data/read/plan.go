@@ -26,6 +26,7 @@ type plan struct {
 	keepBlank    bool
 	allowMissing bool
 	transpose    bool
+	ratings      bool
 
 	// model is the schema to follow: the model's or the first input's, if any.
 	model *data.Schema
@@ -48,6 +49,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 		if p.kinds = append(p.kinds, kindOf(t.rows, c)); (name == "" || t.headerless && c == len(t.names)-1 && c > 0) && p.kinds[c].filled == 0 {
 			p.vacant, p.spare[c] = append(p.vacant, c), false
 		}
+	}
+	if l.Want == WantRatings {
+		return l.planRatings(p)
 	}
 	if err := cmp.Or(l.namedRoles(p), l.namedValues(p)); err != nil {
 		return nil, err

@@ -68,6 +68,9 @@ func (l *loader) isAskedFor(name string) bool {
 	if name == "" || looksNumeric(name) {
 		return false
 	}
+	if l.namesRatingPart(name) {
+		return true
+	}
 	if like := l.Like; like != nil && isAmong(name, []string{like.TextColumn, like.IDColumn, like.LabelColumn}) {
 		return true
 	}

@@ -59,6 +59,11 @@ func (s *tableSink) store(b *batch) error {
 	} else if b.err != nil {
 		return b.err
 	}
+	if s.plan.ratings {
+		s.l.ratings.add(b)
+		p.rows += b.count
+		return nil
+	}
 	p.append(&b.rowInfo)
 	p.missing = p.missing || b.missing
 	switch {

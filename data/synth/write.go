@@ -10,8 +10,11 @@ import (
 	"github.com/gpufit/gpufit/internal/npy"
 )
 
-// Write writes a generated set's values: a corpus as UCI, and points as .npy.
+// Write writes a generated set's values: a corpus as UCI, points as .npy, and ratings as CSV.
 func Write(w io.Writer, set *data.Set) error {
+	if set.Ratings != nil {
+		return writeRatings(w, set.Ratings)
+	}
 	if m := set.Dense; m != nil {
 		return npy.Write(w, m.Values, m.Rows, m.Cols)
 	}

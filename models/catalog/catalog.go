@@ -14,6 +14,7 @@ import (
 	"github.com/gpufit/gpufit/models/nmf"
 	"github.com/gpufit/gpufit/models/pca"
 	"github.com/gpufit/gpufit/models/plsi"
+	"github.com/gpufit/gpufit/models/pmf"
 	"github.com/gpufit/gpufit/models/poisson"
 )
 
@@ -31,6 +32,7 @@ func All() []models.Spec {
 		poisson.NBSpec,
 		pca.Spec,
 		pca.LSASpec,
+		pmf.Spec,
 	}
 }
 

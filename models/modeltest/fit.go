@@ -73,7 +73,10 @@ func (s subject) checkResult(t *testing.T) {
 			t.Errorf("%s is %v", score.Name, score.Value)
 		}
 	}
-	if nmi := models.ScoreOf(scores, "nmi"); !(nmi > 0.3) && !s.hidesInput {
+	if rmse := models.ScoreOf(scores, "rmse"); s.set.Ratings != nil && !(rmse < 0.5) {
+		t.Errorf("the RMSE is %.3f, where the noise is 0.3 and biases alone leave 1", rmse)
+	}
+	if nmi := models.ScoreOf(scores, "nmi"); s.set.Ratings == nil && !(nmi > 0.3) && !s.hidesInput {
 		t.Errorf("the NMI with the planted components is only %.3f", nmi)
 	}
 	if s.set.Hash() != m.InputHash {

@@ -3,6 +3,7 @@ package modeltest
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gpufit/gpufit/data"
@@ -27,7 +28,28 @@ func points(cols int, values ...float32) *data.Set {
 	return &data.Set{Dense: &data.Dense{Rows: len(values) / cols, Cols: cols, Values: values}}
 }
 
+// ratings names each user and item by one letter.
+func ratings(users, items string, values ...float32) *data.Set {
+	return data.NewRatings(strings.Split(users, ""), strings.Split(items, ""), values)
+}
+
+func (s subject) ratingOddities() []oddity {
+	return []oddity{
+		{name: "one component", set: s.head(), size: 1},
+		{name: "one rating", set: ratings("a", "x", 4), size: 2},
+		{name: "one user", set: ratings("aaa", "xyz", 1, 2, 5), size: 2},
+		{name: "one item", set: ratings("abc", "xxx", 1, 2, 5), size: 2},
+		{name: "equal ratings", set: ratings("aabb", "xyxy", 1, 1, 1, 1), size: 3},
+		{name: "repeated pairs", set: ratings("aaab", "xxxy", 1, 2, 3, 4), size: 1},
+		{name: "huge values", set: ratings("aabb", "xyxy", 3e38, -3e38, -3e38, 3e38), size: 2, mayRefuse: true},
+		{name: "tiny values", set: ratings("aabb", "xyxy", 1e-40, 2e-40, 8e-40, 9e-40), size: 2},
+	}
+}
+
 func (s subject) oddities() []oddity {
+	if s.set.Ratings != nil {
+		return s.ratingOddities()
+	}
 	if s.set.Corpus != nil {
 		return []oddity{
 			{name: "one component", set: s.head(), size: 1},
@@ -87,6 +109,8 @@ func (s subject) invalid() []oddity {
 	cols := s.set.Cols()
 	withValue := func(v float64) *data.Set { return points(cols, append(make([]float32, 4*cols-1), float32(v))...) }
 	all := []oddity{
+		{name: "an infinite rating", set: ratings("ab", "xy", 1, float32(math.Inf(1))), size: 1},
+		{name: "more users than items", set: ratings("ab", "x", 1, 2), size: 1},
 		{name: "no values", set: &data.Set{}, size: 1},
 		{name: "NaN", set: withValue(math.NaN()), size: 2},
 		{name: "infinity", set: withValue(math.Inf(-1)), size: 2},

@@ -97,17 +97,25 @@ func (s subject) name() string {
 	if s.set.Corpus != nil {
 		return name + " on text"
 	}
+	if s.set.Ratings != nil {
+		return name + " on ratings"
+	}
 	return name + " on numbers"
 }
 
 func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
 	var sets []*data.Set
-	if spec.Input != models.Numbers {
+	if spec.Input.TakesText() {
 		set, err := synth.Corpus(synth.Text{Docs: rows / 4, Words: 120, Tokens: int64(rows) * 8, Topics: size})
 		must(t, err)
 		sets = append(sets, set)
 	}
-	if spec.Input != models.Counts {
+	if spec.Input == models.Ratings {
+		set, err := synth.Ratings(synth.Tastes{Ratings: max(rows, 400), Users: max(rows/40, 20), Items: max(rows/60, 15), Rank: size})
+		must(t, err)
+		sets = append(sets, set)
+	}
+	if spec.Input.TakesNumbers() {
 		set, err := synth.Blobs(synth.Points{Rows: rows, Cols: 5, Clusters: size, Spread: 4, Counts: spec.NonNegative})
 		must(t, err)
 		sets = append(sets, set)

@@ -77,7 +77,7 @@ func configure(config models.Config, size int, seed uint64) (models.Config, erro
 // Split deals heldOut rows, chosen at random, from the rest. Both parts keep
 // their order.
 func Split(set *data.Set, heldOut int, seed uint64) (training, held *data.Set, err error) {
-	if err := set.Validate(); err != nil {
+	if err := set.ValidateAny(); err != nil {
 		return nil, nil, err
 	}
 	rows := set.Rows()

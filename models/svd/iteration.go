@@ -199,7 +199,7 @@ func (it *Iteration) Finish() (*Result, error) {
 	if it.short == kernels.ByRows {
 		r.Left, r.Right = r.Right, r.Left
 	}
-	r.fixSigns()
+	r.FixSigns()
 	return r, nil
 }
 

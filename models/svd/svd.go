@@ -48,9 +48,9 @@ func Top(ctx context.Context, backend kernels.MatrixBackend, run kernels.MatrixR
 	return it.Finish()
 }
 
-// fixSigns turns each pair of vectors so that the right one's largest entry is
+// FixSigns turns each pair of vectors so that the right one's largest entry is
 // positive. Among entries that differ by mere rounding, the first counts.
-func (r *Result) fixSigns() {
+func (r *Result) FixSigns() {
 	const margin = 1 + 1e-4
 	leading := make([]float32, len(r.Values))
 	for c := range r.Right.Rows {

@@ -1,0 +1,91 @@
+package pmf
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distmat"
+	"gonum.org/v1/gonum/stat/distmv"
+
+	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// stepGibbs draws each side's prior and values, and then the noise.
+func (t *trainer) stepGibbs(iteration int) (float64, error) {
+	r := random.New(t.cfg.Seed, "hyperparameters").At(int64(iteration)).Rand()
+	for which := range t.sides {
+		s := &t.sides[which]
+		sums, products, err := t.moments(s)
+		if err != nil {
+			return 0, err
+		}
+		precision, shift, err := drawPrior(r, float64(s.rows), sums, products)
+		if err != nil {
+			return 0, err
+		}
+		solve := t.solve(which, precision, shift)
+		solve.Draw, solve.Key = true, random.New(t.cfg.Seed, sideNames[which]+" draws").At(int64(iteration))
+		if err := t.run.Solve(solve); err != nil {
+			return 0, err
+		}
+		if t.keeps(iteration) {
+			draw, err := kernels.DownloadFactor(s.values)
+			if err != nil {
+				return 0, err
+			}
+			s.draws = append(slices.Grow(s.draws, t.samples()*len(draw.Values)-len(s.draws)), draw.Values...)
+		}
+	}
+	squares, err := t.squaredError()
+	t.Noise = math.Exp(random.LogGamma(r, vague+t.ratings()/2)) / (vague + squares/2)
+	return (t.ratings()*math.Log(t.Noise) - t.Noise*squares) / 2, err
+}
+
+// samples is the number of draws that are kept, and keeps says which. They are
+// evenly spaced over the last three quarters of the iterations, and end on the last.
+func (t *trainer) samples() int { return min(t.cfg.Samples, t.cfg.Iterations-t.cfg.Iterations/4) }
+
+func (t *trainer) keeps(iteration int) bool {
+	step, left := (t.cfg.Iterations-t.cfg.Iterations/4)/t.samples(), t.cfg.Iterations-iteration
+	return left%step == 0 && left/step < t.samples()
+}
+
+// drawPrior draws the precision Λ and the mean μ of n rows with the given sums
+// and sums of products, and returns Λ and Λ·μ. With d columns, the hyperprior is
+//
+//	Λ ~ Wishart(I, d),  μ ~ Normal(0, (2Λ)⁻¹)
+func drawPrior(r *rand.Rand, n float64, sums, products []float64) (precision, shift []float64, err error) {
+	const meanWeight = 2
+	d := len(sums)
+	mean := mat.NewVecDense(d, sums)
+	mean.ScaleVec(1/(n+meanWeight), mean)
+	scatter := mat.NewSymDense(d, products)
+	scatter.SymRankOne(scatter, -(n + meanWeight), mean)
+	for k := range d {
+		scatter.SetSym(k, k, scatter.At(k, k)+1)
+	}
+	var cholesky mat.Cholesky
+	var scale, drawn, weighted mat.SymDense
+	if !cholesky.Factorize(scatter) || cholesky.InverseTo(&scale) != nil {
+		return nil, nil, errBrokenPrior
+	}
+	wishart, ok := distmat.NewWishart(&scale, n+float64(d), r)
+	if !ok {
+		return nil, nil, errBrokenPrior
+	}
+	wishart.RandSymTo(&drawn)
+	weighted.ScaleSym(n+meanWeight, &drawn)
+	normal, ok := distmv.NewNormalPrecision(mean.RawVector().Data, &weighted, r)
+	if !ok {
+		return nil, nil, errBrokenPrior
+	}
+	var product mat.VecDense
+	product.MulVec(&drawn, mat.NewVecDense(d, normal.Rand(nil)))
+	return mat.DenseCopyOf(&drawn).RawMatrix().Data, product.RawVector().Data, nil
+}
+
+var errBrokenPrior = errors.New("the factors' covariance is no longer positive definite")
