@@ -12,6 +12,10 @@ import (
 // gatherRows is how many entries' rows of the other factor are gathered for one product.
 const gatherRows = 64
 
+// vanishing is the size below which a result becomes 0. A factor that the data do
+// not support would otherwise shrink into subnormal numbers, which are slow.
+const vanishing = 1e-9
+
 // solving is one call of Solve.
 type solving struct {
 	spec kernels.Solve
@@ -85,7 +89,9 @@ func (s *solver) solveRows(first, count int) {
 	for lane := range count {
 		out, errs := s.Out.row(first+lane), s.Errors.row(first+lane)
 		for k := range results {
-			out[k] = results[k][lane]
+			if out[k] = results[k][lane]; out[k]*out[k] < vanishing*vanishing {
+				out[k] = 0
+			}
 		}
 		errs[0] = max(errs[0]+squares[lane], 0)
 	}
