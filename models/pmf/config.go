@@ -4,8 +4,8 @@
 // then for all items:
 //
 //   - map: the most probable factors (Mnih and Salakhutdinov 2007). The penalty
-//     follows the noise, at the size of the largest singular value that noise
-//     alone would give (Klopp 2014), so it needs no tuning.
+//     is the largest singular value that noise alone would give (Candès and Plan
+//     2010), with the noise measured by a few iterations of vb.
 //   - vb: variational Bayes with every value independent (Ilin and Raiko 2010),
 //     which learns the noise and the priors.
 //   - sparse: vb with a gamma prior on each factor's precision (Babacan and
@@ -13,9 +13,10 @@
 //   - robust: vb with gamma-distributed noise scales for each user and item
 //     (Lakshminarayanan, Bouchard and Archambeau 2011).
 //   - gibbs: sampling under Gaussian-Wishart hyperpriors (Salakhutdinov and Mnih
-//     2008). Unlike the paper's, they cover the biases, and the noise is drawn too.
+//     2008). Unlike the paper's, they cover the biases, the fixed noise is
+//     measured as for map, and predictions average the items' conditional means.
 //
-// All start with a few iterations of map.
+// All start with a few iterations of alternating least squares.
 package pmf
 
 import (
@@ -56,8 +57,6 @@ const (
 
 var methods = []Method{VB, MAP, Gibbs, Sparse, Robust}
 
-func (m Method) variational() bool { return m != MAP && m != Gibbs }
-
 // Config holds the settings of a fit. The zero value is a good default: 10
 // factors by variational Bayes, until the objective for each rating changes by
 // less than 0.00001, or for 200 iterations. Gibbs sampling always runs them all.
@@ -71,7 +70,7 @@ type Config struct {
 	Penalty float64 `json:"penalty,omitempty" flag:"penalty" help:"map: multiply the automatic penalty on the factors by this (default 1)"`
 	// Samples is the most draws that Gibbs keeps, spread over the last three
 	// quarters of its iterations. Each is as large as the factors.
-	Samples int `json:"samples,omitempty" flag:"samples" help:"gibbs: draws to keep and average over (default 75, or down to 10 where they would pass 512 MiB)"`
+	Samples int `json:"samples,omitempty" flag:"samples" help:"gibbs: draws to keep and average over (default 50, or down to 10 where they would pass 512 MiB)"`
 }
 
 // Resolve implements models.Config.

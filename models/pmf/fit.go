@@ -15,12 +15,13 @@ import (
 )
 
 // side is the users or the items during a fit. values has a column for each
-// factor and then the bias. variances and scales are nil where the method has none.
+// factor and then the bias. scales is nil unless the method is Robust.
 type side struct {
 	rows                                    int
 	values, variances, scales, errors, ones kernels.Factor
-	// draws are those of values that Gibbs has kept, one after another.
-	draws []float32
+	// draws are those of values that Gibbs has kept, one after another, and
+	// spreads are their variances; see keepDraw.
+	draws, spreads []float32
 }
 
 // state is all that a step hands to the next, besides the sides.
@@ -45,7 +46,7 @@ type trainer struct {
 }
 
 var objectives = map[Method]string{
-	MAP: "penalised log-likelihood per rating", Gibbs: "log-likelihood per rating",
+	MAP: "log-posterior per rating", Gibbs: "log-likelihood per rating",
 	VB: "evidence bound per rating", Sparse: "evidence bound per rating", Robust: "evidence bound per rating",
 }
 
@@ -60,7 +61,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	}
 	if cfg.Method == Gibbs {
 		const budget = 512 << 20
-		cfg.Samples = cmp.Or(cfg.Samples, min(max(budget/(4*t.width*(t.table.Rows()+t.table.Cols)), 10), 75))
+		cfg.Samples = cmp.Or(cfg.Samples, min(max(budget/(4*t.width*(t.table.Rows()+t.table.Cols)), 10), 50))
 	}
 	defer func() { err = errors.Join(err, t.open.Close()) }()
 	if err := t.allocate(); err != nil {
@@ -90,7 +91,8 @@ func (t *trainer) allocate() (err error) {
 			return f
 		}
 		s.values, s.errors, s.ones = filled(true, t.width, 0), filled(true, 2, 0), filled(true, 1, 1)
-		s.variances, s.scales = filled(t.cfg.Method.variational(), t.width, 0), filled(t.cfg.Method == Robust, 1, 1)
+		s.spreads = make([]float32, s.rows*t.width)
+		s.variances, s.scales = filled(true, t.width, 0), filled(t.cfg.Method == Robust, 1, 1)
 	}
 	return err
 }
@@ -107,18 +109,19 @@ func (t *trainer) Start(int) error {
 	return t.sides[items].values.Upload(start)
 }
 
-// warmUp is the number of iterations of map that start another method. Priors
-// learned from random factors would shrink them all away.
-func (t *trainer) warmUp() int { return min(10, t.cfg.Iterations/4) }
-
 func (t *trainer) Step(at train.Position) (out train.Outcome, err error) {
-	method := t.cfg.Method
-	switch {
-	case method == MAP:
-		out.Objective, err = t.stepMAP(cmp.Or(t.cfg.Penalty, 1))
-	case at.Iteration <= t.warmUp():
-		_, err = t.stepMAP(0.5)
+	switch method := t.cfg.Method; {
+	// Priors learned from random factors would shrink them all away.
+	case at.Iteration <= min(10, t.cfg.Iterations/8):
+		_, squares, err := t.stepMAP(0.5)
+		t.Noise = t.ratings() / squares
 		return out, err
+	// These two take the noise as given. Their own errors would understate it.
+	case (method == MAP || method == Gibbs) && at.Iteration <= t.burnIn():
+		_, err = t.stepVariational()
+		return out, err
+	case method == MAP:
+		out.Objective, _, err = t.stepMAP(cmp.Or(t.cfg.Penalty, 1))
 	case method == Gibbs:
 		out.Objective, err = t.stepGibbs(at.Iteration)
 	default:
@@ -126,10 +129,12 @@ func (t *trainer) Step(at train.Position) (out train.Outcome, err error) {
 	}
 	// Each is a log-density of the ratings in their own units.
 	out.Objective = out.Objective/t.ratings() - math.Log(t.table.Scale*math.Sqrt(2*math.Pi))
-	out.Measured, out.Converged = true, method != Gibbs && math.Abs(out.Objective-t.Objective) < t.cfg.Tolerance
+	out.Measured, out.Converged = true, t.cfg.Method != Gibbs && math.Abs(out.Objective-t.Objective) < t.cfg.Tolerance
 	t.Objective = out.Objective
 	return out, err
 }
+
+func (t *trainer) burnIn() int { return min(25, t.cfg.Iterations/4) }
 
 func (t *trainer) ratings() float64 { return float64(len(t.table.Values)) }
 
@@ -199,6 +204,7 @@ func (t *trainer) Save(f *modelfile.File) error {
 	for i, s := range t.sides {
 		modelfile.Put(f, sideNames[i]+"_draws", s.draws, len(s.draws)/(s.rows*t.width), s.rows*t.width)
 	}
+	modelfile.Put(f, "item_spreads", t.sides[items].spreads)
 	return t.eachFactor(f, train.SaveFactor)
 }
 
@@ -206,6 +212,9 @@ func (t *trainer) Restore(f *modelfile.File) (err error) {
 	err = f.GetJSON("state", &t.state)
 	for i := 0; i < len(t.sides) && err == nil; i++ {
 		t.sides[i].draws, err = modelfile.Get[float32](f, sideNames[i]+"_draws", -1, t.sides[i].rows*t.width)
+	}
+	if s := &t.sides[items]; err == nil {
+		s.spreads, err = modelfile.Get[float32](f, "item_spreads", len(s.spreads))
 	}
 	return cmp.Or(err, t.eachFactor(f, train.RestoreFactor))
 }

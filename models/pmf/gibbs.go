@@ -2,7 +2,6 @@ package pmf
 
 import (
 	"errors"
-	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// stepGibbs draws each side's prior and values, and then the noise.
+// stepGibbs draws each side's prior and values.
 func (t *trainer) stepGibbs(iteration int) (float64, error) {
 	r := random.New(t.cfg.Seed, "hyperparameters").At(int64(iteration)).Rand()
 	for which := range t.sides {
@@ -29,20 +28,41 @@ func (t *trainer) stepGibbs(iteration int) (float64, error) {
 		}
 		solve := t.solve(which, precision, shift)
 		solve.Draw, solve.Key = true, random.New(t.cfg.Seed, sideNames[which]+" draws").At(int64(iteration))
-		if err := t.run.Solve(solve); err != nil {
-			return 0, err
-		}
 		if t.keeps(iteration) {
-			draw, err := kernels.DownloadFactor(s.values)
-			if err != nil {
-				return 0, err
-			}
-			s.draws = append(slices.Grow(s.draws, t.samples()*len(draw.Values)-len(s.draws)), draw.Values...)
+			err = t.keepDraw(s, solve)
+		} else {
+			err = t.run.Solve(solve)
+		}
+		if err != nil {
+			return 0, err
 		}
 	}
 	squares, err := t.squaredError()
-	t.Noise = math.Exp(random.LogGamma(r, vague+t.ratings()/2)) / (vague + squares/2)
-	return (t.ratings()*math.Log(t.Noise) - t.Noise*squares) / 2, err
+	return t.logLikelihood(squares), err
+}
+
+// keepDraw makes a draw and records it. For the items, which are drawn given the
+// users just kept, it records the draw's mean and spread: that has the same
+// average with far less noise.
+func (t *trainer) keepDraw(s *side, draw kernels.Solve) error {
+	solve := func(spec kernels.Solve) ([]float32, error) {
+		if err := t.run.Solve(spec); err != nil {
+			return nil, err
+		}
+		return fetch(s.values, 0, 0)
+	}
+	mean := draw
+	mean.Draw = draw.Side == users
+	kept, err := solve(mean)
+	s.draws = append(slices.Grow(s.draws, t.samples()*len(s.spreads)-len(s.draws)), kept...)
+	if err != nil || mean.Draw {
+		return err
+	}
+	drawn, err := solve(draw)
+	for i, v := range drawn {
+		s.spreads[i] += (v - kept[i]) * (v - kept[i]) / float32(t.samples())
+	}
+	return err
 }
 
 // samples is the number of draws that are kept, and keeps says which. They are

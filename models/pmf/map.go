@@ -3,37 +3,46 @@ package pmf
 import (
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
-// biasPenalty is that on a squared bias, as c is on a squared factor.
-const biasPenalty = 5
+// biasPrecision is that of the prior on a bias, for standardised ratings.
+const biasPrecision = 8
 
-// stepMAP is one round of alternating least squares. With σ the noise, it lowers
-//
-//	errors/(2σ) + ratings·σ/2 + c/2 · Σ factors² + biasPenalty/2 · Σ biases²
-//
-// so that the ridge is c·σ. Pure noise would give a matrix of these dimensions a
-// largest singular value of about that, for a strength of 1. The result is on
-// the scale of a log-density, and rises as that sum falls.
-func (t *trainer) stepMAP(strength float64) (float64, error) {
-	n := t.ratings()
-	c := strength * (math.Sqrt(n/float64(t.sides[users].rows)) + math.Sqrt(n/float64(t.sides[items].rows)))
-	penalties, penalty := append(slices.Repeat([]float64{c}, t.cfg.Rank), biasPenalty), 0.0
+// noiseNorm is about the largest singular value that the matrix would have if
+// its ratings were noise of variance 1. It is √(ratings a user) + √(ratings an
+// item), with root mean squares for those numbers, since busy rows count most.
+func (t *table) noiseNorm() (norm float64) {
+	for _, counts := range t.counts {
+		norm += math.Pow(floats.Dot(counts, counts)/float64(len(counts)), 0.25)
+	}
+	return norm
+}
+
+// stepMAP is one round of alternating least squares, with the noise held still.
+// At a strength of 1, the ridge on the factors is the norm of the noise, which
+// is the least that keeps them from fitting it. It returns the log-posterior,
+// less the priors' constants, and the squared error.
+func (t *trainer) stepMAP(strength float64) (objective, squares float64, err error) {
+	precisions := append(slices.Repeat([]float64{strength * t.table.noiseNorm() * math.Sqrt(t.Noise)}, t.cfg.Rank), biasPrecision)
 	for which, s := range t.sides {
-		solve := t.solve(which, diagonalMatrix(penalties), make([]float64, t.width))
-		solve.Noise = float32(math.Sqrt(t.Noise))
-		if err := t.run.Solve(solve); err != nil {
-			return 0, err
+		if err := t.run.Solve(t.solve(which, diagonalMatrix(precisions), make([]float64, t.width))); err != nil {
+			return 0, 0, err
 		}
 		products, err := t.backend.Gram(s.values, s.values)
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
-		for k, p := range penalties {
-			penalty += p / 2 * products[k*t.width+k]
+		for k, p := range precisions {
+			objective -= p / 2 * products[k*t.width+k]
 		}
 	}
-	errors, err := t.squaredError()
-	t.Noise = n / errors
-	return -n * (math.Log(math.Sqrt(errors/n)+penalty/n) + 0.5), err
+	squares, err = t.squaredError()
+	return objective + t.logLikelihood(squares), squares, err
+}
+
+// logLikelihood leaves out the factors of 2π.
+func (t *trainer) logLikelihood(squares float64) float64 {
+	return (t.ratings()*math.Log(t.Noise) - t.Noise*squares) / 2
 }

@@ -57,8 +57,11 @@ func (t *trainer) posterior(which int, columns []int) (*posterior, error) {
 	if err := cmp.Or(valuesErr, variancesErr, scalesErr); err != nil {
 		return nil, err
 	}
-	if len(s.draws) > 0 {
-		values = s.draws
+	switch t.cfg.Method {
+	case Gibbs:
+		values, variances = s.draws, s.spreads
+	case MAP:
+		clear(variances)
 	}
 	draws := len(values) / (s.rows * t.width)
 	p := &posterior{ids: t.table.ids[which], draws: data.NewDense(s.rows+1, draws*width), variances: data.NewDense(s.rows+1, width), noise: make([]float32, s.rows+1)}

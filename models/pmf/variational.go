@@ -15,13 +15,15 @@ const (
 	vague = 1e-3
 	// firstShape starts the shape of the prior on noise scales, which is then learned.
 	firstShape = 2
+	// maxSharedPrecision keeps the idle factors of too large a rank from shrinking the useful ones away.
+	maxSharedPrecision = 10
 )
 
-// fitPrecision returns the best precision for n Gaussian values with that expected
+// fitPrecision returns the best precision, up to a limit, for n Gaussian values with that expected
 // sum of squares, and its part of the bound.
-func fitPrecision(n, squares float64) (precision, bound float64) {
-	precision = (vague + n/2) / (vague + squares/2)
-	return precision, (vague + n/2) * (math.Log(precision) - 1)
+func fitPrecision(n, squares, limit float64) (precision, bound float64) {
+	precision = min((vague+n/2)/(vague+squares/2), limit)
+	return precision, (vague+n/2)*math.Log(precision) - (vague+squares/2)*precision
 }
 
 // stepVariational updates each side, its prior and its scales, and then the noise. It returns the evidence bound.
@@ -45,7 +47,7 @@ func (t *trainer) stepVariational() (bound float64, err error) {
 		bound += part
 	}
 	squares, err := t.squaredError()
-	noise, part := fitPrecision(t.ratings(), squares)
+	noise, part := fitPrecision(t.ratings(), squares, math.Inf(1))
 	t.Noise = noise
 	return bound + part, err
 }
@@ -89,11 +91,11 @@ func (t *trainer) fitPrior(s *side) (precisions, means []float64, bound float64,
 		floats.AddConst(n, squares)
 	}
 	for first := 0; first < t.width; {
-		count := 1
+		count, limit := 1, math.Inf(1)
 		if first == 0 && t.cfg.Method != Sparse {
-			count = rank
+			count, limit = rank, maxSharedPrecision
 		}
-		precision, part := fitPrecision(n*float64(count), floats.Sum(squares[first:first+count]))
+		precision, part := fitPrecision(n*float64(count), floats.Sum(squares[first:first+count]), limit)
 		for range count {
 			precisions = append(precisions, precision)
 		}
