@@ -34,6 +34,8 @@ func (l *loader) readDelimited(in *stream, format Format) (*part, error) {
 	}
 	d := &dialect{separator: ' '}
 	switch {
+	case l.Want == WantRatings && doubleColons.Match(sample.data):
+		d.separator = ':'
 	case format == TSV && (bytes.IndexByte(sample.data, '\t') >= 0 || l.Format == TSV):
 		d.separator = '\t'
 	case format != Spaced:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -30,6 +31,9 @@ var ratingNames = [ratingParts][]string{
 	{"item", "iid", "movie", "product", "asin", "isbn", "book", "film", "anime", "song", "track", "artist", "business", "game", "recipe", "joke"},
 	{"rating", "ratings", "value", "score", "stars", "overall", "bookrating", "rate"},
 }
+
+// doubleColons starts the older MovieLens files. Split at each colon, they have empty columns between the parts.
+var doubleColons = regexp.MustCompile(`^\w+::\w+::`)
 
 // bareName turns "User-ID", "userId" and "user_id" into "user".
 func bareName(name string) string {
@@ -131,7 +135,7 @@ func (l *loader) findRatingParts(p *plan) (found [ratingParts]int, err error) {
 	}
 	var spare []int
 	for c, name := range p.names {
-		if p.spare[c] && (len(p.names) == 1 || !isAmong(name, indexNames) && !isAmong(name, []string{"id", "timestamp", "time", "date"})) {
+		if p.spare[c] && (p.kinds[c].filled > 0 || !p.headerless) && (len(p.names) == 1 || !isAmong(name, indexNames) && !isAmong(name, []string{"id", "timestamp", "time", "date"})) {
 			spare = append(spare, c)
 		}
 	}

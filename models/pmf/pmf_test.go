@@ -145,7 +145,8 @@ func TestPlantedRatingsAndTheirUncertainty(t *testing.T) {
 	for _, method := range methods {
 		m := fit(t, training, pmf.Config{Rank: 4, Method: method})
 		got := columns(t, m, held)
-		if e := rmse(t, m, held); !(e < 0.37) {
+		// The penalty of map shrinks strong factors along with the noise.
+		if e := rmse(t, m, held); !(e < map[bool]float64{true: 0.4, false: 0.35}[method == pmf.MAP]) {
 			t.Errorf("%s: the RMSE is %.3f, for noise of 0.3", method, e)
 		}
 		squares := 0.0
