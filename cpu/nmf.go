@@ -55,19 +55,55 @@ func (r *matrixRun) Loss(pass kernels.NMFPass) (float64, error) {
 	return p.sparseLoss(), nil
 }
 
-// terms returns the loss of some values, given their means.
-func (p nmfPass) terms(values, means []float32) (sum float64) {
-	if means = means[:len(values)]; p.Divergence == kernels.Frobenius && p.Observed {
+// terms returns the loss of up to a piece of values, given their means.
+func (p nmfPass) terms(values, means []float32, space *piece) (sum float64) {
+	means = means[:len(values)]
+	switch {
+	case p.Divergence == kernels.Tables:
+		return tableTerms(values, means)
+	case p.Divergence == kernels.KL:
+		if p.Observed {
+			for _, mean := range means {
+				sum += float64(mean)
+			}
+		}
+		copy(space.means[:], means)
+		p.LogRatios(space.wholeVectors(values))
+		for i, x := range values {
+			sum += float64(x) * (float64(space.means[i]) - 1)
+		}
+	case p.Observed:
 		for i, x := range values {
 			d := float64(x - means[i])
-			sum += d * d
+			sum += d * d / 2
 		}
-		return sum / 2
-	}
-	for i, x := range values {
-		sum += p.Term(float64(x), float64(means[i]))
+	default:
+		for i, x := range values {
+			sum += float64(x) * (float64(x)/2 - float64(means[i]))
+		}
 	}
 	return sum
+}
+
+// tableTerms returns Σ ln Γ(μ) − ln Γ(x + μ). The rising products of small counts share their logarithms.
+func tableTerms(values, means []float32) (sum float64) {
+	product := 1.0
+	for i, x := range values {
+		mean := float64(max(means[i], kernels.MinMean))
+		if x > 4 || x != float32(int32(x)) {
+			top, _ := math.Lgamma(mean + float64(x))
+			bottom, _ := math.Lgamma(mean)
+			sum += bottom - top
+			continue
+		}
+		for step := range int(x) {
+			product *= mean + float64(step)
+		}
+		if product < 1e-100 || product > 1e100 {
+			sum, product = sum-math.Log(product), 1
+		}
+	}
+	return sum - math.Log(product)
 }
 
 // rescaler applies a rule to the rows of one job, and keeps their sums.

@@ -118,10 +118,10 @@ func (p nmfPass) denseLoss() float64 {
 	t, threads := p.tiles(), p.run.backend.threads
 	workers, sums := make([]denseWorker, threads), make([]float64, roundUp(t.x.rows, nmfTileRows)/nmfTileRows)
 	parallel.Ranges(threads, t.x.rows, nmfTileRows, func(worker, lo, hi int) {
-		w, sum := &workers[worker], 0.0
+		w, space, sum := &workers[worker], new(piece), 0.0
 		w.reset(0)
 		for span := range t.across {
-			t.each(w.tile, lo, hi, span, func(means, values []float32) { sum += t.terms(values, means) })
+			t.each(w.tile, lo, hi, span, func(means, values []float32) { sum += t.terms(values, means, space) })
 		}
 		sums[lo/nmfTileRows] = sum
 	})

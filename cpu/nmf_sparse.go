@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -28,7 +27,8 @@ func entriesOf(x *data.Sparse, lo, hi int64) entries {
 // gatherer is one worker's space for the sums of a row.
 type gatherer struct {
 	nmfPass
-	sum, below, part, means []float32
+	piece
+	sum, below, part []float32
 	// panels is the other factor, as addRows takes it.
 	panels *panels[float32]
 }
@@ -36,9 +36,20 @@ type gatherer struct {
 // pieceEntries is the most entries whose gathered rows are kept in cache between two loops.
 const pieceEntries = 256
 
+// piece is space for the means of some entries, and for a copy of their values.
+type piece struct{ means, values [pieceEntries]float32 }
+
+// wholeVectors returns the means and the values, with zeros up to the end of a vector.
+func (p *piece) wholeVectors(values []float32) (_, _ []float32) {
+	n := roundUp(len(values), maxLanes)
+	clear(p.values[copy(p.values[:], values):n])
+	clear(p.means[len(values):n])
+	return p.means[:n], p.values[:n]
+}
+
 func (p nmfPass) newGatherer(other *panels[float32]) *gatherer {
-	n, space := p.own.stride, largeSlice[float32](3*p.own.stride+pieceEntries)
-	return &gatherer{p, space[:n], space[n : 2*n], space[2*n : 3*n], space[3*n:], other}
+	n, space := p.own.stride, largeSlice[float32](3*p.own.stride)
+	return &gatherer{nmfPass: p, sum: space[:n], below: space[n : 2*n], part: space[2*n:], panels: other}
 }
 
 func (p nmfPass) updateSparse(rule kernels.Multiplicative, repeats int) kernels.UpdateSums {
@@ -96,9 +107,7 @@ func (g *gatherer) gather(own []float32, x *data.Sparse, lo, end int64) (below [
 			g.addRows(g.sum, e.index, e.values)
 			g.addRows(below, e.index, means)
 		case kernels.Tables:
-			for i, mean := range means {
-				means[i] = digammaRise(max(mean, kernels.MinMean), e.values[i])
-			}
+			g.Rises(g.wholeVectors(e.values))
 			g.addRows(g.sum, e.index, means)
 		case kernels.KL:
 			g.Divide(means, e.values)
@@ -122,33 +131,16 @@ func (g *gatherer) addRows(sum []float32, index []uint32, weights []float32) {
 	g.Add(sum, g.part)
 }
 
-// digammaRise returns ψ(a + n) − ψ(a).
-func digammaRise(a, n float32) (rise float32) {
-	// ψ(a + 1) − ψ(a) is 1/a. That settles small counts, and otherwise moves a to
-	// where the asymptotic series holds.
-	for steps := 0; n >= 1 && (steps < 6 || n < 6); steps++ {
-		rise, a, n = rise+1/a, a+1, n-1
-	}
-	if n == 0 {
-		return rise
-	}
-	for ; a < 6; a++ {
-		rise += n / a / (a + n)
-	}
-	p, q := 1/a, 1/(a+n)
-	return rise + float32(math.Log1p(float64(n*p))) + n*p*q*(0.5+(p+q)*(1.0/12-(p*p+q*q)/120))
-}
-
 func (p nmfPass) sparseLoss() float64 {
 	x, jobs := p.run.sparse(p.Side), p.run.jobs(p.Side)
 	sums := make([]float64, len(jobs)-1)
 	parallel.For(p.run.backend.threads, len(sums), func(_, job int) {
-		means, sum := make([]float32, pieceEntries), 0.0
+		space, sum := new(piece), 0.0
 		for r := jobs[job]; r < jobs[job+1]; r++ {
 			for lo, end := x.Offsets[r], x.Offsets[r+1]; lo < end; lo += pieceEntries {
 				e := entriesOf(x, lo, min(lo+pieceEntries, end))
-				p.Dots(means[:len(e.values)], p.own.row(r), p.other.values, e.index, e.ahead)
-				sum += p.terms(e.values, means)
+				p.Dots(space.means[:len(e.values)], p.own.row(r), p.other.values, e.index, e.ahead)
+				sum += p.terms(e.values, space.means[:], space)
 			}
 		}
 		sums[job] = sum

@@ -25,7 +25,7 @@ type NMFRun interface {
 	// Update applies a rule to each row of p.Own, the given number of times. A
 	// row's result depends on that row and on p.Other alone.
 	Update(p NMFPass, rule Multiplicative, repeats int) (UpdateSums, error)
-	// Loss returns the sum of p.Term over the stored entries.
+	// Loss returns the sum of the divergence over the stored entries.
 	Loss(p NMFPass) (float64, error)
 }
 
@@ -65,35 +65,6 @@ type NMFPass struct {
 	// zeros, and the pass leaves out the part of the divergence that x does not
 	// change (μ, or ½μ²), which follows from the factors' totals or Gram matrices.
 	Observed bool
-}
-
-// Term returns what a stored entry adds to the loss.
-func (p NMFPass) Term(x, mean float64) float64 {
-	term := 0.0
-	switch {
-	case p.Divergence == Frobenius && p.Observed:
-		return (x - mean) * (x - mean) / 2
-	case p.Divergence == Frobenius:
-		return x * (x/2 - mean)
-	case p.Divergence == Tables:
-		return -LogRising(max(mean, MinMean), x)
-	case x > 0:
-		term = x*math.Log(x/max(mean, MinMean)) - x
-	}
-	if p.Observed {
-		term += mean
-	}
-	return term
-}
-
-// LogRising returns ln Γ(a + n) − ln Γ(a).
-func LogRising(a, n float64) float64 {
-	if n == 1 {
-		return math.Log(a)
-	}
-	top, _ := math.Lgamma(a + n)
-	bottom, _ := math.Lgamma(a)
-	return top - bottom
 }
 
 // Multiplicative is the update of a row a. With sums over the row's stored entries,

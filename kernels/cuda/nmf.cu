@@ -40,7 +40,7 @@ __device__ __forceinline__ float weight_of(int divergence, int sum, float x, flo
   return divergence == kKL ? __fdividef(x, mean) : digamma_rise(mean, x);
 }
 
-// kernels.NMFPass.Term.
+// What a stored entry adds to the loss.
 __device__ __forceinline__ double term_of(int divergence, bool observed, double x, float mean) {
   if (divergence == kFrobenius) return observed ? (x - mean) * (x - mean) / 2 : x * (x / 2 - mean);
   const double positive = fmaxf(mean, kMinMean);

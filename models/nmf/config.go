@@ -10,7 +10,7 @@
 // sweeps for each product (Gillis and Glineur 2012) and extrapolates between
 // iterations (Ang and Gillis 2019). Unlike theirs, it discards an iteration that
 // raises the loss. NNDSVD is from Boutsidis and Gallopoulos (2008), with its
-// zeros made small and positive.
+// zeros raised to random positive values.
 package nmf
 
 import (

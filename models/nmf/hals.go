@@ -36,18 +36,18 @@ type momentum struct {
 func newHALS(s *solver) (*hals, error) {
 	x := s.Run.Matrix()
 	t := &hals{solver: s, halfNorm: kernels.SquaredNorm(x.Values()) / 2, momentum: momentum{Stride: 0.5, Limit: 1, Best: math.MaxFloat64}}
-	// The sweeps of a side may cost about half what its product does.
+	// The sweeps of a side may cost about a quarter of what its product does.
 	product := float64(len(x.Values()))
 	if x.Sparse != nil {
 		product *= 8 // A gathered row costs that many that are read in order.
 	}
 	for _, side := range nonneg.Sides {
-		t.sweeps[side] = int(min(1+product/float64(2*x.Len(side)*s.Rank), 10))
+		t.sweeps[side] = int(min(1+product/float64(4*x.Len(side)*s.Rank), 10))
 	}
 	return t, cmp.Or(s.Make(nonneg.W, &s.targets[nonneg.W], &t.lastW, &t.nextW), s.Make(nonneg.H, &s.targets[nonneg.H], &t.aheadH))
 }
 
-// descend fits one side to other, and returns the change that it leaves in ½‖X‖².
+// descend fits one side to other, and returns half the squared error, less ½‖X‖².
 func (t *hals) descend(side kernels.Side, out, start, other kernels.Factor) (float64, error) {
 	gram, err := normalEquations(t.Pair, side, t.targets[side], other)
 	if err != nil {

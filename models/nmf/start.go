@@ -27,12 +27,7 @@ func start(ctx context.Context, pair *nonneg.Pair, cfg Config, unit float64) (no
 	if err != nil {
 		return f, err
 	}
-	// A multiplicative update is slow to leave a small value.
-	fill := float32(0.01)
-	if cfg.Method == Multiplicative {
-		fill = 0.3
-	}
-	nndsvd(f, top, fill)
+	nndsvd(f, top)
 	return f, nil
 }
 
@@ -50,9 +45,9 @@ func given(x kernels.Matrix, cfg Config, unit float64) (f nonneg.Factors, err er
 }
 
 // nndsvd replaces each component of f by the larger of the two non-negative parts
-// of a singular pair, and keeps fill times f beneath it. Components past the
-// matrix's rank keep only that.
-func nndsvd(f nonneg.Factors, top *svd.Result, fill float32) {
+// of a singular pair, but by no less than half its random values. Components
+// past the matrix's rank have only those.
+func nndsvd(f nonneg.Factors, top *svd.Result) {
 	vectors := nonneg.Factors{top.Left, top.Right}
 	var squares [2][][2]float64 // by side and component: of the positive and the negative part
 	for side, m := range vectors {
@@ -78,7 +73,7 @@ func nndsvd(f nonneg.Factors, top *svd.Result, fill float32) {
 			row := f[side].Row(r)
 			for k := range row {
 				// An empty row or column stays at zero, whatever rounding left in its vectors.
-				if row[k] *= fill; k < m.Cols && row[k] > 0 {
+				if row[k] /= 2; k < m.Cols && row[k] > 0 {
 					row[k] = max(row[k], scales[k]*m.Row(r)[k])
 				}
 			}

@@ -111,6 +111,15 @@ func (p *Pair) UpdateKL(side kernels.Side, l1, l2 float32, repeats int) error {
 	return err
 }
 
+// Scale sets out to f with each component multiplied by its own number.
+func (p *Pair) Scale(out, f kernels.Factor, by []float32) error {
+	diagonal := data.NewDense(p.Rank, p.Rank)
+	for k, v := range by {
+		diagonal.Row(k)[k] = v
+	}
+	return p.Backend.Transform(out, f, diagonal.Values, false)
+}
+
 // Sums returns the column sums of a factor of the given side.
 func (p *Pair) Sums(side kernels.Side, f kernels.Factor) (_ []float64, err error) {
 	if p.ones[side] == nil {

@@ -109,11 +109,11 @@ func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 	if _, err := t.Update(t.Pass(nonneg.H, kernels.KL, false), kernels.Multiplicative{Prior: t.cfg.Beta, Rate: slices.Repeat([]float32{1}, t.Rank)}, 1); err != nil {
 		return train.Outcome{}, err
 	}
-	change := data.NewDense(t.Rank, t.Rank)
-	for k, total := range t.Rates(nonneg.W, 0, 1) {
-		change.Row(k)[k] = before[k] / total
+	change := t.Rates(nonneg.W, 0, 1)
+	for k, total := range change {
+		change[k] = before[k] / total
 	}
-	err := t.Backend.Transform(t.spare, t.Factors[nonneg.W], change.Values, false)
+	err := t.Scale(t.spare, t.Factors[nonneg.W], change)
 	t.Factors[nonneg.W], t.spare = t.spare, t.Factors[nonneg.W]
 	if err != nil || !nonneg.Due(at) {
 		return train.Outcome{}, err

@@ -10,8 +10,7 @@
 // one p is set to maximise the bound, and the variance is 1/(1−p) times the mean.
 //
 // The priors' shapes are given, and their rates are learned. The posterior starts
-// from a short maximum-likelihood fit, since from a random start small shapes
-// commit each row to components that have not yet formed.
+// from a short maximum-likelihood fit, which leads to a higher bound than a random start.
 package poisson
 
 import (
@@ -51,8 +50,8 @@ type Config struct {
 	train.Options
 
 	Components int     `json:"components" flag:"k" help:"number of components, from 1 to 1024 (default 20)"`
-	Alpha      float32 `json:"alpha" flag:"alpha" help:"shape of the gamma prior on a row's weights, from 0.05; smaller is sparser (default 0.3)"`
-	Beta       float32 `json:"beta" flag:"beta" help:"shape of the gamma prior on a component's values, from 0.05 (default 0.3)"`
+	Alpha      float32 `json:"alpha" flag:"alpha" help:"shape of the gamma prior on a row's weights, from 0.05; smaller is sparser (default 5/k, kept from 0.1 to 0.3)"`
+	Beta       float32 `json:"beta" flag:"beta" help:"shape of the gamma prior on a component's values, from 0.05 (default 0.1)"`
 }
 
 // NBConfig holds the settings of a negative-binomial fit.
@@ -61,7 +60,8 @@ type NBConfig struct{ Config }
 // Resolve checks the settings and fills in the defaults.
 func (c *Config) Resolve() error {
 	const maxShape = 1000
-	c.Components, c.Alpha, c.Beta = cmp.Or(c.Components, 20), cmp.Or(c.Alpha, 0.3), cmp.Or(c.Beta, 0.3)
+	c.Components = cmp.Or(c.Components, 20)
+	c.Alpha, c.Beta = cmp.Or(c.Alpha, min(max(5/float32(c.Components), 0.1), 0.3)), cmp.Or(c.Beta, 0.1)
 	if !(min(c.Alpha, c.Beta) >= kernels.MinShape && max(c.Alpha, c.Beta) <= maxShape) {
 		return fmt.Errorf("alpha and beta must be from %g to %d, not %g and %g", kernels.MinShape, maxShape, c.Alpha, c.Beta)
 	}

@@ -41,6 +41,11 @@ func fit(ctx context.Context, backend kernels.Backend, set *data.Set, name strin
 		Counts: counts, fixed: first.constant(x), warmUp: func() error { return warmUp(ctx, counts, cfg.Seed) },
 		learned: learned{likelihood: first, Priors: [2]gamma{{Shape: cfg.Alpha}, {Shape: cfg.Beta}}},
 	}
+	if t.Odds > 0 {
+		if err := t.Make(nonneg.W, &t.spare); err != nil {
+			return nil, err
+		}
+	}
 	result, err := train.Run(ctx, train.Job{
 		Model: name, Config: cfg, Options: &cfg.Options, Data: set,
 		Objective: "evidence bound per row", Items: int64(len(x.Values())), Unit: "entries",
@@ -75,6 +80,7 @@ type trainer struct {
 	learned
 	fixed  float64 // the likelihood's constant
 	warmUp func() error
+	spare  kernels.Factor // like W, for the negative binomial
 }
 
 func (t *trainer) Start(int) error {
@@ -116,6 +122,9 @@ func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 		}
 	}
 	varying, err := t.varying(t.Pair, t.Total)
+	if err == nil && t.Odds > 0 && at.Iteration%nonneg.MeasureEvery == 0 {
+		varying, err = t.searchOdds(varying)
+	}
 	return train.Outcome{Objective: (bound + varying) / float64(len(t.Margins[nonneg.W])), Measured: true}, err
 }
 

@@ -21,6 +21,8 @@ func main() {
 		dots(isa)
 		add(isa)
 		divide(isa)
+		logRatios(isa)
+		rises(isa)
 		scale(isa, "scale", false)
 		scale(isa, "scaleGeometric", true)
 		extrapolate(isa)

@@ -46,6 +46,28 @@ func divide(means, values []float32) {
 	}
 }
 
+func logRatios(means, values []float32) {
+	for i, mean := range means {
+		means[i] = float32(math.Log(float64(max(values[i], kernels.MinMean)) / float64(max(mean, kernels.MinMean))))
+	}
+}
+
+// rises moves μ up by the recurrence ψ(a + 1) = ψ(a) + 1/a, to where the asymptotic series holds.
+func rises(means, values []float32) {
+	for i, mean := range means {
+		a, n, rise := max(mean, kernels.MinMean), values[i], float32(0)
+		if n == 1 {
+			means[i] = 1 / a
+			continue
+		}
+		for range 4 {
+			rise, a = rise+n/(a+n)/a, a+1
+		}
+		p, q := 1/a, 1/(a+n)
+		means[i] = rise + float32(math.Log1p(float64(n*p))) + n*p*q*(0.5+(p+q)*(1.0/12-(p*p+q*q)/120))
+	}
+}
+
 func scaler(geometric bool) ScaleFunc {
 	return func(own, sum, rate, totals []float32, prior, l2 float32) {
 		for k, a := range own {

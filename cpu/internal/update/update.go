@@ -26,6 +26,9 @@ type Routines struct {
 	Dots func(means, own, other []float32, index, ahead []uint32)
 	// Add adds part to sum.
 	Add func(sum, part []float32)
+	// LogRatios sets each mean μ to ln(value/μ), and Rises sets it to ψ(μ + value) − ψ(μ).
+	// They take whole vectors, and μ is at least kernels.MinMean.
+	LogRatios, Rises func(means, values []float32)
 	// divide is Divide on whole vectors.
 	divide                func(means, values []float32)
 	Scale, ScaleGeometric ScaleFunc
@@ -44,7 +47,7 @@ type Routines struct {
 // Sets holds the routines by the name of their instruction set.
 var Sets = map[string]*Routines{"portable": {
 	Lanes: 1, Tile: portableTile,
-	Dots: dots, Add: add, divide: divide, Scale: scaler(false), ScaleGeometric: scaler(true),
+	Dots: dots, Add: add, LogRatios: logRatios, Rises: rises, divide: divide, Scale: scaler(false), ScaleGeometric: scaler(true),
 	Extrapolate: extrapolate, Descend: descend, transpose: transpose,
 }}
 

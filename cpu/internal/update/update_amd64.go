@@ -48,6 +48,12 @@ func addAVX2(sum []float32, part []float32)
 func divideAVX2(means []float32, values []float32)
 
 //go:noescape
+func logRatiosAVX2(means []float32, values []float32)
+
+//go:noescape
+func risesAVX2(means []float32, values []float32)
+
+//go:noescape
 func scaleAVX2(own []float32, sum []float32, rate []float32, totals []float32, prior float32, l2 float32)
 
 //go:noescape
@@ -103,6 +109,12 @@ func addAVX512(sum []float32, part []float32)
 
 //go:noescape
 func divideAVX512(means []float32, values []float32)
+
+//go:noescape
+func logRatiosAVX512(means []float32, values []float32)
+
+//go:noescape
+func risesAVX512(means []float32, values []float32)
 
 //go:noescape
 func scaleAVX512(own []float32, sum []float32, rate []float32, totals []float32, prior float32, l2 float32)
