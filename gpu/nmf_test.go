@@ -157,7 +157,7 @@ func benchmarkNMF(b *testing.B, m kernels.Matrix, rank int) {
 
 // BenchmarkNMFSparse times an iteration on about 33 M non-zeros.
 func BenchmarkNMFSparse(b *testing.B) {
-	text := synth.Text{Docs: 100_000, Words: 30_000, Tokens: 50_000_000}
+	text := synth.Text{Docs: 100_000, Words: 30_000, Tokens: 53_000_000, Topics: 20}
 	if !emulator.Hardware() {
 		text = synth.Text{Docs: 30, Words: 60, Tokens: 600}
 	}
