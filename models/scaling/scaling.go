@@ -9,18 +9,14 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
-	"github.com/gpufit/gpufit/kernels"
 )
 
 // Scaling maps a value x of column j to (x − Shift[j]) / Scale[j]. A nil
 // Scaling changes nothing.
 type Scaling struct{ Shift, Scale []float64 }
 
-// Standard returns the scaling that gives each column of valid points a
-// weighted mean of 0 and a standard deviation of 1.
-func Standard(points kernels.Points) *Scaling { return Measure(points, 0).Standard() }
-
-// Standard is the package's Standard. A constant column keeps its scale.
+// Standard returns the scaling that gives each column a weighted mean of 0 and a
+// standard deviation of 1. A constant column keeps its scale.
 func (m Moments) Standard() *Scaling {
 	s := &Scaling{Shift: slices.Clone(m.Mean), Scale: make([]float64, len(m.Mean))}
 	for j, variance := range m.Variance {

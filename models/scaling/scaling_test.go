@@ -47,7 +47,7 @@ func TestMomentsMatchGonum(t *testing.T) {
 func TestStandardIsUndoneAndStored(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		dense, sparse := drawPoints(t)
-		s := scaling.Standard(dense)
+		s := scaling.Measure(dense, 0).Standard()
 		scaled := s.Apply(dense.Dense)
 		for j, variance := range scaling.Measure(kernels.Points{Dense: scaled, Weights: dense.Weights}, 1).Variance {
 			if variance != 0 && !(math.Abs(variance-1) < 1e-5) {
