@@ -30,16 +30,16 @@ type words struct {
 	// Terms are the words that the page knows, and ids index them. Overall is
 	// each one's probability in the whole model, and Homes holds pairs of a
 	// component and its percentage of the word's uses.
-	Terms   []string `json:"terms"`
-	Overall rounded  `json:"overall"`
-	Homes   [][]int  `json:"homes"`
-	Lists   []list   `json:"lists"`
+	Terms   []string  `json:"terms"`
+	Overall []float32 `json:"overall"`
+	Homes   [][]int   `json:"homes"`
+	Lists   []list    `json:"lists"`
 }
 
 // list is some words or columns of one component, the leading one first.
 type list struct {
-	IDs    []int   `json:"ids"`
-	Values rounded `json:"values"`
+	IDs    []int     `json:"ids"`
+	Values []float32 `json:"values"`
 }
 
 // usage is the components as distributions over words. Negative weights count as 0.
