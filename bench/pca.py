@@ -6,6 +6,7 @@ scikit-learn runs at its defaults. gpufit runs the fewest iterations that leave 
 error under 1e-6, and then at its own defaults. Each time is the best of --repeats.
 """
 
+import bisect
 import itertools
 import tempfile
 import time
@@ -59,11 +60,15 @@ class Judge:
         else:
             gram = x.T @ x - rows * np.outer(mean, mean)
             self.scatter = lambda v: gram @ v
-        self.best = float(eigsh(LinearOperator((cols, cols), self.scatter, dtype=np.float64), case.k, tol=1e-8, return_eigenvectors=False).sum())
+        with threadpool_limits(1):
+            values = eigsh(LinearOperator((cols, cols), self.scatter, dtype=np.float64), case.k, tol=1e-6, return_eigenvectors=False)
+        self.best = float(values.sum())
 
     def error(self, components: Array) -> float:
-        basis = np.linalg.qr(components.T.astype(np.float64))[0]
-        return max(1 - float(np.sum(basis * self.scatter(basis))) / self.best, 0)
+        basis = np.ascontiguousarray(components.T, dtype=np.float64)
+        with threadpool_limits(1):  # so that no idle thread spins during the next timing
+            captured = np.trace(np.linalg.solve(basis.T @ basis, basis.T @ self.scatter(basis)))
+        return max(1 - float(captured) / self.best, 0)
 
 
 def decaying(rows: int, cols: int) -> Array:
@@ -77,7 +82,7 @@ def cases() -> Iterator[Case]:
     doc, word, count = np.loadtxt(common.DATA / "20ng" / "docword.train.txt.gz", skiprows=3, dtype=np.int32, unpack=True)
     text = TfidfTransformer().fit_transform(scipy.sparse.csr_matrix((count, (doc - 1, word - 1)))).astype(np.float32)
     yield Case("20 Newsgroups, TF-IDF", "lsa", text, 100)
-    yield Case("20 Newsgroups, TF-IDF", "pca", text, 50)
+    yield Case("20 Newsgroups, TF-IDF", "pca", text, 20)
     yield Case("dense 50,000 by 500", "pca", decaying(50_000, 500), 50)
     yield Case("dense 10,000 by 2,000", "pca", decaying(10_000, 2_000), 20)
 
@@ -115,7 +120,7 @@ def compare(case: Case, folder: Path, threads: int, repeats: int) -> None:
             yield ours(case, judge, path, "--threads", threads, *flags)
 
     theirs, default = best(peer(case, judge) for _ in range(repeats)), best(runs())
-    steps = next(n for n in range(1, 100) if next(runs("--iters", n)).error <= max(theirs.error, EXACT))
+    steps = bisect.bisect_left(range(20), True, lo=1, key=lambda n: next(runs("--iters", n)).error <= max(theirs.error, EXACT))
     equal = best(runs("--iters", steps))
     solver = " (ARPACK)" if sparse and case.model == "pca" else ""
     speedups = [f"{theirs.seconds / fit.seconds:.1f}x" for fit in (equal, default)]

@@ -71,11 +71,18 @@ func (b *Backend) Gram(left, right kernels.Factor) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.sumProducts(x.view(), y), nil
+	sums := b.sumProducts(x.view(), y, x == y)
+	for i := 0; x == y && i < x.cols; i++ {
+		for j := range i {
+			sums[i*x.cols+j] = sums[j*x.cols+i]
+		}
+	}
+	return sums, nil
 }
 
-// sumProducts returns xᵀ·y. A job sums its rows in float32, and the jobs are added in float64.
-func (b *Backend) sumProducts(x matrix, y *factor) []float64 {
+// sumProducts returns xᵀ·y or, with upper, at least its upper triangle. A job
+// sums its rows in float32, and the jobs are added in float64.
+func (b *Backend) sumProducts(x matrix, y *factor, upper bool) []float64 {
 	const jobRows = 8 * blockDepth
 	total := make([]float64, x.cols*y.cols)
 	workers := make([]struct {
@@ -89,7 +96,14 @@ func (b *Backend) sumProducts(x matrix, y *factor) []float64 {
 		step := min(max(1<<16/x.rowStep, 32), blockDepth)
 		for lo, end := first, min(first+jobRows, x.rows); lo < end; lo += step {
 			hi := min(lo+step, end)
-			y.asPanels(&w.space, 1, b.isa, lo, hi).multiply(w.sums, y.stride, x.sliceRows(lo, hi).transposed(), lo > first)
+			p, left := y.asPanels(&w.space, 1, b.isa, lo, hi), x.sliceRows(lo, hi).transposed()
+			for column := 0; column < p.cols; column += p.panelWidth() {
+				words, width := p.panel(column)
+				if upper {
+					left.rows = min(column+width, x.cols)
+				}
+				(&panels[float32]{p.tiling, p.depth, width, words}).multiply(w.sums[column:], y.stride, left, lo > first)
+			}
 		}
 	}, func(worker, _ int) {
 		for i := range x.cols {

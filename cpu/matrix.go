@@ -73,7 +73,7 @@ func (r *matrixRun) Multiply(side kernels.Side, out, by kernels.Factor) error {
 		r.multiplySparse(side, to, from.asPanels(&r.packed, b.threads, b.isa, 0, from.rows))
 	case side == kernels.ByColumns && from.rows >= 4*to.rows:
 		// A tall matrix has too few columns to share out, so its rows are.
-		for i, sum := range b.sumProducts(r.dense(kernels.ByRows), from) {
+		for i, sum := range b.sumProducts(r.dense(kernels.ByRows), from, false) {
 			to.values[i/to.cols*to.stride+i%to.cols] = float32(sum)
 		}
 	default:

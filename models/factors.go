@@ -56,13 +56,18 @@ func (m *Fitted) TopLoadings(n int) [][]Word {
 // AddScores records a row's signed scores. Their squares are its parts, and the
 // rows of highest score are the typical ones.
 func (s *Summarizer) AddScores(row int, scores []float32) {
-	total := 0.0
+	total, groups := 0.0, [...][]float64{s.amounts, s.labels.of(row), s.times.of(row)}
 	for _, v := range scores {
 		total += float64(v) * float64(v)
 	}
+	for _, amounts := range groups {
+		for k := range amounts {
+			amounts[k] += float64(scores[k]) * float64(scores[k])
+		}
+	}
 	for k, v := range scores {
-		if square := float64(v) * float64(v); square > 0 {
-			s.Add(Part{Row: row, Component: k, Amount: square, Weight: float32(square / total), Rank: v})
+		if best := s.typical[k]; (len(best) < typicalRows || v > best[typicalRows-1].rank) && v != 0 {
+			s.Add(Part{Row: row, Component: k, Weight: float32(float64(v) * float64(v) / total), Rank: v})
 		}
 	}
 }

@@ -109,9 +109,17 @@ func newGrouping(rowNames []string, limit, components int) grouping {
 	return g
 }
 
+// of returns the amounts of a row's group, or nil where it has none.
+func (g *grouping) of(row int) []float64 {
+	if len(g.group) == 0 || g.group[row] < 0 {
+		return nil
+	}
+	return g.amounts[g.group[row]]
+}
+
 func (g *grouping) add(p Part) {
-	if len(g.group) > 0 && g.group[p.Row] >= 0 {
-		g.amounts[g.group[p.Row]][p.Component] += p.Amount
+	if amounts := g.of(p.Row); amounts != nil {
+		amounts[p.Component] += p.Amount
 	}
 }
 

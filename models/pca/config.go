@@ -48,7 +48,9 @@ type Config struct {
 }
 
 // LSAConfig holds the settings of an LSA. It defaults to 100 components, and to
-// TF-IDF for text and bags of words. Other matrices are taken as they are.
+// TF-IDF for text and bags of words. Other matrices are taken as they are. It
+// stops once no component changes by one part in 100: the last of so many are
+// nearly equal, and which of them come first says nothing about the text.
 type LSAConfig struct {
 	train.Options
 
@@ -56,23 +58,23 @@ type LSAConfig struct {
 	Weighting  terms.Weighting `json:"weighting" flag:"weighting" choices:"tfidf,bm25,none" help:"of word counts: tfidf (default for text), bm25 or none"`
 }
 
-func resolve(opts *train.Options, components int, weighting terms.Weighting) error {
+func resolve(opts *train.Options, components int, weighting terms.Weighting, tolerance float64) error {
 	if components < 1 || components > kernels.MaxRank {
 		return fmt.Errorf("the number of components must be from 1 to %d, not %d", kernels.MaxRank, components)
 	}
-	return cmp.Or(weighting.Validate(), opts.Resolve(100, 1e-4))
+	return cmp.Or(weighting.Validate(), opts.Resolve(100, tolerance))
 }
 
 // Resolve implements models.Config.
 func (c *Config) Resolve() error {
 	c.Components, c.Weighting = cmp.Or(c.Components, 10), cmp.Or(c.Weighting, terms.Unweighted)
-	return resolve(&c.Options, c.Components, c.Weighting)
+	return resolve(&c.Options, c.Components, c.Weighting, 1e-4)
 }
 
 // Resolve implements models.Config.
 func (c *LSAConfig) Resolve() error {
 	c.Components = cmp.Or(c.Components, 100)
-	return resolve(&c.Options, c.Components, c.Weighting)
+	return resolve(&c.Options, c.Components, c.Weighting, 1e-2)
 }
 
 // Fit implements models.Config.

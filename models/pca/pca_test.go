@@ -16,6 +16,7 @@ import (
 	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/pca"
+	"github.com/gpufit/gpufit/models/train"
 )
 
 var backend = cpu.New(0)
@@ -132,7 +133,7 @@ func TestLSAMatchesAnExactSVDOfTFIDF(t *testing.T) {
 	for r := range text.Rows() {
 		floats.Scale(1/max(floats.Norm(x.RawRowView(r), 2), 1e-9), x.RawRowView(r))
 	}
-	m, err := pca.FitLSA(t.Context(), backend, text, pca.LSAConfig{Components: 8})
+	m, err := pca.FitLSA(t.Context(), backend, text, pca.LSAConfig{Components: 8, Options: train.Options{Tolerance: 1e-4}})
 	must(t, err)
 	expectSVD(t, m, text, x)
 }

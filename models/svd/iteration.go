@@ -46,12 +46,14 @@ type Operator struct {
 // where link is the change of columns that made basis orthonormal.
 type Iteration struct {
 	Operator
-	backend  kernels.MatrixBackend
+	backend  kernels.Backend
 	k, width int
 	short    kernels.Side
 
 	previous, basis, next, spare, long kernels.Factor
 	shift                              [2]kernels.Factor
+	// square is C, or nil where it is not formed.
+	square kernels.MatrixRun
 
 	link *mat.Dense
 	// ritz are the estimates of C's eigenvalues over Norm², descending. They are 0 before the first step.
@@ -59,7 +61,7 @@ type Iteration struct {
 }
 
 // NewIteration prepares to find k singular triplets. Start or Restore comes next.
-func NewIteration(backend kernels.MatrixBackend, a Operator, k int) (_ *Iteration, err error) {
+func NewIteration(backend kernels.Backend, a Operator, k int) (_ *Iteration, err error) {
 	const spare, vector = 8, 16 // The basis has more columns than k, and fills whole vectors.
 	x := a.Run.Matrix()
 	it := &Iteration{Operator: a, backend: backend, k: k, short: kernels.ByColumns}
@@ -87,6 +89,9 @@ func NewIteration(backend kernels.MatrixBackend, a Operator, k int) (_ *Iteratio
 			it.shift[side], err = kernels.UploadFactor(backend, &data.Dense{Rows: len(v), Cols: 1, Values: v})
 		}
 	}
+	if err == nil {
+		err = it.formSquare()
+	}
 	if err != nil {
 		return nil, errors.Join(err, it.Close())
 	}
@@ -95,7 +100,7 @@ func NewIteration(backend kernels.MatrixBackend, a Operator, k int) (_ *Iteratio
 
 // Close frees the iteration's factors, but not the run.
 func (it *Iteration) Close() error {
-	return kernels.Closers{it.previous, it.basis, it.next, it.spare, it.long, it.shift[0], it.shift[1]}.Close()
+	return kernels.Closers{it.square, it.previous, it.basis, it.next, it.spare, it.long, it.shift[0], it.shift[1]}.Close()
 }
 
 // Start draws a random basis.
@@ -136,7 +141,7 @@ func (it *Iteration) transform(out, a kernels.Factor, scale float64, small *mat.
 // Step improves the basis. It returns the largest fraction by which one of the
 // k squared singular values has changed.
 func (it *Iteration) Step() (change float64, err error) {
-	if err := cmp.Or(it.multiply(it.short.Other(), it.long, it.basis), it.multiply(it.short, it.spare, it.long)); err != nil {
+	if err := it.apply(); err != nil {
 		return 0, err
 	}
 	ritz, turn, err := it.eigen(it.basis, it.spare)

@@ -29,7 +29,7 @@ type Result struct {
 
 // Top returns the k leading singular triplets of a run's matrix, well enough to
 // start another method from: the squared values to about one part in a hundred.
-func Top(ctx context.Context, backend kernels.MatrixBackend, run kernels.MatrixRun, k int, key random.Key) (_ *Result, err error) {
+func Top(ctx context.Context, backend kernels.Backend, run kernels.MatrixRun, k int, key random.Key) (_ *Result, err error) {
 	const maxSteps, tolerance = 8, 1e-2
 	it, err := NewIteration(backend, Operator{Run: run, Norm: math.Sqrt(kernels.SquaredNorm(run.Matrix().Values()))}, k)
 	if err != nil {

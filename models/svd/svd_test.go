@@ -25,6 +25,9 @@ func exact(m *data.Dense) *mat.Dense {
 // drawMatrix gives matrices of any rank, with empty rows and columns of very different sizes.
 func drawMatrix(t *rapid.T) *data.Dense {
 	rows, cols := rapid.IntRange(1, 70).Draw(t, "rows"), rapid.IntRange(1, 70).Draw(t, "cols")
+	if rapid.Bool().Draw(t, "tall") {
+		rows += 4 * cols
+	}
 	rank, spread := rapid.IntRange(0, 70).Draw(t, "rank"), rapid.Float64Range(0, 4).Draw(t, "decades")
 	unit, filled := math.Pow(10, rapid.Float64Range(-6, 9).Draw(t, "unit")), rapid.IntRange(1, rows).Draw(t, "filled")
 	r, x := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), data.NewDense(rows, cols)
