@@ -4,8 +4,7 @@ KL: both run the same number of multiplicative updates from a random start.
 
 Frobenius: each of scikit-learn's solvers runs with its defaults, and gpufit for the fewest
 iterations that reach that solver's final loss. The two start from their own NNDSVD and can end in
-different local minima, so a loss counts as reached within one part in 2,000. The last columns
-show where gpufit's own default fit ends.
+different local minima. The last columns show where gpufit's own default fit ends.
 """
 
 import json
@@ -23,8 +22,7 @@ from sklearn.decomposition import NMF
 from sklearn.feature_extraction.text import TfidfTransformer
 from threadpoolctl import threadpool_limits
 
-REACHED = 1 + 5e-4
-KL_ITERATIONS = 50
+KL_ITERATIONS = 40
 
 
 def newsgroups() -> Any:
@@ -85,12 +83,12 @@ def kl(case: Case) -> None:
     common.row(case.name, iterations, f"{seconds:.2f}", f"{loss:.6g}", f"{ours:.2f}", f"{fit['objective']:.6g}", f"{seconds / ours:.1f}x")
 
 
-def frobenius(case: Case) -> None:
+def frobenius(case: Case, solvers: tuple[str, ...] = ("cd", "mu")) -> None:
     default = case.ours()
     curve = case.curve()
-    for solver in ("cd", "mu"):
+    for solver in solvers:
         seconds, iterations, loss = case.theirs(solver=solver)
-        fit = case.shortest(curve, loss * REACHED)
+        fit = case.shortest(curve, loss)
         ours = [f"{fit['fit_seconds']:.2f}", fit["iterations"], f"{seconds / fit['fit_seconds']:.1f}x"] if fit else ["not reached", "-", "-"]
         common.row(case.name, solver, f"{seconds:.2f}", iterations, f"{loss:.6g}", *ours, f"{default['fit_seconds']:.2f}", f"{default['objective']:.6g}")
 
@@ -104,7 +102,8 @@ def main() -> None:
         folder = Path(name)
         kl(Case("20 Newsgroups", counts, 50, folder, threads))
         common.header(["Frobenius", "solver", "scikit-learn, s", "iterations", "loss", "gpufit to that loss, s", "iterations", "ratio", "default fit, s", "loss"])
-        frobenius(Case("20 Newsgroups", counts, 50, folder, threads))
+        # On counts, mu takes several times as long as cd, to a higher loss.
+        frobenius(Case("20 Newsgroups", counts, 50, folder, threads), ("cd",))
         frobenius(Case("20 Newsgroups, TF-IDF", TfidfTransformer().fit_transform(counts), 50, folder, threads))
         frobenius(Case("dense 10,000 by 1,000", planted(10_000, 1000, 30), 30, folder, threads))
 

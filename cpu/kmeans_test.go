@@ -7,7 +7,7 @@ import (
 	"github.com/gpufit/gpufit/kernels/kerneltest"
 )
 
-func eachKMeansISA(t *testing.T, check func(t *testing.T, open func(threads int) *cpu.Backend)) {
+func eachISA(t *testing.T, check func(t *testing.T, open func(threads int) *cpu.Backend)) {
 	for _, isa := range cpu.ISAs() {
 		t.Run(string(isa), func(t *testing.T) {
 			check(t, func(threads int) *cpu.Backend {
@@ -22,11 +22,11 @@ func eachKMeansISA(t *testing.T, check func(t *testing.T, open func(threads int)
 }
 
 func TestKMeansConformance(t *testing.T) {
-	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) { kerneltest.KMeans(t, open(3), 3) })
+	eachISA(t, func(t *testing.T, open func(int) *cpu.Backend) { kerneltest.KMeans(t, open(3), 3) })
 }
 
 func TestKMeansIsTheSameOnAnyThreads(t *testing.T) {
-	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) {
+	eachISA(t, func(t *testing.T, open func(int) *cpu.Backend) {
 		// On 40 threads the widest case's workers share their sums.
 		kerneltest.KMeansRepeats(t, 2, open(1), open(2), open(40))
 	})

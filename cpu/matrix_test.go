@@ -9,7 +9,7 @@ import (
 )
 
 func TestProductsConformOnAnyThreads(t *testing.T) {
-	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) {
+	eachISA(t, func(t *testing.T, open func(int) *cpu.Backend) {
 		if !slices.Equal(kerneltest.Products(t, open(1), 9), kerneltest.Products(t, open(5), 9)) {
 			t.Error("the results depend on the number of threads")
 		}
@@ -17,7 +17,7 @@ func TestProductsConformOnAnyThreads(t *testing.T) {
 }
 
 func TestSolvesConformOnAnyThreads(t *testing.T) {
-	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) {
+	eachISA(t, func(t *testing.T, open func(int) *cpu.Backend) {
 		if !slices.Equal(kerneltest.Solves(t, open(1), 50), kerneltest.Solves(t, open(5), 50)) {
 			t.Error("the results depend on the number of threads")
 		}

@@ -8,5 +8,5 @@ import (
 )
 
 func TestNMFConformance(t *testing.T) {
-	eachKMeansISA(t, func(t *testing.T, open func(int) *cpu.Backend) { kerneltest.NMF(t, true, open(1), open(5)) })
+	eachISA(t, func(t *testing.T, open func(int) *cpu.Backend) { kerneltest.NMF(t, true, open(1), open(5)) })
 }

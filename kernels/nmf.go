@@ -71,9 +71,11 @@ type NMFPass struct {
 //
 //	S = Σ s·b      D = Σ d·b, or 0 unless the pass is Observed
 //	n[k] = Prior + a[k]·S[k]
-//	mean[k] = n[k] / (Rate[k] + D[k] + L2·a[k])
+//	r[k] = Rate[k] + D[k]
+//	mean[k] = min( n[k] / (r[k] + L2·a[k]), a[k] + 2·r[k]/L2 )
 //
-// a[k] becomes the mean, but no less than min(S[k], MinFactor).
+// a[k] becomes the mean, but no less than min(S[k], MinFactor). Without the second
+// bound, a step under a strong L2 could overshoot and raise the KL objective.
 type Multiplicative struct {
 	Prior, L2 float32
 	// Rate has a value for each component, or is nil for zeros.

@@ -211,13 +211,15 @@ extern "C" __global__ void __launch_bounds__(kThreads)
             int rank, int stride, int slots, float prior, float l2, bool geometric, bool measure, double* __restrict__ partial) {
   const int slot = grid_thread() / stride, k = grid_thread() % stride;
   if (slot >= slots) return;
+  const float reach = 2 / l2;
   double means = 0, shapes = 0;
   for (int64_t row = slot; row < rows && k < rank; row += slots) {
     const int64_t i = row * stride + k;
     const float a = own[i], s = above[i], extra = a * s, n = prior + extra;
-    const float inverse = 1 / fmaxf(rates[k] + (below ? below[i] : 0) + l2 * a, kMinMean), top = geometric ? exp_digamma(n) : n;
-    own[i] = fmaxf(top * inverse, fminf(s, kMinFactor));
-    means += n * inverse;
+    const float r = fmaxf(rates[k] + (below ? below[i] : 0), kMinMean), inverse = 1 / (r + l2 * a);
+    const float mean = fminf(n * inverse, a + r * reach), top = geometric ? exp_digamma(n) : n;
+    own[i] = fmaxf(geometric ? top * inverse : mean, fminf(s, kMinFactor));
+    means += mean;
     if (measure) shapes += log_rising(prior, extra) - extra * log(double(top));
   }
   partial[2 * int64_t(slot) * stride + k] = means;

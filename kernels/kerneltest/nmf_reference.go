@@ -70,7 +70,7 @@ func nmfLossReference(entries []nmfEntry, p kernels.NMFPass, own, other [][]floa
 				whole += e.x * math.Log(e.x/floored)
 			}
 		case kernels.Frobenius:
-			whole, atZero = math.Pow(e.x-mean, 2)/2, mean*mean/2
+			whole, atZero = (e.x-mean)*(e.x-mean)/2, mean*mean/2
 		case kernels.Tables:
 			whole = lnGamma(floored) - lnGamma(e.x+floored)
 		}
@@ -105,21 +105,22 @@ func nmfSumsReference(entries []nmfEntry, p kernels.NMFPass, own, other [][]floa
 
 // nmfRuleReference updates own in place.
 func nmfRuleReference(rule kernels.Multiplicative, own, above, below [][]float64) kernels.UpdateSums {
-	sums, prior := kernels.UpdateSums{Means: make([]float64, len(own[0]))}, float64(rule.Prior)
+	sums, prior, l2 := kernels.UpdateSums{Means: make([]float64, len(own[0]))}, float64(rule.Prior), float64(rule.L2)
 	for r, row := range own {
 		for k, a := range row {
-			n, rate := prior+a*above[r][k], below[r][k]+float64(rule.L2)*a
+			n, rate := prior+a*above[r][k], below[r][k]
 			if rule.Rate != nil {
 				rate += float64(rule.Rate[k])
 			}
 			rate = max(rate, kernels.MinMean)
-			if sums.Means[k] += n / rate; rule.Measure {
+			mean := min(n/(rate+l2*a), a+2*rate/l2)
+			if sums.Means[k] += mean; rule.Measure {
 				sums.Shapes += lnGamma(n) - lnGamma(prior) - (n-prior)*mathext.Digamma(n)
 			}
 			if rule.Geometric {
-				n = math.Exp(mathext.Digamma(n))
+				mean = math.Exp(mathext.Digamma(n)) / (rate + l2*a)
 			}
-			row[k] = max(n/rate, min(above[r][k], kernels.MinFactor))
+			row[k] = max(mean, min(above[r][k], kernels.MinFactor))
 		}
 	}
 	return sums

@@ -52,7 +52,7 @@ func (c *Config) Consensus(ctx context.Context, backend kernels.Backend, set *da
 	}); err != nil {
 		return nil, err
 	}
-	result := &train.Result{Manifest: train.Describe(name, set), Curve: train.Curve{Name: objectives[p.Loss], Points: []train.Point{{Objective: objective * p.lossUnit()}}}}
+	result := &train.Result{Manifest: train.Describe(name, set), Curve: train.Curve{Name: p.objectiveName(), Points: []train.Point{{Objective: objective * p.lossUnit()}}}}
 	result.Manifest.Seed = cfg.Seed
 	if result.Manifest.Config, err = json.Marshal(cfg); err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	}
 	result, err := train.Run(ctx, train.Job{
 		Model: name, Config: cfg, Options: &cfg.Options, Data: set,
-		Objective: objectives[cfg.Loss], Minimize: true, Items: int64(len(x.Values())), Unit: "entries",
+		Objective: p.objectiveName(), Minimize: true, Items: int64(len(x.Values())), Unit: "entries",
 	}, trainer)
 	if err != nil {
 		return nil, err
@@ -53,6 +53,13 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 }
 
 var objectives = map[Loss]string{Frobenius: "half squared error", KL: "KL divergence"}
+
+func (p *problem) objectiveName() string {
+	if p.L1 > 0 || p.L2 > 0 {
+		return objectives[p.Loss] + " with penalties"
+	}
+	return objectives[p.Loss]
+}
 
 // settle makes the choices that were left to the input.
 func (c *Config) settle(x input) error {

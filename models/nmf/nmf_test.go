@@ -124,7 +124,7 @@ func TestTheLossNeverRises(t *testing.T) {
 		x := &data.Dense{Rows: rows, Cols: cols, Values: rapid.SliceOfN(rapid.SampledFrom([]float32{0, 0, 0, 0.5, 1, 3, 40}), rows*cols, rows*cols).Draw(r, "x")}
 		x.Values[0] = 9
 		cfg := solvers[rapid.SampledFrom([]string{"hals", "mu", "kl"}).Draw(r, "solver")]
-		cfg.L1, cfg.L2 = rapid.SampledFrom([]float32{0, 0.1}).Draw(r, "l1"), rapid.SampledFrom([]float32{0, 0.1}).Draw(r, "l2")
+		cfg.L1, cfg.L2 = rapid.SampledFrom([]float32{0, 0.1}).Draw(r, "l1"), rapid.SampledFrom([]float32{0, 0.1, 3}).Draw(r, "l2")
 		cfg.ZerosMissing = rapid.Bool().Draw(r, "zeros missing")
 		set, rank := forms(x)[rapid.SampledFrom([]string{"dense", "sparse"}).Draw(r, "form")], rapid.IntRange(1, 5).Draw(r, "rank")
 		rounding, before := 1e-6*lossOf(nmf.Frobenius, x, data.NewDense(rows, cols)), math.Inf(1)
@@ -136,6 +136,19 @@ func TestTheLossNeverRises(t *testing.T) {
 			before = now
 		}
 	})
+}
+
+// Without its bound, the KL update overshoots here.
+func TestAStrongL2DoesNotOscillate(t *testing.T) {
+	x, _ := planted(20, 15, 2, 1)
+	before := math.Inf(1)
+	for iterations := 1; iterations <= 10; iterations++ {
+		now := fit(t, &data.Set{Dense: x}, nmf.Config{Loss: nmf.KL, L2: 1e4}, 2, iterations).Summary.Curve.Objective()
+		if !(now <= before*(1+1e-6)) {
+			t.Fatalf("iteration %d took the objective from %v to %v", iterations, before, now)
+		}
+		before = now
+	}
 }
 
 func TestTheDefaultMethodReachesALossSooner(t *testing.T) {
@@ -174,7 +187,7 @@ func TestFitAndPredictAgree(t *testing.T) {
 
 func TestZerosInTheStartCanMove(t *testing.T) {
 	x, _ := planted(40, 30, 1, 0)
-	w, h := filled(40, 1, func(r, _ int) float64 { return float64(r % 2) }), filled(1, 30, func(_, c int) float64 { return 1 })
+	w, h := filled(40, 1, func(r, _ int) float64 { return float64(r % 2) }), filled(1, 30, func(int, int) float64 { return 1 })
 	for name, cfg := range solvers {
 		cfg.StartW, cfg.StartH = w, h
 		set := &data.Set{Dense: x}

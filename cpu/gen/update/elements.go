@@ -45,13 +45,19 @@ func extrapolate(isa asm.ISA) {
 func scale(isa asm.ISA, name string, geometric bool) {
 	begin(name+isa.Name, "func(own, sum, rate, totals []float32, prior, l2 float32)")
 	prior, l2 := floatParam(isa, "prior"), floatParam(isa, "l2")
+	reach := isa.Load(asm.Constant(2))
+	build.VDIVPS(l2, reach, reach)
 	eachVector(isa, func(at []operand.Mem) {
 		own, sum, rate, count, next := isa.Load(at[0]), isa.Load(at[1]), isa.Load(at[2]), isa.Vec(), isa.Vec()
-		build.VFMADD231PS(l2, own, rate)
+		most := isa.Vec()
 		build.VMAXPS(asm.Constant(kernels.MinMean), rate, rate)
+		build.VMOVAPS(own, most)
+		build.VFMADD231PS(reach, rate, most)
+		build.VFMADD231PS(l2, own, rate)
 		build.VMOVAPS(prior, count)
 		build.VFMADD231PS(own, sum, count)
 		build.VDIVPS(rate, count, next)
+		build.VMINPS(next, most, next)
 		build.VADDPS(at[3], next, own)
 		build.VMOVUPS(own, at[3])
 		if geometric {

@@ -71,12 +71,12 @@ func rises(means, values []float32) {
 func scaler(geometric bool) ScaleFunc {
 	return func(own, sum, rate, totals []float32, prior, l2 float32) {
 		for k, a := range own {
-			count, below := prior+a*sum[k], max(rate[k]+l2*a, kernels.MinMean)
-			totals[k] += count / below
-			if geometric {
-				count = expDigamma(count)
+			count, r := prior+a*sum[k], max(rate[k], kernels.MinMean)
+			next := min(count/(r+l2*a), a+2*r/l2)
+			if totals[k] += next; geometric {
+				next = expDigamma(count) / (r + l2*a)
 			}
-			own[k] = max(count/below, min(sum[k], kernels.MinFactor))
+			own[k] = max(next, min(sum[k], kernels.MinFactor))
 		}
 	}
 }

@@ -1320,6 +1320,8 @@ TEXT ·scaleAVX2(SB), NOSPLIT, $0-104
 	VBROADCASTSS X0, Y0
 	MOVSS        l2+100(FP), X1
 	VBROADCASTSS X1, Y1
+	VMOVUPS      x40000000<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y2
 	XORQ         AX, AX
 	MOVQ         own_base+0(FP), CX
 	MOVQ         sum_base+24(FP), DX
@@ -1330,19 +1332,22 @@ TEXT ·scaleAVX2(SB), NOSPLIT, $0-104
 	JL           vectors_done
 
 vectors:
-	VMOVUPS     (CX)(AX*1), Y2
-	VMOVUPS     (DX)(AX*1), Y3
-	VMOVUPS     (BX)(AX*1), Y4
-	VFMADD231PS Y1, Y2, Y4
-	VMAXPS      x15f79688<>+0(SB), Y4, Y4
-	VMOVAPS     Y0, Y5
-	VFMADD231PS Y2, Y3, Y5
-	VDIVPS      Y4, Y5, Y4
-	VADDPS      (SI)(AX*1), Y4, Y2
-	VMOVUPS     Y2, (SI)(AX*1)
-	VMINPS      x26901d7d<>+0(SB), Y3, Y3
-	VMAXPS      Y4, Y3, Y4
-	VMOVUPS     Y4, (CX)(AX*1)
+	VMOVUPS     (CX)(AX*1), Y3
+	VMOVUPS     (DX)(AX*1), Y4
+	VMOVUPS     (BX)(AX*1), Y5
+	VMAXPS      x15f79688<>+0(SB), Y5, Y5
+	VMOVAPS     Y3, Y7
+	VFMADD231PS Y2, Y5, Y7
+	VFMADD231PS Y1, Y3, Y5
+	VMOVAPS     Y0, Y6
+	VFMADD231PS Y3, Y4, Y6
+	VDIVPS      Y5, Y6, Y5
+	VMINPS      Y5, Y7, Y5
+	VADDPS      (SI)(AX*1), Y5, Y3
+	VMOVUPS     Y3, (SI)(AX*1)
+	VMINPS      x26901d7d<>+0(SB), Y4, Y4
+	VMAXPS      Y5, Y4, Y5
+	VMOVUPS     Y5, (CX)(AX*1)
 	ADDQ        $+32, AX
 	SUBQ        $+8, DI
 	CMPQ        DI, $+8
@@ -1369,6 +1374,8 @@ TEXT ·scaleGeometricAVX2(SB), NOSPLIT, $0-104
 	VBROADCASTSS X0, Y0
 	MOVSS        l2+100(FP), X1
 	VBROADCASTSS X1, Y1
+	VMOVUPS      x40000000<>+0(SB), Y2
+	VDIVPS       Y1, Y2, Y2
 	XORQ         AX, AX
 	MOVQ         own_base+0(FP), CX
 	MOVQ         sum_base+24(FP), DX
@@ -1379,50 +1386,53 @@ TEXT ·scaleGeometricAVX2(SB), NOSPLIT, $0-104
 	JL           vectors_done
 
 vectors:
-	VMOVUPS      (CX)(AX*1), Y2
-	VMOVUPS      (DX)(AX*1), Y3
-	VMOVUPS      (BX)(AX*1), Y4
-	VFMADD231PS  Y1, Y2, Y4
-	VMAXPS       x15f79688<>+0(SB), Y4, Y4
-	VMOVAPS      Y0, Y5
-	VFMADD231PS  Y2, Y3, Y5
-	VDIVPS       Y4, Y5, Y2
-	VADDPS       (SI)(AX*1), Y2, Y2
-	VMOVUPS      Y2, (SI)(AX*1)
-	VMOVUPS      xc0400000<>+0(SB), Y6
-	VMOVUPS      x3f800000<>+0(SB), Y8
-	VADDPS       x40400000<>+0(SB), Y5, Y2
-	VMULPS       Y5, Y2, Y2
-	VFMADD231PS  xc0000000<>+0(SB), Y5, Y6
-	VDIVPS       Y2, Y6, Y7
-	VADDPS       x40000000<>+0(SB), Y2, Y2
-	VDIVPS       Y2, Y6, Y2
-	VADDPS       Y2, Y7, Y7
-	VADDPS       x40600000<>+0(SB), Y5, Y2
-	VDIVPS       Y2, Y8, Y8
-	VMULPS       Y8, Y8, Y5
-	VMOVUPS      x3b68d0c6<>+0(SB), Y6
-	VFMADD213PS  xbbd27d28<>+0(SB), Y5, Y6
-	VFMADD213PS  x3d2aaaab<>+0(SB), Y5, Y6
-	VFMADD231PS  Y8, Y6, Y2
-	VMOVUPS      x4b400000<>+0(SB), Y5
-	VFMADD231PS  x3fb8aa3b<>+0(SB), Y7, Y5
-	VSUBPS       x4b400000<>+0(SB), Y5, Y6
-	VFNMADD132PS x3f317218<>+0(SB), Y7, Y6
-	VMOVUPS      x3ab60b61<>+0(SB), Y7
-	VFMADD213PS  x3c088889<>+0(SB), Y6, Y7
+	VMOVUPS      (CX)(AX*1), Y3
+	VMOVUPS      (DX)(AX*1), Y4
+	VMOVUPS      (BX)(AX*1), Y5
+	VMAXPS       x15f79688<>+0(SB), Y5, Y5
+	VMOVAPS      Y3, Y7
+	VFMADD231PS  Y2, Y5, Y7
+	VFMADD231PS  Y1, Y3, Y5
+	VMOVAPS      Y0, Y6
+	VFMADD231PS  Y3, Y4, Y6
+	VDIVPS       Y5, Y6, Y3
+	VMINPS       Y3, Y7, Y3
+	VADDPS       (SI)(AX*1), Y3, Y3
+	VMOVUPS      Y3, (SI)(AX*1)
+	VMOVUPS      xc0400000<>+0(SB), Y7
+	VMOVUPS      x3f800000<>+0(SB), Y9
+	VADDPS       x40400000<>+0(SB), Y6, Y3
+	VMULPS       Y6, Y3, Y3
+	VFMADD231PS  xc0000000<>+0(SB), Y6, Y7
+	VDIVPS       Y3, Y7, Y8
+	VADDPS       x40000000<>+0(SB), Y3, Y3
+	VDIVPS       Y3, Y7, Y3
+	VADDPS       Y3, Y8, Y8
+	VADDPS       x40600000<>+0(SB), Y6, Y3
+	VDIVPS       Y3, Y9, Y9
+	VMULPS       Y9, Y9, Y6
+	VMOVUPS      x3b68d0c6<>+0(SB), Y7
+	VFMADD213PS  xbbd27d28<>+0(SB), Y6, Y7
 	VFMADD213PS  x3d2aaaab<>+0(SB), Y6, Y7
-	VFMADD213PS  x3e2aaaab<>+0(SB), Y6, Y7
-	VFMADD213PS  x3f000000<>+0(SB), Y6, Y7
-	VFMADD213PS  x3f800000<>+0(SB), Y6, Y7
-	VFMADD213PS  x3f800000<>+0(SB), Y6, Y7
-	VPSLLD       $0x17, Y5, Y5
-	VPADDD       Y5, Y7, Y7
-	VMULPS       Y7, Y2, Y2
-	VDIVPS       Y4, Y2, Y2
-	VMINPS       x26901d7d<>+0(SB), Y3, Y3
-	VMAXPS       Y2, Y3, Y2
-	VMOVUPS      Y2, (CX)(AX*1)
+	VFMADD231PS  Y9, Y7, Y3
+	VMOVUPS      x4b400000<>+0(SB), Y6
+	VFMADD231PS  x3fb8aa3b<>+0(SB), Y8, Y6
+	VSUBPS       x4b400000<>+0(SB), Y6, Y7
+	VFNMADD132PS x3f317218<>+0(SB), Y8, Y7
+	VMOVUPS      x3ab60b61<>+0(SB), Y8
+	VFMADD213PS  x3c088889<>+0(SB), Y7, Y8
+	VFMADD213PS  x3d2aaaab<>+0(SB), Y7, Y8
+	VFMADD213PS  x3e2aaaab<>+0(SB), Y7, Y8
+	VFMADD213PS  x3f000000<>+0(SB), Y7, Y8
+	VFMADD213PS  x3f800000<>+0(SB), Y7, Y8
+	VFMADD213PS  x3f800000<>+0(SB), Y7, Y8
+	VPSLLD       $0x17, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VMULPS       Y8, Y3, Y3
+	VDIVPS       Y5, Y3, Y3
+	VMINPS       x26901d7d<>+0(SB), Y4, Y4
+	VMAXPS       Y3, Y4, Y3
+	VMOVUPS      Y3, (CX)(AX*1)
 	ADDQ         $+32, AX
 	SUBQ         $+8, DI
 	CMPQ         DI, $+8
@@ -3040,6 +3050,8 @@ TEXT ·scaleAVX512(SB), NOSPLIT, $0-104
 	VBROADCASTSS X0, Z0
 	MOVSS        l2+100(FP), X1
 	VBROADCASTSS X1, Z1
+	VMOVUPS      x40000000<>+0(SB), Z2
+	VDIVPS       Z1, Z2, Z2
 	XORQ         AX, AX
 	MOVQ         own_base+0(FP), CX
 	MOVQ         sum_base+24(FP), DX
@@ -3050,19 +3062,22 @@ TEXT ·scaleAVX512(SB), NOSPLIT, $0-104
 	JL           vectors_done
 
 vectors:
-	VMOVUPS     (CX)(AX*1), Z2
-	VMOVUPS     (DX)(AX*1), Z3
-	VMOVUPS     (BX)(AX*1), Z4
-	VFMADD231PS Z1, Z2, Z4
-	VMAXPS      x15f79688<>+0(SB), Z4, Z4
-	VMOVAPS     Z0, Z5
-	VFMADD231PS Z2, Z3, Z5
-	VDIVPS      Z4, Z5, Z4
-	VADDPS      (SI)(AX*1), Z4, Z2
-	VMOVUPS     Z2, (SI)(AX*1)
-	VMINPS      x26901d7d<>+0(SB), Z3, Z3
-	VMAXPS      Z4, Z3, Z4
-	VMOVUPS     Z4, (CX)(AX*1)
+	VMOVUPS     (CX)(AX*1), Z3
+	VMOVUPS     (DX)(AX*1), Z4
+	VMOVUPS     (BX)(AX*1), Z5
+	VMAXPS      x15f79688<>+0(SB), Z5, Z5
+	VMOVAPS     Z3, Z7
+	VFMADD231PS Z2, Z5, Z7
+	VFMADD231PS Z1, Z3, Z5
+	VMOVAPS     Z0, Z6
+	VFMADD231PS Z3, Z4, Z6
+	VDIVPS      Z5, Z6, Z5
+	VMINPS      Z5, Z7, Z5
+	VADDPS      (SI)(AX*1), Z5, Z3
+	VMOVUPS     Z3, (SI)(AX*1)
+	VMINPS      x26901d7d<>+0(SB), Z4, Z4
+	VMAXPS      Z5, Z4, Z5
+	VMOVUPS     Z5, (CX)(AX*1)
 	ADDQ        $+64, AX
 	SUBQ        $+16, DI
 	CMPQ        DI, $+16
@@ -3079,6 +3094,8 @@ TEXT ·scaleGeometricAVX512(SB), NOSPLIT, $0-104
 	VBROADCASTSS X0, Z0
 	MOVSS        l2+100(FP), X1
 	VBROADCASTSS X1, Z1
+	VMOVUPS      x40000000<>+0(SB), Z2
+	VDIVPS       Z1, Z2, Z2
 	XORQ         AX, AX
 	MOVQ         own_base+0(FP), CX
 	MOVQ         sum_base+24(FP), DX
@@ -3089,50 +3106,53 @@ TEXT ·scaleGeometricAVX512(SB), NOSPLIT, $0-104
 	JL           vectors_done
 
 vectors:
-	VMOVUPS      (CX)(AX*1), Z2
-	VMOVUPS      (DX)(AX*1), Z3
-	VMOVUPS      (BX)(AX*1), Z4
-	VFMADD231PS  Z1, Z2, Z4
-	VMAXPS       x15f79688<>+0(SB), Z4, Z4
-	VMOVAPS      Z0, Z5
-	VFMADD231PS  Z2, Z3, Z5
-	VDIVPS       Z4, Z5, Z2
-	VADDPS       (SI)(AX*1), Z2, Z2
-	VMOVUPS      Z2, (SI)(AX*1)
-	VMOVUPS      xc0400000<>+0(SB), Z6
-	VMOVUPS      x3f800000<>+0(SB), Z8
-	VADDPS       x40400000<>+0(SB), Z5, Z2
-	VMULPS       Z5, Z2, Z2
-	VFMADD231PS  xc0000000<>+0(SB), Z5, Z6
-	VDIVPS       Z2, Z6, Z7
-	VADDPS       x40000000<>+0(SB), Z2, Z2
-	VDIVPS       Z2, Z6, Z2
-	VADDPS       Z2, Z7, Z7
-	VADDPS       x40600000<>+0(SB), Z5, Z2
-	VDIVPS       Z2, Z8, Z8
-	VMULPS       Z8, Z8, Z5
-	VMOVUPS      x3b68d0c6<>+0(SB), Z6
-	VFMADD213PS  xbbd27d28<>+0(SB), Z5, Z6
-	VFMADD213PS  x3d2aaaab<>+0(SB), Z5, Z6
-	VFMADD231PS  Z8, Z6, Z2
-	VMOVUPS      x4b400000<>+0(SB), Z5
-	VFMADD231PS  x3fb8aa3b<>+0(SB), Z7, Z5
-	VSUBPS       x4b400000<>+0(SB), Z5, Z6
-	VFNMADD132PS x3f317218<>+0(SB), Z7, Z6
-	VMOVUPS      x3ab60b61<>+0(SB), Z7
-	VFMADD213PS  x3c088889<>+0(SB), Z6, Z7
+	VMOVUPS      (CX)(AX*1), Z3
+	VMOVUPS      (DX)(AX*1), Z4
+	VMOVUPS      (BX)(AX*1), Z5
+	VMAXPS       x15f79688<>+0(SB), Z5, Z5
+	VMOVAPS      Z3, Z7
+	VFMADD231PS  Z2, Z5, Z7
+	VFMADD231PS  Z1, Z3, Z5
+	VMOVAPS      Z0, Z6
+	VFMADD231PS  Z3, Z4, Z6
+	VDIVPS       Z5, Z6, Z3
+	VMINPS       Z3, Z7, Z3
+	VADDPS       (SI)(AX*1), Z3, Z3
+	VMOVUPS      Z3, (SI)(AX*1)
+	VMOVUPS      xc0400000<>+0(SB), Z7
+	VMOVUPS      x3f800000<>+0(SB), Z9
+	VADDPS       x40400000<>+0(SB), Z6, Z3
+	VMULPS       Z6, Z3, Z3
+	VFMADD231PS  xc0000000<>+0(SB), Z6, Z7
+	VDIVPS       Z3, Z7, Z8
+	VADDPS       x40000000<>+0(SB), Z3, Z3
+	VDIVPS       Z3, Z7, Z3
+	VADDPS       Z3, Z8, Z8
+	VADDPS       x40600000<>+0(SB), Z6, Z3
+	VDIVPS       Z3, Z9, Z9
+	VMULPS       Z9, Z9, Z6
+	VMOVUPS      x3b68d0c6<>+0(SB), Z7
+	VFMADD213PS  xbbd27d28<>+0(SB), Z6, Z7
 	VFMADD213PS  x3d2aaaab<>+0(SB), Z6, Z7
-	VFMADD213PS  x3e2aaaab<>+0(SB), Z6, Z7
-	VFMADD213PS  x3f000000<>+0(SB), Z6, Z7
-	VFMADD213PS  x3f800000<>+0(SB), Z6, Z7
-	VFMADD213PS  x3f800000<>+0(SB), Z6, Z7
-	VPSLLD       $0x17, Z5, Z5
-	VPADDD       Z5, Z7, Z7
-	VMULPS       Z7, Z2, Z2
-	VDIVPS       Z4, Z2, Z2
-	VMINPS       x26901d7d<>+0(SB), Z3, Z3
-	VMAXPS       Z2, Z3, Z2
-	VMOVUPS      Z2, (CX)(AX*1)
+	VFMADD231PS  Z9, Z7, Z3
+	VMOVUPS      x4b400000<>+0(SB), Z6
+	VFMADD231PS  x3fb8aa3b<>+0(SB), Z8, Z6
+	VSUBPS       x4b400000<>+0(SB), Z6, Z7
+	VFNMADD132PS x3f317218<>+0(SB), Z8, Z7
+	VMOVUPS      x3ab60b61<>+0(SB), Z8
+	VFMADD213PS  x3c088889<>+0(SB), Z7, Z8
+	VFMADD213PS  x3d2aaaab<>+0(SB), Z7, Z8
+	VFMADD213PS  x3e2aaaab<>+0(SB), Z7, Z8
+	VFMADD213PS  x3f000000<>+0(SB), Z7, Z8
+	VFMADD213PS  x3f800000<>+0(SB), Z7, Z8
+	VFMADD213PS  x3f800000<>+0(SB), Z7, Z8
+	VPSLLD       $0x17, Z6, Z6
+	VPADDD       Z6, Z8, Z8
+	VMULPS       Z8, Z3, Z3
+	VDIVPS       Z5, Z3, Z3
+	VMINPS       x26901d7d<>+0(SB), Z4, Z4
+	VMAXPS       Z3, Z4, Z3
+	VMOVUPS      Z3, (CX)(AX*1)
 	ADDQ         $+64, AX
 	SUBQ         $+16, DI
 	CMPQ         DI, $+16
