@@ -11,6 +11,7 @@ import (
 type factor struct {
 	rows, cols, stride int
 	values             []float32
+	threads            int // for copies
 }
 
 // NewFactor implements kernels.MatrixBackend.
@@ -19,7 +20,7 @@ func (b *Backend) NewFactor(rows, cols int) (kernels.Factor, error) {
 		return nil, err
 	}
 	stride := roundUp(cols, maxLanes)
-	return &factor{rows, cols, stride, largeSlice[float32](rows * stride)}, nil
+	return &factor{rows, cols, stride, largeSlice[float32](rows * stride), b.threads}, nil
 }
 
 func (f *factor) Shape() (rows, cols int) { return f.rows, f.cols }
@@ -31,13 +32,20 @@ func (f *factor) row(r int) []float32 { return f.values[r*f.stride:][:f.stride] 
 // view leaves the padding out.
 func (f *factor) view() matrix { return matrix{f.values, f.rows, f.cols, f.stride, 1} }
 
+func (f *factor) eachRow(visit func(r int)) {
+	const jobValues = 1 << 18
+	parallel.Ranges(f.threads, f.rows, jobValues/f.stride, func(_, lo, hi int) {
+		for r := lo; r < hi; r++ {
+			visit(r)
+		}
+	})
+}
+
 func (f *factor) Upload(from *data.Dense) error {
 	if err := kernels.ValidateCopy(from, f.rows, f.cols); err != nil {
 		return err
 	}
-	for r := range f.rows {
-		copy(f.row(r), from.Row(r))
-	}
+	f.eachRow(func(r int) { copy(f.row(r), from.Row(r)) })
 	return nil
 }
 
@@ -45,9 +53,7 @@ func (f *factor) Download(to *data.Dense) error {
 	if err := kernels.ValidateCopy(to, f.rows, f.cols); err != nil {
 		return err
 	}
-	for r := range f.rows {
-		copy(to.Row(r), f.row(r))
-	}
+	f.eachRow(func(r int) { copy(to.Row(r), f.row(r)) })
 	return nil
 }
 
@@ -134,8 +140,15 @@ func (b *Backend) Transform(out, a kernels.Factor, small []float32, add bool) er
 
 // multiplyInto sets out to a·p, or adds that to it.
 func (b *Backend) multiplyInto(out *factor, a matrix, p *panels[float32], add bool) {
-	const jobWork = 1 << 22
+	const jobWork, cachedWords = 1 << 22, 1 << 17
+	// While the right factor stays in cache, reading a few rows from end to end streams them best.
+	step := a.rows
+	if a.colStep == 1 && p.depth > blockDepth && len(p.words) <= cachedWords {
+		step = tileRows
+	}
 	parallel.Ranges(b.threads, a.rows, roundUp(max(jobWork/(p.depth*p.cols), 1), blockRows), func(_, lo, hi int) {
-		p.multiply(out.values[lo*out.stride:], out.stride, a.sliceRows(lo, hi), add)
+		for ; lo < hi; lo += step {
+			p.multiply(out.values[lo*out.stride:], out.stride, a.sliceRows(lo, min(lo+step, hi)), add)
+		}
 	})
 }

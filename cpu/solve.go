@@ -65,7 +65,7 @@ func (s *solving) newSolver() *solver {
 	n := s.Out.cols
 	stride := roundUp(n+1, maxLanes)
 	return &solver{
-		solving: s, systemBatch: newSystemBatch(s.isa, n), gathered: factor{gatherRows, n + 1, stride, largeSlice[float32](gatherRows * stride)},
+		solving: s, systemBatch: newSystemBatch(s.isa, n), gathered: factor{rows: gatherRows, cols: n + 1, stride: stride, values: largeSlice[float32](gatherRows * stride)},
 		sums: largeSlice[float32]((n + 1) * stride), weights: slices.Repeat([]float32{1}, gatherRows), spreads: largeSlice[float32](s.Out.stride),
 	}
 }

@@ -3,6 +3,8 @@ package data
 import (
 	"fmt"
 	"math"
+
+	"github.com/gpufit/gpufit/internal/raw"
 )
 
 // Dense is a row-major matrix.
@@ -91,8 +93,17 @@ func (m *Sparse) Validate() error {
 // firstNonFinite returns the position of the first NaN or infinity, or -1.
 func firstNonFinite(values []float32) int {
 	const exponent = 0x7f800000
-	for i, v := range values {
-		if math.Float32bits(v)&exponent == exponent {
+	// Adding 1 to an exponent of all ones carries into the sign.
+	carry := func(bits uint32) uint32 { return bits&exponent + 1<<23 }
+	bits, i := raw.Values[uint32](raw.Bytes(values)), 0
+	for ; i+8 <= len(bits); i += 8 {
+		b := (*[8]uint32)(bits[i:])
+		if int32(carry(b[0])|carry(b[1])|carry(b[2])|carry(b[3])|carry(b[4])|carry(b[5])|carry(b[6])|carry(b[7])) < 0 {
+			break
+		}
+	}
+	for ; i < len(bits); i++ {
+		if int32(carry(bits[i])) < 0 {
 			return i
 		}
 	}

@@ -19,6 +19,8 @@ type Table struct {
 	// Names has one entry for each row.
 	Names  []string
 	Values *data.Dense
+	// Private keeps a table about people out of the report, which is made to be shared.
+	Private bool
 }
 
 // Tables returns a model's own tables, if it has any.

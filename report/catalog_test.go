@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -29,7 +30,7 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 			b.expect(`texts("#rows b").length`, model.Common().Size())
 			b.expect(`document.querySelectorAll("#map, #scatter, #by-label, #typical, #labels, #settings").length`, cards)
 			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
-			b.expect(`document.querySelectorAll(".figures").length`, len(models.Tables(model)))
+			b.expect(`document.querySelectorAll(".figures").length`, len(slices.DeleteFunc(models.Tables(model), func(t models.Table) bool { return t.Private })))
 		})
 	}
 }

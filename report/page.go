@@ -117,7 +117,9 @@ func newPage(v *view, title string, tables []models.Table) *page {
 	}
 	p.Scatter = v.scatter
 	for _, t := range tables {
-		p.Tables = append(p.Tables, newTable(t))
+		if !t.Private {
+			p.Tables = append(p.Tables, newTable(t))
+		}
 	}
 	p.addTypical(v, d)
 	p.addFacts(v)

@@ -22,10 +22,14 @@ func BenchmarkLSA(b *testing.B) {
 }
 
 func BenchmarkDensePCA(b *testing.B) {
-	set, err := synth.Blobs(synth.Points{Rows: 50_000, Cols: 500})
-	must(b, err)
-	for b.Loop() {
-		_, err := pca.Fit(b.Context(), backend, set, pca.Config{Options: fiveIterations, Components: 50})
-		must(b, err)
+	for name, shape := range map[string][3]int{"tall": {50_000, 500, 50}, "wide": {10_000, 2000, 20}} {
+		b.Run(name, func(b *testing.B) {
+			set, err := synth.Blobs(synth.Points{Rows: shape[0], Cols: shape[1]})
+			must(b, err)
+			for b.Loop() {
+				_, err := pca.Fit(b.Context(), backend, set, pca.Config{Options: fiveIterations, Components: shape[2]})
+				must(b, err)
+			}
+		})
 	}
 }

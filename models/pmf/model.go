@@ -153,7 +153,7 @@ func (m *Model) Tables() []models.Table {
 	for _, item := range m.seen.Words {
 		byItem.Values.Row(int(item))[1]++
 	}
-	byUser := models.Table{Name: "users", Title: "Users and their tastes", Header: []string{"user", "bias", "ratings"}, Names: ids[users], Values: data.NewDense(len(ids[users]), 2+m.Size())}
+	byUser := models.Table{Name: "users", Title: "Users and their tastes", Private: true, Header: []string{"user", "bias", "ratings"}, Names: ids[users], Values: data.NewDense(len(ids[users]), 2+m.Size())}
 	for k := range m.Size() {
 		byUser.Header = append(byUser.Header, fmt.Sprintf("%s_%d", m.Summary.Component, k))
 	}

@@ -41,11 +41,14 @@ func newSums(cols int) Moments {
 
 // sumDense returns Σw(x−about) in Mean and Σw(x−about)² in Variance.
 func sumDense(points kernels.Points, about []float32, threads int) Moments {
-	const maxParts, minRows = 32, 1 << 14
-	size, parts := max((points.Rows()+maxParts-1)/maxParts, minRows), make([]Moments, maxParts)
+	const maxParts, minValues = 32, 1 << 19
+	size, parts := max((points.Rows()+maxParts-1)/maxParts, minValues/max(len(about), 32), 1), make([]Moments, maxParts)
 	parallel.Ranges(threads, points.Rows(), size, func(_, lo, hi int) {
 		part := newSums(len(about))
 		sums, squares := part.Mean[:len(about)], part.Variance[:len(about)]
+		for ; points.Weights == nil && lo+4 <= hi; lo += 4 {
+			part.addFour(points.Dense.Slice(lo, lo+4).Values, about)
+		}
 		for r := lo; r < hi; r++ {
 			w := points.Weight(r)
 			part.Weight += w
@@ -55,7 +58,7 @@ func sumDense(points kernels.Points, about []float32, threads int) Moments {
 				squares[j] += w * d * d
 			}
 		}
-		parts[lo/size] = part
+		parts[(hi-1)/size] = part
 	})
 	total := newSums(len(about))
 	for _, part := range parts {
@@ -66,6 +69,18 @@ func sumDense(points kernels.Points, about []float32, threads int) Moments {
 		}
 	}
 	return total
+}
+
+// addFour adds four rows of weight 1, with one load and store of each sum.
+func (m *Moments) addFour(rows, about []float32) {
+	n := len(about)
+	sums, squares, r0, r1, r2, r3 := m.Mean[:n], m.Variance[:n], rows[:n], rows[n:][:n], rows[2*n:][:n], rows[3*n:][:n]
+	for j, v := range about {
+		a, b, c, d := float64(r0[j])-float64(v), float64(r1[j])-float64(v), float64(r2[j])-float64(v), float64(r3[j])-float64(v)
+		sums[j] += (a + b) + (c + d)
+		squares[j] += (a*a + b*b) + (c*c + d*d)
+	}
+	m.Weight += 4
 }
 
 // sumSparse is sumDense for sparse points.
