@@ -10,7 +10,7 @@ import bisect
 import itertools
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,7 @@ class Judge:
         rows, cols = x.shape
         mean = np.asarray(x.mean(axis=0)).ravel() * (case.model == "pca")
         if scipy.sparse.issparse(x):
-            self.scatter = lambda v: x.T @ (x @ v) - rows * np.multiply.outer(mean, mean @ v)
+            self.scatter: Callable[[Array], Array] = lambda v: x.T @ (x @ v) - rows * np.multiply.outer(mean, mean @ v)
         else:
             gram = x.T @ x - rows * np.outer(mean, mean)
             self.scatter = lambda v: gram @ v
@@ -67,7 +67,7 @@ class Judge:
     def error(self, components: Array) -> float:
         basis = np.ascontiguousarray(components.T, dtype=np.float64)
         with threadpool_limits(1):  # so that no idle thread spins during the next timing
-            captured = np.trace(np.linalg.solve(basis.T @ basis, basis.T @ self.scatter(basis)))
+            captured = np.trace(np.linalg.inv(basis.T @ basis) @ basis.T @ self.scatter(basis))
         return max(1 - float(captured) / self.best, 0)
 
 

@@ -1,7 +1,10 @@
 package cpu
 
 import (
+	"fmt"
+
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -20,6 +23,9 @@ func (b *Backend) NewFactor(rows, cols int) (kernels.Factor, error) {
 		return nil, err
 	}
 	stride := roundUp(cols, maxLanes)
+	if err := memory.Check(fmt.Sprintf("%d × %d factors", rows, cols), 4*int64(rows)*int64(stride)); err != nil {
+		return nil, err
+	}
 	return &factor{rows, cols, stride, largeSlice[float32](rows * stride), b.threads}, nil
 }
 

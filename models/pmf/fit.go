@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -61,7 +63,12 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	}
 	if cfg.Method == Gibbs {
 		const budget = 512 << 20
-		cfg.Samples = cmp.Or(cfg.Samples, min(max(budget/(4*t.width*(t.table.Rows()+t.table.Cols)), 10), 50))
+		each := 4 * int64(t.width) * int64(t.table.Rows()+t.table.Cols)
+		cfg.Samples = cmp.Or(cfg.Samples, int(min(max(budget/each, 10), 50)))
+		// The model ends with a second copy of them.
+		if err := memory.Check(fmt.Sprintf("%d samples of the factors", t.samples()), 2*each*int64(t.samples())); err != nil {
+			return nil, err
+		}
 	}
 	defer func() { err = errors.Join(err, t.open.Close()) }()
 	if err := t.allocate(); err != nil {
