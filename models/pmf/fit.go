@@ -117,11 +117,17 @@ func (t *trainer) Start(int) error {
 }
 
 func (t *trainer) Step(at train.Position) (out train.Outcome, err error) {
-	switch method := t.cfg.Method; {
+	method, warmUp := t.cfg.Method, min(10, t.cfg.Iterations/8)
+	if method == Sparse {
+		warmUp = t.burnIn()
+	}
+	switch {
 	// Priors learned from random factors would shrink them all away.
-	case at.Iteration <= min(10, t.cfg.Iterations/8):
+	case at.Iteration <= warmUp:
 		_, squares, err := t.stepMAP(0.5)
-		t.Noise = t.ratings() / squares
+		if t.Noise = t.ratings() / squares; err == nil && method == Sparse && at.Iteration == warmUp {
+			err = t.turnToAxes()
+		}
 		return out, err
 	// These two take the noise as given. Their own errors would understate it.
 	case (method == MAP || method == Gibbs) && at.Iteration <= t.burnIn():
@@ -136,7 +142,7 @@ func (t *trainer) Step(at train.Position) (out train.Outcome, err error) {
 	}
 	// Each is a log-density of the ratings in their own units.
 	out.Objective = out.Objective/t.ratings() - math.Log(t.table.Scale*math.Sqrt(2*math.Pi))
-	out.Measured, out.Converged = true, t.cfg.Method != Gibbs && math.Abs(out.Objective-t.Objective) < t.cfg.Tolerance
+	out.Measured, out.Converged = true, method != Gibbs && math.Abs(out.Objective-t.Objective) < t.cfg.Tolerance
 	t.Objective = out.Objective
 	return out, err
 }

@@ -110,9 +110,12 @@ func planted(t *testing.T, rank int) *data.Set {
 }
 
 func TestSparseRecoversAPlantedRank(t *testing.T) {
-	for _, rank := range []int{1, 3, 6} {
-		if got := fit(t, planted(t, rank), pmf.Config{Rank: 15, Method: pmf.Sparse}).Size(); got != rank {
-			t.Errorf("found %d factors of %d", got, rank)
+	for _, rank := range []int{1, 4, 7} {
+		for _, noise := range []float64{0.02, 0.1, 0.8} {
+			set := given(synth.Ratings(synth.Tastes{Ratings: 20_000, Users: 300, Items: 200, Rank: rank, Noise: noise}))(t)
+			if got := fit(t, set, pmf.Config{Rank: 14, Method: pmf.Sparse}).Size(); got != rank {
+				t.Errorf("found %d factors of %d, under noise of %g", got, rank, noise)
+			}
 		}
 	}
 }

@@ -52,6 +52,37 @@ func (t *trainer) stepVariational() (bound float64, err error) {
 	return bound + part, err
 }
 
+// turnToAxes replaces the factors by the principal axes of their product. Two
+// factors that share one direction would otherwise take very long to merge.
+func (t *trainer) turnToAxes() (err error) {
+	var whole, factors [2]*data.Dense
+	for which, s := range t.sides {
+		if whole[which], err = kernels.DownloadFactor(s.values); err != nil {
+			return err
+		}
+		factors[which] = data.NewDense(s.rows, t.cfg.Rank)
+		for r := range s.rows {
+			copy(factors[which].Row(r), whole[which].Row(r))
+		}
+	}
+	axes, err := principalAxes(t.backend, factors[users], factors[items])
+	if err != nil {
+		return err
+	}
+	for which, vectors := range []*data.Dense{users: axes.Left, items: axes.Right} {
+		balance := math.Sqrt(float64(t.sides[which].rows) / float64(t.sides[1-which].rows))
+		for r := range vectors.Rows {
+			for k, v := range vectors.Row(r) {
+				whole[which].Row(r)[k] = v * float32(math.Sqrt(balance*axes.Values[k]))
+			}
+		}
+		if err := t.sides[which].values.Upload(whole[which]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // sideBound returns a side's own part of the bound, once it has updated its scales.
 func (t *trainer) sideBound(which int) (float64, error) {
 	s := &t.sides[which]
