@@ -91,6 +91,42 @@ func (s *Set) ValidateAny() error {
 	return s.Ratings.Validate()
 }
 
+// Matrix returns valid ratings, all with values, as users × items. A pair that
+// is rated twice gets its mean, and noticef is told.
+func (r *Ratings) Matrix(noticef func(string, ...any)) *Sparse {
+	// Two stable counting sorts put the ratings in order of user, then item.
+	each := &Sparse{Cols: len(r.Items), Offsets: make([]int64, len(r.Item)+1), Index: r.Item, Values: r.Values}
+	for row := range each.Offsets {
+		each.Offsets[row] = int64(row)
+	}
+	byItem := each.Transposed()
+	for i, row := range byItem.Index {
+		byItem.Index[i] = r.User[row]
+	}
+	byItem.Cols = len(r.Users)
+	m := byItem.Transposed()
+	if m.averageRepeats(); len(m.Values) < len(r.Values) {
+		noticef("%d ratings repeat an earlier pair of user and item; each pair counts once, with its mean rating", len(r.Values)-len(m.Values))
+	}
+	return m
+}
+
+// averageRepeats replaces each run of one column in a row by its mean.
+func (m *Sparse) averageRepeats() {
+	kept, at := int64(0), int64(0)
+	for r := range m.Rows() {
+		for end := m.Offsets[r+1]; at < end; kept++ {
+			first, sum := at, 0.0
+			for ; at < end && m.Index[at] == m.Index[first]; at++ {
+				sum += float64(m.Values[at])
+			}
+			m.Index[kept], m.Values[kept] = m.Index[first], float32(sum/float64(at-first))
+		}
+		m.Offsets[r+1] = kept
+	}
+	m.Index, m.Values = m.Index[:kept], m.Values[:kept]
+}
+
 func (r *Ratings) slice(lo, hi int) *Ratings {
 	return &Ratings{r.Users, r.Items, cut(r.User, lo, hi), cut(r.Item, lo, hi), cut(r.Values, lo, hi)}
 }

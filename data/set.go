@@ -33,8 +33,8 @@ type Set struct {
 	// Unknown counts, per row, the tokens skipped because a model's vocabulary
 	// lacks them.
 	Unknown []int32
-	// Missing is set where Dense holds NaN for missing cells, which a reader
-	// allows only on request.
+	// Missing is set where Dense holds NaN for missing cells, or the entries that
+	// Sparse leaves out are missing. A reader allows either only on request.
 	Missing bool
 	// Image is set when the rows are a picture's pixels, in reading order.
 	Image *Image
@@ -55,6 +55,8 @@ type Schema struct {
 
 	// Ratings is set where the input was ratings.
 	Ratings *RatingColumns `json:"ratings,omitempty"`
+	// Pivoted is set instead where ratings were read as a matrix of users × items.
+	Pivoted *RatingColumns `json:"pivoted,omitempty"`
 
 	// The table columns that held each role, where the input was a table.
 	TextColumn   string `json:"text_column,omitempty"`

@@ -62,6 +62,8 @@ type loader struct {
 	ready *data.Set
 
 	ratings ratingList
+	// pivots is set where the ratings are to become a matrix.
+	pivots bool
 
 	// documents takes the text, and waiting is text not yet passed to it.
 	documents tokeniser
@@ -72,10 +74,14 @@ type loader struct {
 }
 
 func newLoader(ctx context.Context, opts Options) (*loader, error) {
+	pivots := opts.asksForPivot()
+	if pivots {
+		opts.Want = WantRatings
+	}
 	if err := cmp.Or(opts.Validate(), opts.checkRatingOptions()); err != nil {
 		return nil, err
 	}
-	l := &loader{Options: opts, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}, told: map[string]bool{}}
+	l := &loader{Options: opts, pivots: pivots, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}, told: map[string]bool{}}
 	l.charset, _ = charset(l.Encoding) // validated above
 	if l.Stdin == nil {
 		l.Stdin = os.Stdin

@@ -76,7 +76,8 @@ type Options struct {
 	Header string
 	// Decimal is "." or ",", for tables whose numbers could be read either way.
 	Decimal string
-	// AllowMissing reads missing cells as NaN instead of refusing them.
+	// AllowMissing reads missing cells as NaN, and a table of ratings as a sparse
+	// matrix of users × items, instead of refusing them.
 	AllowMissing bool
 
 	// Tokenizer turns text into words. Stop words given in it are dropped from a

@@ -61,6 +61,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 		if err := l.usualValues(p); err != nil {
 			return nil, err
 		}
+		if p.listsRatings() {
+			return l.planPivot(t, format)
+		}
 	}
 	if first := slices.IndexFunc(p.kinds, func(k columnKind) bool { return k.filled > 0 }); (p.numeric != nil || p.headerless) && p.role[roleID] < 0 &&
 		first >= 0 && p.spare[first] && !p.kinds[first].numeric && (p.transpose || p.distinct(first) == len(p.rows) && !p.holdsDocuments(first)) {

@@ -44,10 +44,17 @@ func bareName(name string) string {
 	return name
 }
 
+// isAside reports whether a column's name says that it is no part of a rating.
+func isAside(name string) bool {
+	return isAmong(name, indexNames) || isAmong(name, []string{"id", "timestamp", "time", "date"})
+}
+
 // namedParts returns the columns that the user names, and those that the model does.
 func (o *Options) namedParts() (asked, remembered [ratingParts]string) {
-	if o.Like != nil && o.Like.Ratings != nil {
-		remembered = [ratingParts]string{o.Like.Ratings.User, o.Like.Ratings.Item, o.Like.Ratings.Value}
+	if o.Like != nil {
+		if named := cmp.Or(o.Like.Ratings, o.Like.Pivoted); named != nil {
+			remembered = [ratingParts]string{named.User, named.Item, named.Value}
+		}
 	}
 	return [ratingParts]string{o.User, o.Item, o.Value}, remembered
 }
@@ -76,7 +83,7 @@ func (l *loader) isRatingHeader(top sampleRow, body []sampleRow) (bool, error) {
 func (o *Options) checkRatingOptions() error {
 	if o.Want != WantRatings {
 		if o.User+o.Item+o.Value != "" {
-			return errors.New("--user, --item and --value are for a model of ratings")
+			return errors.New("--user, --item and --value are for a model of ratings: pmf or nmf")
 		}
 		return nil
 	}
@@ -135,7 +142,7 @@ func (l *loader) findRatingParts(p *plan) (found [ratingParts]int, err error) {
 	}
 	var spare []int
 	for c, name := range p.names {
-		if p.spare[c] && (p.kinds[c].filled > 0 || !p.headerless) && (len(p.names) == 1 || !isAmong(name, indexNames) && !isAmong(name, []string{"id", "timestamp", "time", "date"})) {
+		if p.spare[c] && (p.kinds[c].filled > 0 || !p.headerless) && (len(p.names) == 1 || !isAside(name)) {
 			spare = append(spare, c)
 		}
 	}
@@ -220,6 +227,9 @@ func (l *loader) finishRatings() error {
 	r.Users, r.Items = l.ratings.users.List, l.ratings.items.List
 	if n := len(r.User); cmp.Or(len(r.Item), n) != n || cmp.Or(len(r.Values), n) != n {
 		return errors.New("only some of the inputs have a column of items, or of values")
+	}
+	if l.pivots {
+		return l.pivot(&r)
 	}
 	l.set.Ratings, l.set.Schema.Columns, l.set.Schema.Width = &r, r.Items, len(r.Items)
 	return nil

@@ -16,7 +16,7 @@ import (
 	"github.com/gpufit/gpufit/models/train"
 )
 
-// Fit factorises text, or a matrix with no negative values. A dense set may have missing cells.
+// Fit factorises text, or a matrix with no negative values. The set may have missing entries.
 func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config) (_ *Model, err error) {
 	if err := cmp.Or(cfg.Resolve(), nonneg.CheckTraining(name, set)); err != nil {
 		return nil, err

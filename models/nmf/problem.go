@@ -111,6 +111,8 @@ func (p *problem) read(set *data.Set) (input, error) {
 		return input{nonneg.Filter(x, func(_ int, v float32) bool { return v > 0 }), true}, nil
 	case set.Missing && x.Dense != nil:
 		return input{nonneg.Filter(x, func(_ int, v float32) bool { return v >= 0 }), true}, nil
+	case set.Missing:
+		return input{x, true}, nil
 	case weighted && x.Dense != nil:
 		x = kernels.Matrix{Sparse: set.Counts()}
 	}

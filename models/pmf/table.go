@@ -53,13 +53,7 @@ func newTable(set *data.Set, noticef func(string, ...any)) (*table, error) {
 	var rows, cols []uint32
 	t.ids[users], rows = compact(r.Users, r.User)
 	t.ids[items], cols = compact(r.Items, r.Item)
-	// Two stable counting sorts put the ratings in order of user, then item.
-	byItem := group(cols, len(t.ids[items]), rows, r.Values)
-	byItem.Cols = len(t.ids[users])
-	t.Sparse = byItem.Transposed()
-	if repeats := t.mergeRepeats(); repeats > 0 {
-		noticef("%d ratings repeat an earlier pair of user and item; each pair counts once, with its mean rating", repeats)
-	}
+	t.Sparse = (&data.Ratings{Users: t.ids[users], Items: t.ids[items], User: rows, Item: cols, Values: r.Values}).Matrix(noticef)
 	t.standardize()
 	t.counts = [2][]float64{make([]float64, t.Rows()), make([]float64, t.Cols)}
 	for u := range t.Rows() {
@@ -85,36 +79,6 @@ func compact(ids []string, places []uint32) (used []string, renumbered []uint32)
 		renumbered[row] = known[p] - 1
 	}
 	return names.List, renumbered
-}
-
-// group returns rows that hold each key's entries, in their order.
-func group(keys []uint32, size int, index []uint32, values []float32) *data.Sparse {
-	one := &data.Sparse{Cols: size, Offsets: make([]int64, len(keys)+1), Index: keys, Values: values}
-	for row := range one.Offsets {
-		one.Offsets[row] = int64(row)
-	}
-	grouped := one.Transposed()
-	for i, row := range grouped.Index {
-		grouped.Index[i] = index[row]
-	}
-	return grouped
-}
-
-// mergeRepeats replaces each run of one pair by its mean, and returns how many entries went.
-func (t *table) mergeRepeats() int {
-	kept, at := int64(0), int64(0)
-	for u := range t.Rows() {
-		for end := t.Offsets[u+1]; at < end; kept++ {
-			first, sum := at, 0.0
-			for ; at < end && t.Index[at] == t.Index[first]; at++ {
-				sum += float64(t.Values[at])
-			}
-			t.Index[kept], t.Values[kept] = t.Index[first], float32(sum/float64(at-first))
-		}
-		t.Offsets[u+1] = kept
-	}
-	t.Index, t.Values = t.Index[:kept], t.Values[:kept]
-	return int(at - kept)
 }
 
 func (t *table) standardize() {
