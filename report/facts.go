@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/eval"
 )
 
 // facts collects lines, with thousands separated.
@@ -40,7 +40,7 @@ func (p *page) addFacts(v *view) {
 		headline.addf("tokens", "%d", s.Tokens)
 	}
 	if s.Coherence != nil {
-		headline.addf("mean coherence", "%.3f", stat.Mean(s.Coherence, nil))
+		headline.addf("mean coherence", "%.3f", eval.MeanCoherence(s.Coherence, v.Components))
 	}
 	model.addf("iterations", "%d%s", s.Curve.Iterations, map[bool]string{true: ", converged"}[s.Curve.Converged])
 	if len(s.Curve.Points) > 0 {

@@ -3,6 +3,7 @@ package eval
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -41,10 +42,13 @@ func Top[T float32 | float64](values []T, n int) []int {
 	return top
 }
 
-// TopWords returns Top of each row of components.
+// TopWords returns Top of each row of components, less the words of no weight.
 func TopWords(components *data.Dense, n int) [][]int {
 	top := make([][]int, components.Rows)
-	parallel.For(0, len(top), func(_, k int) { top[k] = Top(components.Row(k), n) })
+	parallel.For(0, len(top), func(_, k int) {
+		row := components.Row(k)
+		top[k] = slices.DeleteFunc(Top(row, n), func(w int) bool { return row[w] == 0 })
+	})
 	return top
 }
 
@@ -58,7 +62,7 @@ func Diversity(components *data.Dense) float64 {
 			distinct[w] = true
 		}
 	}
-	return float64(len(distinct)) / float64(total)
+	return float64(len(distinct)) / float64(max(total, 1))
 }
 
 // maxCoherenceDocs bounds the time and memory of Coherence.
@@ -70,7 +74,8 @@ const maxCoherenceDocs = 1 << 17
 //	ln( p(a,b) / (p(a)·p(b)) ) / −ln p(a,b)
 //
 // where p counts the documents that hold the words. A pair that never occurs
-// together scores −1. A corpus of over 131,072 documents is sampled evenly.
+// together scores −1, and a topic with no pair 0. A corpus of over 131,072
+// documents is sampled evenly.
 func Coherence(components *data.Dense, corpus *data.Corpus) []float64 {
 	top := TopWords(components, CoherenceWords)
 	docs := min(corpus.Docs(), maxCoherenceDocs)
@@ -104,6 +109,17 @@ func Coherence(components *data.Dense, corpus *data.Corpus) []float64 {
 		}
 	})
 	return scores
+}
+
+// MeanCoherence returns the mean of Coherence's scores over the topics that have any words.
+func MeanCoherence(scores []float64, components *data.Dense) float64 {
+	sum, topics := 0.0, 0.0
+	for k, score := range scores {
+		if slices.ContainsFunc(components.Row(k), func(v float32) bool { return v != 0 }) {
+			sum, topics = sum+score, topics+1
+		}
+	}
+	return sum / max(topics, 1)
 }
 
 func overlap(a, b []uint64) float64 {

@@ -44,3 +44,12 @@ func TestDiversityCountsSharedTopWords(t *testing.T) {
 		t.Errorf("two topics that share 10 of 25 words have diversity %v, want 0.8", got)
 	}
 }
+
+func TestWordsAndTopicsOfNoWeightAreNotScored(t *testing.T) {
+	corpus := data.NewCorpus(4, []uint32{0, 1}, []uint32{2, 3}, []uint32{2, 3})
+	components := &data.Dense{Rows: 3, Cols: 4, Values: []float32{0.5, 0.5, 0, 0, 0, 0, 0.5, 0.5, 0, 0, 0, 0}}
+	npmi, diversity := MeanCoherence(Coherence(components, corpus), components), Diversity(components)
+	if !(math.Abs(npmi-1) < 1e-12) || diversity != 1 {
+		t.Errorf("two perfect topics and an empty one have NPMI %v and diversity %v", npmi, diversity)
+	}
+}

@@ -11,12 +11,11 @@ import (
 	"slices"
 	"strconv"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/eval"
 )
 
 // Options say what to compare. Only Sizes must be set.
@@ -202,7 +201,7 @@ func (s *study) score(ctx context.Context, model models.Model) ([]models.Score, 
 	}
 	// Few held-out documents make for a noisy NPMI, which the training ones steady.
 	if coherence := model.Common().Summary.Coherence; coherence != nil {
-		scores = append(scores, models.Score{Name: "training_npmi", Value: stat.Mean(coherence, nil)})
+		scores = append(scores, models.Score{Name: "training_npmi", Value: eval.MeanCoherence(coherence, model.Common().Components)})
 	}
 	scorer, ok := model.(models.TrainingScorer)
 	if !ok {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -148,7 +146,7 @@ func (t *Topics) WordProbability(mixtures *data.Dense) func(doc int, word uint32
 func Scores(perplexity float64, components *data.Dense, corpus *data.Corpus) []models.Score {
 	return []models.Score{
 		{Name: "perplexity", Value: perplexity, Minimize: true},
-		{Name: "npmi", Value: stat.Mean(eval.Coherence(components, corpus), nil)},
+		{Name: "npmi", Value: eval.MeanCoherence(eval.Coherence(components, corpus), components)},
 		{Name: "diversity", Value: eval.Diversity(components)},
 	}
 }
