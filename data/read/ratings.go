@@ -212,12 +212,20 @@ type ratingList struct {
 	users, items data.Names
 }
 
+// wholeID turns 12.0 into 12. pandas writes whole numbers so once their column has held a gap.
+func wholeID(id string) string {
+	if digits, cut := strings.CutSuffix(id, ".0"); cut && digits != "" && strings.Trim(digits, "0123456789") == "" {
+		return digits
+	}
+	return id
+}
+
 func (r *ratingList) add(b *batch) {
 	for _, id := range b.ids {
-		r.User = append(r.User, r.users.Place(id))
+		r.User = append(r.User, r.users.Place(wholeID(id)))
 	}
 	for _, id := range b.labels {
-		r.Item = append(r.Item, r.items.Place(id))
+		r.Item = append(r.Item, r.items.Place(wholeID(id)))
 	}
 	r.Values = append(r.Values, b.values...)
 }

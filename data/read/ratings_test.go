@@ -44,6 +44,7 @@ var ratingCases = []struct {
 	{"\ufeffRating;Item ID;User-ID\r\n2,5;b;a\r\n\r\n3;c;a\r\n", Options{}, "a|b|2.5 a|c|3"},
 	{"196\t242\t3\t881250949\n186\t302\t3\t891717742\n", Options{}, "196|242|3 186|302|3"},
 	{"1::1193::5::978300760\n1::661::3::978302109\n", Options{}, "1|1193|5 1|661|3"},
+	{"user,item,rating\n12.0,v2.0,4.0\n12,30.0,3\n1.5,.0,1\n", Options{}, "12|v2.0|4 12|30|3 1.5|.0|1"},
 	{"ann heat 4\nbob alien -1\n", Options{}, "ann|heat|4 bob|alien|-1"},
 	{"ann,heat,4\nbob,alien,0\n", Options{}, "ann|heat|4 bob|alien|0"},
 	{"1,03454X,4\n2,1234,5\n3,1235,1\n", Options{}, "1|03454X|4 2|1234|5 3|1235|1"},
