@@ -123,6 +123,9 @@ func (a *app) loadLike(ctx context.Context, in *input, paths []string, model mod
 	if known, unknown := models.CountWords(set); m.Summary.Words && unknown > 0 && set.Hash() != m.InputHash {
 		a.noticef("skipped %s (%.1f%%) outside the model's vocabulary", count(int64(unknown), "token"), 100*unknown/(known+unknown))
 	}
+	if unknown := models.CountUnknown(model, set); unknown > 0 {
+		a.noticef("an unknown user or item, in %s (%.1f%%), is taken as the average one", count(unknown, "row"), 100*float64(unknown)/float64(set.Rows()))
+	}
 	return set, nil
 }
 

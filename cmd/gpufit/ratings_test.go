@@ -21,6 +21,8 @@ func TestRatingsFromFitToRecommendation(t *testing.T) {
 		!strings.HasSuffix(lines[1], ",1,1") || !strings.HasSuffix(lines[2], ",1,0") || !strings.HasSuffix(lines[3], ",0,1") {
 		t.Errorf("got %q", lines)
 	}
+	_, notices := s.exits(0, "predict m pairs.csv")
+	s.contains(notices, "unknown user or item, in 2 rows (66.7%)")
 	lists := s.ok("predict m users.txt")
 	s.contains(lists, "user,item,rank,prediction", `ann,"a, b",1,`, "ann,up,2,", "stranger,heat,1,", "=1+1")
 	if strings.Contains(lists, "ann,heat") || strings.Contains(lists, ",=") {
