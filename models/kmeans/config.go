@@ -159,7 +159,7 @@ func (c *Config) resolveFor(set *data.Set) error {
 		if !c.Standardize && holdsWords(set) {
 			c.Weighting = BM25
 			if set.Corpus == nil {
-				c.Noticef("the matrix looks like counts of words, so it is weighted by BM25; --weighting none clusters its values as they are")
+				c.Noticef("the matrix looks like counts of words or genes, so it is weighted by BM25 and compared by cosine; --weighting none clusters its values as they are")
 			}
 		}
 	}

@@ -49,7 +49,7 @@ func fit(ctx context.Context, backend kernels.Backend, job train.Job, cfg Config
 	}
 	k, squares := min(cfg.Components, set.Rows(), set.Cols()), s.squares(moments)
 	if k < cfg.Components {
-		job.Options.Noticef("a %d×%d matrix has only %d components", set.Rows(), set.Cols(), k)
+		job.Options.Noticef("k is cut to %[3]d, the most that a %[1]d×%[2]d matrix has", set.Rows(), set.Cols(), k)
 	}
 	total := floats.Sum(squares)
 	if j := floats.MaxIdx(squares); centred && set.Cols() > 2 && squares[j] > 0.9*total {
