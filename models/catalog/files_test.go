@@ -86,6 +86,10 @@ func TestVersion1ModelsScoreTheirInputAsTheyDid(t *testing.T) {
 		{"gmm", "points", "log_likelihood", -4.9303077},
 		{"dpmm", "points", "log_likelihood", -4.9077806},
 		{"multinomial", "docs", "log_likelihood", -15.916685},
+		{"nmf", "docs", "held_out_rmse", 0.17821948},
+		{"plsi", "docs", "perplexity", 4.7189327},
+		{"poisson", "docs", "log_likelihood", -9.6356430},
+		{"nbmf", "docs", "log_likelihood", -9.6353540},
 	} {
 		t.Run(c.model, func(t *testing.T) {
 			m, err := catalog.Load("testdata/v1-" + c.model + ".gpufit")
