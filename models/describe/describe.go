@@ -51,11 +51,13 @@ func summarizeRows(ctx context.Context, backend kernels.Backend, model models.Mo
 	s, row := models.NewSummarizer(set, m.Size()), 0
 	err := models.PredictSlices(ctx, backend, model, set, models.PredictOptions{}, func(_ *data.Set, p *models.Prediction) error {
 		for r, best := range p.Best {
-			if best >= 0 && p.Weights == nil {
+			switch {
+			case best < 0:
+			case p.Weights == nil:
 				s.Add(models.Part{Row: row + r, Component: int(best), Amount: 1, Weight: 1})
-			} else if best >= 0 && m.Summary.Signed() {
+			case m.Summary.Signed():
 				s.AddScores(row+r, p.Weights.Row(r))
-			} else if best >= 0 {
+			default:
 				addWeights(s, row+r, p.Weights.Row(r))
 			}
 		}
