@@ -88,7 +88,8 @@ class Contest:
         return float(np.exp(-np.concatenate(logs).mean()))
 
     def race_inference(self, peer: peers.PeerFit) -> tuple[str, str, str]:
-        assert peer.mixtures is not None
+        if peer.mixtures is None:
+            return UNMEASURED
         model, out, phi = peer.save(self.model, self.folder / "peer.gpufit"), self.folder / "mixtures.npy", peer.phi()
         goal = self.completion(peer.mixtures, phi)
         theirs = f"{peer.infer_seconds:.2f} s, {goal:.0f}"
@@ -108,7 +109,7 @@ def main() -> None:
     p = parser(__doc__)
     p.add_argument("--corpora", nargs="+", choices=CORPORA, default=["20ng", "nips", "ap", "snippets"])
     p.add_argument("--topics", nargs="+", type=int, default=[20, 100, 1000])
-    p.add_argument("--infer", nargs="*", choices=CORPORA, default=["20ng", "snippets"], help="corpora to time inference on")
+    p.add_argument("--infer", nargs="*", choices=CORPORA, default=["nips", "ap", "snippets"], help="corpora to time inference on")
     args = p.parse_args()
     print(f"{machine()}; {args.threads} threads. Cells are seconds, perplexity, NPMI (gpufit's sweeps).")
     names = ["Corpus", "K", "MALLET", "gpufit", "Times", "tomotopy", "gpufit", "Times"]
@@ -120,7 +121,11 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 contest = Contest(corpus, topics, args.threads, Path(folder))
                 new = contest.observed if name in args.infer else None
-                fits = [run(corpus, topics, args.threads, new) for run in (peers.mallet, peers.tomotopy)]
+                # tomotopy copies its whole table for each new document, which at large K takes it minutes.
+                fits = [
+                    peers.mallet(corpus, topics, args.threads, new),
+                    peers.tomotopy(corpus, topics, args.threads, new if topics <= 100 else None),
+                ]
                 mallets = [fit for fit in (fits[0], peers.mallet(corpus, topics, 1)) if fit]
                 fastest = [min(mallets, key=lambda fit: fit.seconds, default=None), fits[1]]
                 row(name, topics, *(cell for fit in fastest for cell in (contest.race_training(fit) if fit else UNMEASURED)))
