@@ -5,6 +5,7 @@ package gpu
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
@@ -78,7 +79,7 @@ func (b *Backend) OpenMatrix(m kernels.Matrix) (_ kernels.MatrixRun, err error) 
 	if m.Sparse != nil {
 		rows, uploadRows := r.sides[kernels.ByRows].plan(m.Sparse)
 		columns, uploadColumns := r.sides[kernels.ByColumns].plan(m.Sparse.Transposed())
-		plan, upload = append(rows, columns...), func() error { return cmp.Or(uploadRows(), uploadColumns()) }
+		plan, upload = slices.Concat(rows, columns), func() error { return cmp.Or(uploadRows(), uploadColumns()) }
 	}
 	if r.memory, err = b.allocate(plan...); err != nil {
 		return nil, err
