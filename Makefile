@@ -7,6 +7,9 @@ PTX := $(patsubst %.cu,%.ptx,$(KERNELS) $(wildcard gpu/testdata/*.cu))
 # The packages with a file that only the tag `gpu` builds.
 GPU_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*.go' '^//go:build (.* )?gpu' .)))
 
+# The property tests repeat exactly. RAPID_SEED=0 draws new cases.
+export RAPID_SEED ?= 1
+
 .PHONY: build gpu test test-gpu ptx check-ptx kernel-report gpu-kit test-gpu-kit clean
 
 # bin/gpufit for the CPU alone.
