@@ -11,23 +11,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/gpufit/gpufit/internal/decompress"
 )
 
 // headBytes is how much of a file is seen when its format and layout are chosen.
 const headBytes = 256 << 10
-
-var (
-	gzipMagic = []byte{0x1f, 0x8b}
-	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
-	// zstdSkipMagic starts the files that pzstd writes.
-	zstdSkipMagic = []byte{0x50, 0x2a, 0x4d, 0x18}
-)
 
 // stream is an open, decompressed input.
 type stream struct {
@@ -84,46 +77,15 @@ func (in *stream) decompress() error {
 	if err := in.look(); err != nil {
 		return err
 	}
-	switch {
-	case bytes.HasPrefix(in.head, gzipMagic):
-		r, err := gzip.NewReader(bufio.NewReaderSize(in.Reader, 64<<10))
-		if err != nil {
-			return damaged("gzip", err)
-		}
-		in.Reader = decompressor{r, "gzip"}
-	case bytes.HasPrefix(in.head, zstdMagic), bytes.HasPrefix(in.head, zstdSkipMagic):
-		r, err := zstd.NewReader(in.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
-		if err != nil {
-			return damaged("zstd", err)
-		}
-		in.Reader, in.closers = decompressor{r, "zstd"}, append(in.closers, r.Close)
-	default:
-		return nil
+	content, err := decompress.Open(in.Reader, in.head)
+	if content == nil {
+		return err
 	}
-	in.file = nil
+	in.Reader, in.file, in.closers = content, nil, append(in.closers, func() { _ = content.Close() })
 	return in.look()
 }
 
-// decompressor words the errors of a compressed stream.
-type decompressor struct {
-	io.Reader
-	kind string
-}
-
-func (d decompressor) Read(b []byte) (int, error) {
-	n, err := d.Reader.Read(b)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = damaged(d.kind, err)
-	}
-	return n, err
-}
-
-func damaged(kind string, err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return fmt.Errorf("the %s data ends early: the file is truncated", kind)
-	}
-	return fmt.Errorf("the %s data is damaged: %w", kind, err)
-}
+var damaged = decompress.Damaged
 
 // look fills head without consuming it.
 func (in *stream) look() error { return in.lookAt(headBytes) }
