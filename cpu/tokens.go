@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/gpufit/gpufit/internal/memory"
@@ -114,6 +115,21 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 }
 
 func (r *tokenRun) Counts() (*kernels.TopicCounts, error) { return joinCounts(r.wordCounts()), nil }
+
+func (r *tokenRun) DocCounts(out kernels.Factor) error {
+	f, _, err := kernels.Own[*factor](out, out)
+	if err := cmp.Or(err, kernels.ValidateDocFactor(out, r.spec.Corpus, r.spec.Topics)); err != nil {
+		return err
+	}
+	f.eachRow(func(d int) {
+		row := f.row(d)
+		clear(row)
+		for _, k := range r.z[r.spec.Corpus.Offsets[d]:r.spec.Corpus.Offsets[d+1]] {
+			row[k&^kernels.Repeat]++
+		}
+	})
+	return nil
+}
 
 func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
 	topics := r.spec.Topics

@@ -132,6 +132,22 @@ func (r *tokenRun) buildTable(s kernels.Sweep) error {
 // Counts implements kernels.TokenRun.
 func (r *tokenRun) Counts() (*kernels.TopicCounts, error) { return r.table.rows.download(r.counts) }
 
+// DocCounts implements kernels.TokenRun.
+func (r *tokenRun) DocCounts(out kernels.Factor) error {
+	z, err := r.Assignments()
+	if err != nil {
+		return err
+	}
+	corpus := r.spec.Corpus
+	counts := data.NewDense(corpus.Docs(), r.spec.Topics)
+	for d := range counts.Rows {
+		for _, k := range z[corpus.Offsets[d]:corpus.Offsets[d+1]] {
+			counts.Row(d)[k&^kernels.Repeat]++
+		}
+	}
+	return out.Upload(counts)
+}
+
 // Assignments implements kernels.TokenRun.
 func (r *tokenRun) Assignments() ([]uint16, error) {
 	z := make([]uint16, r.corpus.assigned.length)

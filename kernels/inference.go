@@ -12,6 +12,8 @@ import (
 // t their totals by topic, the token kernel's table is
 //
 //	W[w,k] = (c[w,k] + β) / (t[k] + V·β)
+//
+// with β, V·β and t as the priors' Shape says, where they have one.
 type InferenceSpec struct {
 	// Counts is the sum of the counts of Samples sweeps.
 	Counts  *TopicCounts
@@ -30,7 +32,7 @@ func (s InferenceSpec) Validate() error {
 	if err := s.Counts.Validate(); err != nil {
 		return err
 	}
-	return s.Priors.Validate(s.Counts.Topics)
+	return s.Priors.Validate(s.Counts.Topics, s.Counts.Words())
 }
 
 // Inference is a set of fitted topics on a backend. Infer may be called
@@ -49,10 +51,15 @@ type Query struct {
 	Keys   []random.Key
 	// Burn sweeps are discarded, and the next Samples are averaged.
 	Burn, Samples int
+	// Terms has no Responses. Under Burst no token is marked as a Repeat.
+	Terms
 
-	// Mixtures receives documents × topics values: (α[k] + the mean of n[k]
-	// after each sampled sweep) / (Σα + the document's length).
+	// Mixtures receives documents × topics values: (A[d,k] + the mean of n[k]
+	// after each sampled sweep) / (ΣA[d,·] + the document's length). It may be
+	// nil where there are DocCounts.
 	Mixtures []float32
+	// DocCounts, unless nil, is documents × topics and receives that mean of n.
+	DocCounts Factor
 	// Topics holds each token's first topic, and receives its last.
 	Topics []uint16
 }
@@ -70,8 +77,18 @@ func (q Query) Validate(spec InferenceSpec) error {
 		return fmt.Errorf("inference cannot discard %d sweeps and average %d", q.Burn, q.Samples)
 	case len(q.Keys) != docs:
 		return fmt.Errorf("there are %d keys for %d documents", len(q.Keys), docs)
-	case len(q.Mixtures) != docs*topics:
+	case q.Responses != nil:
+		return errors.New("inference reads no responses")
+	case len(q.Mixtures) != docs*topics && (q.Mixtures != nil || q.DocCounts == nil):
 		return fmt.Errorf("%d values cannot hold %d mixtures of %d topics", len(q.Mixtures), docs, topics)
+	}
+	if q.DocCounts != nil {
+		if err := ValidateDocFactor(q.DocCounts, q.Corpus, topics); err != nil {
+			return err
+		}
+	}
+	if err := q.Terms.Validate(q.Corpus, topics); err != nil {
+		return err
 	}
 	return TokenSpec{Corpus: q.Corpus, Topics: topics}.ValidateAssignments(q.Topics)
 }

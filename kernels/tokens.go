@@ -22,7 +22,7 @@ const (
 //
 //	p(k) ∝ (α[k] + n[k]) · W[word, k]
 //
-// and adds it back. The table W is frozen for a sweep, so documents are
+// and adds it back; Terms add to that. The table W is frozen for a sweep, so documents are
 // independent. Backends agree in distribution, not draw for draw; each gives
 // the same draws for the same input every time, however the work is divided.
 type TokenBackend interface {
@@ -42,6 +42,9 @@ type TokenSpec struct {
 	// a larger corpus. Draws derive from document numbers, so the parts draw
 	// what the whole would.
 	FirstDoc int64
+	// Bursty says that every sweep has a Terms.Burst, and that the assignments
+	// carry Repeat. None does at the start.
+	Bursty bool
 }
 
 // StartKey is the key of the first assignments: token i of the whole corpus's
@@ -78,6 +81,9 @@ func (s TokenSpec) ValidateAssignments(z []uint16) error {
 		return fmt.Errorf("there are %d topic assignments for %d tokens", len(z), len(s.Corpus.Words))
 	}
 	for i, k := range z {
+		if s.Bursty {
+			k &^= Repeat
+		}
 		if int(k) >= s.Topics {
 			return fmt.Errorf("token %d has topic %d, but there are only %d topics", i, k, s.Topics)
 		}
@@ -92,6 +98,8 @@ type TokenRun interface {
 	Sweep(s Sweep) error
 	// Counts returns how often each word has each topic.
 	Counts() (*TopicCounts, error)
+	// DocCounts sets out, which is documents × topics, to each document's topic counts.
+	DocCounts(out Factor) error
 	// Histograms summarises the current counts.
 	Histograms() (*TokenHistograms, error)
 	// Assignments returns each token's topic. The slice may be the run's own:
@@ -120,36 +128,6 @@ const (
 	TableDrawn
 )
 
-// Priors are the Dirichlet priors of a topic model.
-type Priors struct {
-	// Doc is α, one value a topic.
-	Doc []float32
-	// Word is β.
-	Word float32
-}
-
-// DocSum returns Σα.
-func (p Priors) DocSum() float64 {
-	sum := 0.0
-	for _, a := range p.Doc {
-		sum += float64(a)
-	}
-	return sum
-}
-
-// Validate checks the priors of a model with the given number of topics.
-func (p Priors) Validate(topics int) error {
-	if len(p.Doc) != topics {
-		return fmt.Errorf("alpha has %d values for %d topics", len(p.Doc), topics)
-	}
-	for _, a := range p.Doc {
-		if err := ValidatePrior("alpha", a); err != nil {
-			return err
-		}
-	}
-	return ValidatePrior("beta", p.Word)
-}
-
 // Sweep holds the settings of one pass.
 type Sweep struct {
 	Iteration int
@@ -158,6 +136,13 @@ type Sweep struct {
 	// Counts replaces the run's own counts where the run holds only a part of
 	// the corpus. It is the sum of every part's Counts, this run's included.
 	Counts *TopicCounts
+	Terms
+	// Docs, unless nil, lists in ascending order the only documents to redraw.
+	Docs []int32
+	// KeepTable builds no table: the sweep uses the last one's, and must have its
+	// Priors and Table. Sweeps over disjoint Docs with one Iteration, all but the
+	// first of which keep the table, draw what one sweep over them all would.
+	KeepTable bool
 }
 
 // Validate checks a sweep of a run opened on spec.
@@ -173,7 +158,18 @@ func (s Sweep) Validate(spec TokenSpec) error {
 			return err
 		}
 	}
-	return s.Priors.Validate(spec.Topics)
+	if spec.Bursty != (s.Burst != nil) {
+		return errors.New("the sweeps of a bursty run have burstiness, and no others do")
+	}
+	for i, d := range s.Docs {
+		if d < 0 || int(d) >= spec.Corpus.Docs() || i > 0 && d <= s.Docs[i-1] {
+			return fmt.Errorf("document %d is out of order or of range", d)
+		}
+	}
+	if err := s.Terms.Validate(spec.Corpus, spec.Topics); err != nil {
+		return err
+	}
+	return s.Priors.Validate(spec.Topics, spec.Corpus.Vocabulary)
 }
 
 // ValidateTopics checks a number of topics.
@@ -182,14 +178,6 @@ func ValidateTopics(topics int) error {
 		return fmt.Errorf("the number of topics must be from 1 to %d, not %d", MaxTopics, topics)
 	}
 	return nil
-}
-
-// ValidatePrior checks one value of the named prior.
-func ValidatePrior(name string, v float32) error {
-	if v >= MinPrior && v <= MaxPrior {
-		return nil
-	}
-	return fmt.Errorf("%s must be from %g to %g, not %g", name, MinPrior, MaxPrior, v)
 }
 
 func validateCorpus(c *data.Corpus) error {

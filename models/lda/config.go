@@ -15,14 +15,13 @@
 package lda
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/topic"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -38,15 +37,13 @@ var Spec = models.Spec{
 const name = "lda"
 
 // Method is a way of getting the word-topic table.
-type Method string
+type Method = topic.Method
 
 // The methods.
 const (
-	Mean  Method = "mean"
-	Exact Method = "exact"
+	Mean  = topic.Mean
+	Exact = topic.Exact
 )
-
-var tables = map[Method]kernels.Table{Mean: kernels.TableMean, Exact: kernels.TableDrawn}
 
 // Config holds the settings of a fit. The zero value is a good default: 20
 // topics, 1,000 sweeps and learned priors.
@@ -65,24 +62,10 @@ type Config struct {
 
 // Resolve checks the settings and fills in the defaults.
 func (c *Config) Resolve() error {
-	c.Topics = cmp.Or(c.Topics, 20)
-	if err := kernels.ValidateTopics(c.Topics); err != nil {
-		return err
-	}
-	c.Method = cmp.Or(c.Method, Mean)
-	if _, ok := tables[c.Method]; !ok {
-		return fmt.Errorf("the method must be %s or %s, not %q", Mean, Exact, c.Method)
-	}
-	c.Alpha = cmp.Or(c.Alpha, min(0.1, 10/float32(c.Topics)))
-	c.Beta = cmp.Or(c.Beta, 0.01)
-	return errors.Join(kernels.ValidatePrior("alpha", c.Alpha), kernels.ValidatePrior("beta", c.Beta), c.Options.Resolve(1000, 0))
+	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Method.Resolve(), c.Options.Resolve(1000, 0))
 }
 
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
-	m, err := Fit(ctx, backend, set, *c)
-	if err != nil {
-		return nil, err
-	}
-	return m, nil
+	return models.Erase(Fit(ctx, backend, set, *c))
 }

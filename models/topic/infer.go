@@ -124,15 +124,23 @@ func (t *Topics) Perplexity(ctx context.Context, backend kernels.Backend, corpus
 
 // WordProbability returns the function Σ θ[doc,k]·φ[k,word], for mixtures θ.
 func (t *Topics) WordProbability(mixtures *data.Dense) func(doc int, word uint32) float64 {
-	scales := t.scales()
-	unseen := make([]float64, mixtures.Rows) // the probability of a word with no counts
-	for d := range unseen {
-		for k, share := range mixtures.Row(d) {
-			unseen[d] += float64(share) * scales[k] * float64(t.Smoothing())
+	scalesOf := t.scales()
+	unseen := func(doc, word int) (p float64) { // the probability of a word with no counts
+		scales := scalesOf(word)
+		for k, share := range mixtures.Row(doc) {
+			p += float64(share) * scales[k] * t.prior(word, k)
 		}
+		return p
+	}
+	if t.Priors.Shape == nil { // and so the same for every word
+		byDoc := make([]float64, mixtures.Rows)
+		for d := range byDoc {
+			byDoc[d] = unseen(d, 0)
+		}
+		unseen = func(doc, _ int) float64 { return byDoc[doc] }
 	}
 	return func(doc int, word uint32) float64 {
-		p, mixture := unseen[doc], mixtures.Row(doc)
+		p, mixture, scales := unseen(doc, int(word)), mixtures.Row(doc), scalesOf(int(word))
 		topics, counts := t.Counts.Row(int(word))
 		for i, k := range topics {
 			p += float64(mixture[k]) * scales[k] * float64(counts[i])

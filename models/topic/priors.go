@@ -53,7 +53,7 @@ const priorSteps = 8
 // Learn returns priors under which the assignments are more likely, by Minka's
 // fixed-point iteration (Estimating a Dirichlet distribution, 2000).
 func (e Evidence) Learn(p kernels.Priors) kernels.Priors {
-	next := kernels.Priors{Doc: slices.Clone(p.Doc), Word: p.Word}
+	next := kernels.Priors{Doc: slices.Clone(p.Doc), Word: p.Word, Shape: p.Shape}
 	sizes, words := e.topicSizes(), float64(e.Words)
 	for range priorSteps {
 		perDoc := rise(mathext.Digamma, e.Lengths, next.DocSum())

@@ -88,7 +88,7 @@ func TestLearningFindsThePlantedPriors(t *testing.T) {
 func TestAnUnusedTopicKeepsAValidPrior(t *testing.T) {
 	evidence, _, _ := generate(t, kernels.Priors{Doc: []float32{1, 1}, Word: 1}, 20, 5, 9)
 	evidence.DocTopic = append(evidence.DocTopic, nil)
-	if err := evidence.Learn(kernels.Priors{Doc: []float32{1, 1, 1}, Word: 1}).Validate(3); err != nil {
+	if err := evidence.Learn(kernels.Priors{Doc: []float32{1, 1, 1}, Word: 1}).Validate(3, evidence.Words); err != nil {
 		t.Error(err)
 	}
 }

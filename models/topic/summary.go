@@ -2,6 +2,7 @@ package topic
 
 import (
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/eval"
 )
@@ -17,10 +18,11 @@ func Summarize(set *data.Set, corpus *data.Corpus, z []uint16, components *data.
 	for d := range corpus.Docs() {
 		topics := z[corpus.Offsets[d]:corpus.Offsets[d+1]]
 		for _, k := range topics {
-			counts[k]++
+			counts[k&^kernels.Repeat]++
 		}
 		length := float32(len(topics))
 		for _, k := range topics {
+			k &^= kernels.Repeat
 			if n := float32(counts[k]); n > 0 {
 				s.Add(models.Part{Row: d, Component: int(k), Amount: float64(n), Weight: n / length, Rank: n / (length + shortDoc)})
 				counts[k] = 0

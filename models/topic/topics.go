@@ -5,11 +5,11 @@ package topic
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
-	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -56,14 +56,29 @@ func (t *Topics) Release() (err error) {
 	return err
 }
 
-// scales returns 1/(t[k] + V·β) for each topic, on the scale of the counts.
-func (t *Topics) scales() []float64 {
-	scales := make([]float64, t.Counts.Topics)
-	for k, total := range t.Counts.Totals() {
-		scales[k] = 1 / (float64(total) + float64(t.Counts.Words())*float64(t.Smoothing()))
+// scales returns a function that gives 1/(t[k] + V·β) for each topic of a
+// word's group, on the scale of the counts.
+func (t *Topics) scales() func(word int) []float64 {
+	groups := t.Priors.Groups(t.Counts.Words())
+	scales := make([][]float64, len(groups)-1)
+	for g := range scales {
+		totals := make([]int64, t.Counts.Topics)
+		for i := t.Counts.Offsets[groups[g]]; i < t.Counts.Offsets[groups[g+1]]; i++ {
+			totals[t.Counts.Topic[i]] += t.Counts.Count[i]
+		}
+		scales[g] = t.Priors.WordSums(groups[g], groups[g+1])
+		for k, prior := range scales[g] {
+			scales[g][k] = 1 / (float64(totals[k]) + prior*float64(t.Samples))
+		}
 	}
-	return scales
+	return func(word int) []float64 {
+		g, _ := slices.BinarySearch(groups[1:], word+1)
+		return scales[g]
+	}
 }
+
+// prior returns the prior of word w in topic k, on the scale of the counts.
+func (t *Topics) prior(w, k int) float64 { return float64(t.Priors.Cell(w, k)) * float64(t.Samples) }
 
 // CheckRoom returns an error if the result of Probabilities would not fit in memory.
 func CheckRoom(topics, words int) error {
@@ -73,64 +88,31 @@ func CheckRoom(topics, words int) error {
 	return nil
 }
 
-// Probabilities returns the topics × words table φ, whose rows sum to 1.
+// Probabilities returns the topics × words table φ, whose rows sum to 1 over each group of words.
 func (t *Topics) Probabilities() *data.Dense {
-	scales, smoothing := t.scales(), float64(t.Smoothing())
-	phi := data.NewDense(len(scales), t.Counts.Words())
+	scalesOf, groups := t.scales(), t.Priors.Groups(t.Counts.Words())
+	phi := data.NewDense(t.Counts.Topics, t.Counts.Words())
 	parallel.For(0, phi.Rows, func(_, k int) {
-		row, unseen := phi.Row(k), float32(smoothing*scales[k])
-		for w := range row {
-			row[w] = unseen
+		row := phi.Row(k)
+		for g, lo := range groups[:len(groups)-1] {
+			scale := scalesOf(lo)[k]
+			unseen := float32(t.prior(lo, k) * scale)
+			for w := lo; w < groups[g+1]; w++ {
+				if t.Priors.Shape != nil {
+					unseen = float32(t.prior(w, k) * scale)
+				}
+				row[w] = unseen
+			}
 		}
 	})
 	parallel.Ranges(0, phi.Cols, 1024, func(_, lo, hi int) {
 		for w := lo; w < hi; w++ {
+			scales := scalesOf(w)
 			topics, counts := t.Counts.Row(w)
 			for i, k := range topics {
-				phi.Row(int(k))[w] = float32((float64(counts[i]) + smoothing) * scales[k])
+				phi.Row(int(k))[w] = float32((float64(counts[i]) + t.prior(w, int(k))) * scales[k])
 			}
 		}
 	})
 	return phi
-}
-
-// scalars is the JSON member beside the arrays.
-type scalars struct {
-	Beta    float32 `json:"beta"`
-	Samples int     `json:"samples"`
-}
-
-// Encode stores topics in a model file or checkpoint. The counts may be nil
-// while Samples is 0.
-func Encode(f *modelfile.File, spec kernels.InferenceSpec) {
-	modelfile.Put(f, "alpha", spec.Priors.Doc)
-	f.PutJSON("topics", scalars{spec.Priors.Word, spec.Samples})
-	if c := spec.Counts; c != nil {
-		modelfile.Put(f, "count_offsets", c.Offsets)
-		modelfile.Put(f, "count_topics", c.Topic)
-		modelfile.Put(f, "count_values", c.Count)
-	}
-}
-
-// Decode is the inverse of Encode, for a model of the given shape.
-func Decode(f *modelfile.File, topics, words int) (kernels.InferenceSpec, error) {
-	var s scalars
-	alpha, err := modelfile.Get[float32](f, "alpha", topics)
-	if err := errors.Join(err, f.GetJSON("topics", &s)); err != nil {
-		return kernels.InferenceSpec{}, err
-	}
-	spec := kernels.InferenceSpec{Samples: s.Samples, Priors: kernels.Priors{Doc: alpha, Word: s.Beta}}
-	if s.Samples == 0 {
-		return spec, spec.Priors.Validate(topics)
-	}
-	c := &kernels.TopicCounts{Topics: topics}
-	var errs [3]error
-	c.Offsets, errs[0] = modelfile.Get[int64](f, "count_offsets", words+1)
-	c.Topic, errs[1] = modelfile.Get[uint16](f, "count_topics", -1)
-	c.Count, errs[2] = modelfile.Get[int64](f, "count_values", -1)
-	if err := errors.Join(errs[:]...); err != nil {
-		return spec, err
-	}
-	spec.Counts = c
-	return spec, spec.Validate()
 }

@@ -38,7 +38,7 @@ func (w WarmUp) At(sweep int, p kernels.Priors) kernels.Priors {
 	raise := func(prior float32, first float64) float32 {
 		return prior * float32(math.Pow(max(first/float64(prior), 1), left))
 	}
-	raised := kernels.Priors{Doc: make([]float32, len(p.Doc)), Word: raise(p.Word, w.Beta)}
+	raised := kernels.Priors{Doc: make([]float32, len(p.Doc)), Word: raise(p.Word, w.Beta), Shape: p.Shape}
 	for k, alpha := range p.Doc {
 		raised.Doc[k] = raise(alpha, w.Alpha)
 	}
