@@ -59,16 +59,17 @@ func (t *Topics) Release() (err error) {
 // scales returns a function that gives 1/(t[k] + V·β) for each topic of a
 // word's group, on the scale of the counts.
 func (t *Topics) scales() func(word int) []float64 {
-	groups := t.Priors.Groups(t.Counts.Words())
+	scaled := kernels.Priors{Doc: t.Priors.Doc, Word: t.Smoothing(), Shape: t.Priors.Shape}
+	groups := scaled.Groups(t.Counts.Words())
 	scales := make([][]float64, len(groups)-1)
 	for g := range scales {
 		totals := make([]int64, t.Counts.Topics)
 		for i := t.Counts.Offsets[groups[g]]; i < t.Counts.Offsets[groups[g+1]]; i++ {
 			totals[t.Counts.Topic[i]] += t.Counts.Count[i]
 		}
-		scales[g] = t.Priors.WordSums(groups[g], groups[g+1])
+		scales[g] = scaled.WordSums(groups[g], groups[g+1])
 		for k, prior := range scales[g] {
-			scales[g][k] = 1 / (float64(totals[k]) + prior*float64(t.Samples))
+			scales[g][k] = 1 / (float64(totals[k]) + prior)
 		}
 	}
 	return func(word int) []float64 {
@@ -78,7 +79,7 @@ func (t *Topics) scales() func(word int) []float64 {
 }
 
 // prior returns the prior of word w in topic k, on the scale of the counts.
-func (t *Topics) prior(w, k int) float64 { return float64(t.Priors.Cell(w, k)) * float64(t.Samples) }
+func (t *Topics) prior(w, k int) float64 { return float64(t.Priors.Cell(w, k) * float32(t.Samples)) }
 
 // CheckRoom returns an error if the result of Probabilities would not fit in memory.
 func CheckRoom(topics, words int) error {
