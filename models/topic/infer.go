@@ -3,6 +3,7 @@ package topic
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -47,10 +48,55 @@ func (t *Topics) usualTopics() []uint16 {
 	return t.usual
 }
 
+// DocPrior sets each row of out to a document's own α, as kernels.Terms asks for
+// it, starting with the corpus's document first.
+type DocPrior func(first int, out *data.Dense)
+
+// Applied is a set of topics with the priors of the documents that it is applied to.
+type Applied struct {
+	*Topics
+	docPrior DocPrior
+}
+
+// Under returns the topics for a corpus whose documents have priors of their
+// own. Under nil they share the fitted α.
+func (t *Topics) Under(prior DocPrior) Applied { return Applied{t, prior} }
+
+// Infer is Applied.Infer under the fitted α.
+func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int, tokenTopics []uint16) (*data.Dense, error) {
+	return t.Under(nil).Infer(ctx, backend, corpus, sweeps, tokenTopics)
+}
+
+// Predict is Applied.Predict under the fitted α.
+func (t *Topics) Predict(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, opts models.PredictOptions) (*models.Prediction, error) {
+	return t.Under(nil).Predict(ctx, backend, corpus, opts)
+}
+
+// Perplexity is Applied.Perplexity under the fitted α.
+func (t *Topics) Perplexity(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int) (float64, error) {
+	return t.Under(nil).Perplexity(ctx, backend, corpus, sweeps)
+}
+
+// ask runs a query on the documents that start at first.
+func (t Applied) ask(backend kernels.Backend, inference kernels.Inference, first int, q kernels.Query) (err error) {
+	if t.docPrior != nil {
+		priors := data.NewDense(q.Corpus.Docs(), t.Counts.Topics)
+		t.docPrior(first, priors)
+		if q.DocPrior, err = backend.NewFactor(priors.Rows, priors.Cols); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, q.DocPrior.Close()) }()
+		if err := q.DocPrior.Upload(priors); err != nil {
+			return err
+		}
+	}
+	return inference.Infer(q)
+}
+
 // Infer returns the documents × topics mixtures after the given number of
 // sweeps, or DefaultSweeps for 0. tokenTopics, unless nil, receives each
-// token's topic. A document's result depends on its words alone.
-func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int, tokenTopics []uint16) (*data.Dense, error) {
+// token's topic. A document's result depends on its words and its prior alone.
+func (t Applied) Infer(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int, tokenTopics []uint16) (*data.Dense, error) {
 	if sweeps < 0 {
 		return nil, fmt.Errorf("the number of inference sweeps must be positive, not %d", sweeps)
 	}
@@ -81,7 +127,7 @@ func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *dat
 		for i, w := range q.Corpus.Words {
 			q.Topics[i] = usual[w]
 		}
-		if err := inference.Infer(q); err != nil {
+		if err := t.ask(backend, inference, lo, q); err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +136,7 @@ func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *dat
 
 // Predict gives each document's mixture, its leading topic and its number of
 // tokens. An empty document gets the prior and no leading topic.
-func (t *Topics) Predict(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, opts models.PredictOptions) (*models.Prediction, error) {
+func (t Applied) Predict(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, opts models.PredictOptions) (*models.Prediction, error) {
 	p := &models.Prediction{Best: make([]int32, corpus.Docs())}
 	if opts.TokenTopics {
 		p.TokenTopics = make([]uint16, len(corpus.Words))
@@ -112,12 +158,18 @@ func (t *Topics) Predict(ctx context.Context, backend kernels.Backend, corpus *d
 
 // Perplexity is eval.Perplexity with mixtures from the given number of sweeps,
 // or DefaultSweeps for 0.
-func (t *Topics) Perplexity(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int) (float64, error) {
+func (t Applied) Perplexity(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int) (float64, error) {
+	done := 0
 	return eval.Perplexity(corpus, t.batchDocs(), func(observed *data.Corpus) (func(int, uint32) float64, error) {
-		mixtures, err := t.Infer(ctx, backend, observed, sweeps, nil)
+		batch := t
+		if t.docPrior != nil {
+			batch.docPrior = func(first int, out *data.Dense) { t.docPrior(done+first, out) }
+		}
+		mixtures, err := batch.Infer(ctx, backend, observed, sweeps, nil)
 		if err != nil {
 			return nil, err
 		}
+		done += observed.Docs()
 		return t.WordProbability(mixtures), nil
 	})
 }
