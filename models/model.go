@@ -26,6 +26,8 @@ type Spec struct {
 	NonNegative bool
 	// Missing says that the model takes a dense matrix with missing cells.
 	Missing bool
+	// Side is what the model is fitted to beside the rows' values.
+	Side Side
 	// NewConfig returns the default configuration.
 	NewConfig func() Config
 	// Decode rebuilds a model from its common part and the members that its

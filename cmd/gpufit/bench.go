@@ -121,9 +121,18 @@ func sizeOf(config models.Config) int {
 
 // data reads the input, or generates one with as many components as the model.
 func (b *benching) data(ctx context.Context, paths []string) (*data.Set, error) {
-	switch {
-	case len(paths) > 0:
+	if len(paths) > 0 {
 		return b.load(ctx, b.in, paths, b.spec)
+	}
+	set, err := b.generate()
+	if err != nil {
+		return nil, err
+	}
+	return b.spec.Side.Generate(set, b.config.Training().Seed), nil
+}
+
+func (b *benching) generate() (*data.Set, error) {
+	switch {
 	case b.spec.Input == models.Ratings:
 		return synth.Ratings(b.tastes)
 	case b.generateText:

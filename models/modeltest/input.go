@@ -46,7 +46,17 @@ func (s subject) ratingOddities() []oddity {
 	}
 }
 
-func (s subject) oddities() []oddity {
+// withSide gives each input the side data that the model uses.
+func (s subject) withSide(all []oddity) []oddity {
+	for i, o := range all {
+		all[i].set = s.spec.Side.Generate(o.set, 0)
+	}
+	return all
+}
+
+func (s subject) oddities() []oddity { return s.withSide(s.bareOddities()) }
+
+func (s subject) bareOddities() []oddity {
 	if s.set.Ratings != nil {
 		return s.ratingOddities()
 	}
@@ -120,7 +130,7 @@ func (s subject) invalid() []oddity {
 	if s.spec.NonNegative {
 		all = append(all, oddity{name: "a negative value", set: withValue(-1), size: 2})
 	}
-	return all
+	return s.withSide(all)
 }
 
 func (s subject) checkInvalid(t *testing.T) {
@@ -128,7 +138,7 @@ func (s subject) checkInvalid(t *testing.T) {
 		{name: "no rows", set: s.set.Slice(0, 0), size: 1},
 		{name: "only empty documents", set: docs(3, nil, nil), size: 1},
 	}
-	for _, o := range append(unfittable, s.invalid()...) {
+	for _, o := range append(s.withSide(unfittable), s.invalid()...) {
 		if _, err := s.fitOddity(t, o); err == nil {
 			t.Errorf("a model was fitted to %s", o.name)
 		}

@@ -120,6 +120,9 @@ func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
 		must(t, err)
 		sets = append(sets, set)
 	}
+	for i, set := range sets {
+		sets[i] = spec.Side.Generate(set, 0)
+	}
 	return sets
 }
 
