@@ -4,6 +4,7 @@
 // factor's row once for each entry, and uses it for both the fitted value and the sum. Nothing is
 // scattered, and no sum depends on the order in which blocks run.
 #include "common.cuh"
+#include "digamma.cuh"
 
 constexpr int kThreads = 256;
 constexpr int kTotalThreads = 1024;
@@ -13,16 +14,6 @@ constexpr float kMinMean = 1e-25f, kMinFactor = 1e-15f;
 // kernels.Divergence, and what a pass sums.
 enum Divergence { kKL, kFrobenius, kTables };
 enum Sum { kAbove, kBelow, kLoss, kObservedLoss };
-
-// ψ(a + n) − ψ(a), by recurrence up to where the asymptotic series holds.
-__device__ __forceinline__ float digamma_rise(float a, float n) {
-  if (n == 1) return __fdividef(1, a);
-  float rise = 0;
-#pragma unroll 1
-  for (; a < 6; a += 1) rise += __fdividef(__fdividef(n, a + n), a);
-  const float p = __fdividef(1, a), q = __fdividef(1, a + n);
-  return rise + log1pf(n * p) + n * p * q * (0.5f + (p + q) * (1.f / 12 - (p * p + q * q) / 120));
-}
 
 // Stirling's series for ln Γ(a + n) − ln Γ(a), likewise.
 __device__ __forceinline__ double log_rising(double a, double n) {
@@ -197,12 +188,6 @@ NMF_PASS(sums1024, 32, 8, 1, false, 1)
 NMF_PASS(loss32, 8, 1, 8, true, 2)
 NMF_PASS(loss128, 32, 1, 8, true, 2)
 NMF_PASS(loss1024, 32, 8, 1, true, 1)
-
-// exp ψ(n), as in cpu/internal/update.
-__device__ __forceinline__ float exp_digamma(float n) {
-  const float u = n * (n + 3), top = -3 - 2 * n, y = n + 3.5f, r = 1 / y;
-  return (y + r * (1.f / 24 + r * r * (-37.f / 5760 + r * r * (10313.f / 2903040)))) * expf(top / u + top / (u + 2));
-}
 
 // Applies kernels.Multiplicative. A thread keeps to one component, and to every slots-th row. Its sums of
 // the means and of the shapes' terms go to a row of `partial`, which is slots × 2·stride.

@@ -15,7 +15,7 @@ const tileVectors = 8
 func descend(isa asm.ISA) {
 	begin("descend"+isa.Name, "func(tile, targets, gram, steps, fit []float32, rank int, l1 float32)")
 	tile, targets, gram, steps, fit := asm.SliceData("tile"), asm.SliceData("targets"), asm.SliceData("gram"), asm.SliceData("steps"), asm.SliceData("fit")
-	line, l1, zero, before := tileVectors*isa.Bytes(), floatParam(isa, "l1"), isa.Zero(), build.GP64()
+	line, l1, zero, before := tileVectors*isa.Bytes(), isa.FloatParam("l1"), isa.Zero(), build.GP64()
 	left := asm.IntParam("rank")
 	build.XORQ(before, before)
 	asm.CountDown("components", left, 1, func() {

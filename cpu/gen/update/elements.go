@@ -32,7 +32,7 @@ func divide(isa asm.ISA) {
 
 func extrapolate(isa asm.ISA) {
 	begin("extrapolate"+isa.Name, "func(dst, from, to []float32, step float32)")
-	step, zero := floatParam(isa, "step"), isa.Zero()
+	step, zero := isa.FloatParam("step"), isa.Zero()
 	eachVector(isa, func(at []operand.Mem) {
 		to, move := isa.Load(at[2]), isa.Vec()
 		build.VSUBPS(at[1], to, move)
@@ -44,7 +44,7 @@ func extrapolate(isa asm.ISA) {
 
 func scale(isa asm.ISA, name string, geometric bool) {
 	begin(name+isa.Name, "func(own, sum, rate, totals []float32, prior, l2 float32)")
-	prior, l2 := floatParam(isa, "prior"), floatParam(isa, "l2")
+	prior, l2 := isa.FloatParam("prior"), isa.FloatParam("l2")
 	reach := isa.Load(asm.Constant(2))
 	build.VDIVPS(l2, reach, reach)
 	eachVector(isa, func(at []operand.Mem) {
@@ -61,33 +61,12 @@ func scale(isa asm.ISA, name string, geometric bool) {
 		build.VADDPS(at[3], next, own)
 		build.VMOVUPS(own, at[3])
 		if geometric {
-			build.VDIVPS(rate, expDigamma(isa, count), next)
+			build.VDIVPS(rate, isa.ExpDigamma(count), next)
 		}
 		build.VMINPS(asm.Constant(kernels.MinFactor), sum, sum)
 		build.VMAXPS(next, sum, next)
 		build.VMOVUPS(next, at[0])
 	}, "own", "sum", "rate", "totals")
-}
-
-// expDigamma follows update.expDigamma.
-func expDigamma(isa asm.ISA, n reg.VecVirtual) reg.VecVirtual {
-	u, top, steps, y, r, r2 := isa.Vec(), isa.Load(asm.Constant(-3)), isa.Vec(), isa.Vec(), isa.Load(asm.Constant(1)), isa.Vec()
-	build.VADDPS(asm.Constant(3), n, u)
-	build.VMULPS(n, u, u)
-	build.VFMADD231PS(asm.Constant(-2), n, top)
-	build.VDIVPS(u, top, steps)
-	build.VADDPS(asm.Constant(2), u, u)
-	build.VDIVPS(u, top, u)
-	build.VADDPS(u, steps, steps)
-	build.VADDPS(asm.Constant(3.5), n, y)
-	build.VDIVPS(y, r, r)
-	build.VMULPS(r, r, r2)
-	series := isa.Load(asm.Constant(10313.0 / 2903040))
-	build.VFMADD213PS(asm.Constant(-37.0/5760), r2, series)
-	build.VFMADD213PS(asm.Constant(1.0/24), r2, series)
-	build.VFMADD231PS(r, series, y)
-	build.VMULPS(isa.Exp(steps), y, y)
-	return y
 }
 
 // logQuotient returns ln(top/bottom), given gap = top − bottom, which keeps a

@@ -22,11 +22,6 @@ func rowAt(table, index, rowBytes reg.Register) reg.Register {
 	return row
 }
 
-// total returns a register with the sum of v's lanes in its first.
-func total(isa asm.ISA, v reg.VecVirtual) reg.Register {
-	return isa.Fold(func(low, high []reg.Register) { build.VADDPS(high[0], low[0], low[0]) }, v)[0]
-}
-
 // ratios is the fused kernel: a gathered row serves the dot product and the sum.
 // Where the registers cannot hold the rows too, they are read twice from the cache.
 func ratios(isa asm.ISA, vectors int) {
@@ -58,7 +53,7 @@ func ratios(isa asm.ISA, vectors int) {
 				build.VFMADD231PS(a[v], loaded, dot)
 			}
 		}
-		mean, x := total(isa, dot), build.XMM()
+		mean, x := isa.Total(dot), build.XMM()
 		build.VMAXSS(asm.Constant(kernels.MinMean), mean, mean)
 		build.VMOVSS(at(values, 0), x)
 		build.VDIVSS(mean, x, x)
@@ -89,7 +84,7 @@ func dots(isa asm.ISA) {
 		advance(isa.Bytes(), offset)
 		build.CMPQ(offset, rowBytes)
 		build.JL(operand.LabelRef("vectors"))
-		build.VMOVSS(total(isa, dot), at(means, 0))
+		build.VMOVSS(isa.Total(dot), at(means, 0))
 		advance(4, index, ahead, means)
 	})
 	asm.Return()

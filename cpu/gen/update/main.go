@@ -45,21 +45,8 @@ func advance(bytes int, pointers ...reg.Register) {
 	}
 }
 
-func floatParam(isa asm.ISA, name string) reg.VecVirtual {
-	return isa.Broadcast(build.Load(build.Param(name), build.XMM()))
-}
-
-// eachVector emits body for each vector of the named slices, which it gets the
-// addresses of. The first gives the length.
+// eachVector is the whole of a routine that treats each vector alike.
 func eachVector(isa asm.ISA, body func(at []operand.Mem), slices ...string) {
-	offset, places := build.GP64(), make([]operand.Mem, len(slices))
-	build.XORQ(offset, offset)
-	for i, name := range slices {
-		places[i] = operand.Mem{Base: asm.SliceData(name), Index: offset, Scale: 1}
-	}
-	asm.CountDown("vectors", asm.SliceLen(slices[0]), isa.Lanes, func() {
-		body(places)
-		advance(isa.Bytes(), offset)
-	})
+	isa.EachVector(body, slices...)
 	asm.Return()
 }

@@ -74,16 +74,16 @@ func scaler(geometric bool) ScaleFunc {
 			count, r := prior+a*sum[k], max(rate[k], kernels.MinMean)
 			next := min(count/(r+l2*a), a+2*r/l2)
 			if totals[k] += next; geometric {
-				next = expDigamma(count) / (r + l2*a)
+				next = ExpDigamma(count) / (r + l2*a)
 			}
 			own[k] = max(next, min(sum[k], kernels.MinFactor))
 		}
 	}
 }
 
-// expDigamma returns exp ψ(n) = exp ψ(n+4) · exp(−Σ_{i<4} 1/(n+i)), with the
+// ExpDigamma returns exp ψ(n) = exp ψ(n+4) · exp(−Σ_{i<4} 1/(n+i)), with the
 // first factor from its asymptotic series.
-func expDigamma(n float32) float32 {
+func ExpDigamma(n float32) float32 {
 	u, top, y := n*(n+3), -3-2*n, n+3.5
 	r := 1 / y
 	return (y + r*(1.0/24+r*r*(-37.0/5760+r*r*(10313.0/2903040)))) * float32(math.Exp(float64(top/u+top/(u+2))))
