@@ -23,6 +23,7 @@ type Backend interface {
 	MixtureBackend
 	KMeansBackend
 	MatrixBackend
+	VariationalBackend
 }
 
 // HostThreads returns the number of threads for a model's work outside the kernels.
