@@ -12,7 +12,9 @@ type inference struct {
 	threads  int
 	spec     kernels.InferenceSpec
 	priorSum float64
-	sweepers sync.Pool
+	// sweepers work on the faster form of the table, and bursty ones on the sparse.
+	sweepers *sync.Pool
+	bursty   func() (*sync.Pool, error)
 }
 
 // OpenInference implements kernels.TokenBackend.
@@ -20,29 +22,61 @@ func (b *Backend) OpenInference(spec kernels.InferenceSpec) (kernels.Inference, 
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
-	table := newTokenTables(b, spec.Counts.Words(), spec.Counts.Topics).
-		mean(splitCounts(spec.Counts), kernels.Priors{Doc: spec.Priors.Doc, Word: spec.Smoothing()}, false)
-	in := &inference{threads: b.threads, spec: spec, priorSum: spec.Priors.DocSum()}
-	in.sweepers.New = func() any { return table.newSweeper() }
+	open := func(form tableForm) (tokenTable, *sync.Pool, error) {
+		priors := kernels.Priors{Doc: spec.Priors.Doc, Word: spec.Smoothing(), Shape: spec.Priors.Shape}
+		table, err := newTokenTables(b, spec.Counts.Words(), spec.Counts.Topics).mean(splitCounts(spec.Counts), priors, false, form)
+		return table, &sync.Pool{New: func() any { return table.newSweeper() }}, err
+	}
+	table, sweepers, err := open(fasterForm)
+	if err != nil {
+		return nil, err
+	}
+	in := &inference{threads: b.threads, spec: spec, priorSum: spec.Priors.DocSum(), sweepers: sweepers}
+	in.bursty = sync.OnceValues(func() (*sync.Pool, error) {
+		if _, sparse := table.(*sparseTable); sparse {
+			return sweepers, nil
+		}
+		_, pool, err := open(sparseForm)
+		return pool, err
+	})
 	return in, nil
 }
 
 func (in *inference) Close() error { return nil }
 
-func (in *inference) Infer(q kernels.Query) error {
-	if err := q.Validate(in.spec); err != nil {
+// query is a kernels.Query in progress.
+type query struct {
+	kernels.Query
+	*inference
+	terms  *docTerms
+	counts *factor // DocCounts
+}
+
+func (in *inference) Infer(asked kernels.Query) (err error) {
+	if err := asked.Validate(in.spec); err != nil {
 		return err
 	}
-	batches := docBatches(in.threads, q.Corpus, batchTokens/8)
+	q, sweepers := &query{Query: asked, inference: in}, in.sweepers
+	q.terms, err = newDocTerms(q.Terms, false)
+	if q.DocCounts != nil && err == nil {
+		q.counts, _, err = kernels.Own[*factor](q.DocCounts, q.DocCounts)
+	}
+	if q.Burst != nil && err == nil {
+		sweepers, err = in.bursty()
+	}
+	if err != nil {
+		return err
+	}
+	batches := docBatches(in.threads, q.Corpus, nil, batchTokens/8)
 	parallel.For(in.threads, len(batches), func(_, batch int) {
-		s := in.sweepers.Get().(sweeper)
-		eachGroup(s, q.Corpus, q.Topics, batches[batch], func(docs []groupDoc, keys []random.Key) { in.inferGroup(q, s, docs, keys) })
-		in.sweepers.Put(s)
+		s := sweepers.Get().(sweeper)
+		eachGroup(s, q.terms, q.Corpus, q.Topics, batches[batch], func(docs []groupDoc, keys []random.Key) { q.inferGroup(s, docs, keys) })
+		sweepers.Put(s)
 	})
 	for d := range q.Corpus.Docs() {
 		if len(q.Corpus.Doc(d)) == 0 {
-			clear(in.mixture(q, d))
-			in.normalize(q, d)
+			clear(q.sums(d))
+			q.finish(d)
 		}
 	}
 	return nil
@@ -50,9 +84,9 @@ func (in *inference) Infer(q kernels.Query) error {
 
 // inferGroup runs all of a group's sweeps at once, while the rows of its words
 // are in the cache.
-func (in *inference) inferGroup(q kernels.Query, s sweeper, docs []groupDoc, keys []random.Key) {
+func (q *query) inferGroup(s sweeper, docs []groupDoc, keys []random.Key) {
 	for _, doc := range docs {
-		clear(in.mixture(q, doc.number))
+		clear(q.sums(doc.number))
 	}
 	for sweep := 1; sweep <= q.Burn+q.Samples; sweep++ {
 		for i, doc := range docs {
@@ -60,25 +94,41 @@ func (in *inference) inferGroup(q kernels.Query, s sweeper, docs []groupDoc, key
 		}
 		s.sweep(keys)
 		for i := 0; i < len(docs) && sweep > q.Burn; i++ {
-			s.addCounts(i, in.mixture(q, docs[i].number))
+			s.addCounts(i, q.sums(docs[i].number))
 		}
 	}
 	for _, doc := range docs {
-		in.normalize(q, doc.number)
+		q.finish(doc.number)
 	}
 }
 
-func (in *inference) mixture(q kernels.Query, d int) []float32 {
-	topics := in.spec.Counts.Topics
+// sums is where a document's counts are summed: in one of its results.
+func (q *query) sums(d int) []float32 {
+	topics := q.spec.Counts.Topics
+	if q.counts != nil {
+		return q.counts.row(d)[:topics]
+	}
 	return q.Mixtures[d*topics:][:topics]
 }
 
-// normalize turns a document's summed counts into its mixture.
-func (in *inference) normalize(q kernels.Query, d int) {
-	scale := 1 / (in.priorSum + float64(len(q.Corpus.Doc(d))))
-	perPrior, perCount := float32(scale), float32(scale/float64(q.Samples))
-	mixture := in.mixture(q, d)
-	for k, a := range in.spec.Priors.Doc {
-		mixture[k] = float32(a*perPrior) + float32(mixture[k]*perCount)
+// finish turns a document's summed counts into its results.
+func (q *query) finish(d int) {
+	sums := q.sums(d)
+	if q.Mixtures != nil {
+		prior, total := q.terms.prior(d, q.spec.Priors.Doc), q.priorSum
+		if q.DocPrior != nil {
+			total = kernels.Priors{Doc: prior}.DocSum()
+		}
+		scale := 1 / (total + float64(len(q.Corpus.Doc(d))))
+		perPrior, perCount := float32(scale), float32(scale/float64(q.Samples))
+		mixture := q.Mixtures[d*len(sums):][:len(sums)]
+		for k, a := range prior {
+			mixture[k] = float32(a*perPrior) + float32(sums[k]*perCount)
+		}
+	}
+	if q.counts != nil && q.Samples > 1 {
+		for k := range sums {
+			sums[k] /= float32(q.Samples)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/gpufit/gpufit/internal/memory"
@@ -24,7 +25,7 @@ type tokenRun struct {
 	counter *wordCounter
 	counted bool // the counter is up to date with z
 	tables  *tokenTables
-	// sweepers are the workers' states for the last sweep's table.
+	// table is the last sweep's, and sweepers are the workers' states for it.
 	table    tokenTable
 	sweepers []sweeper
 }
@@ -38,14 +39,15 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := memory.Check(fmt.Sprintf("the topics of %d tokens", tokens), 6*tokens); err != nil {
 		return nil, err
 	}
-	counter, err := newWordCounter(b.threads, spec.Corpus, spec.Topics)
+	counter, err := newWordCounter(b.threads, spec)
 	if err != nil {
 		return nil, err
 	}
 	r := &tokenRun{
-		threads: b.threads, spec: spec, z: largeSlice[uint16](len(spec.Corpus.Words)), batches: docBatches(b.threads, spec.Corpus, batchTokens),
+		threads: b.threads, spec: spec, z: largeSlice[uint16](len(spec.Corpus.Words)), batches: docBatches(b.threads, spec.Corpus, nil, batchTokens),
 		counter: counter, tables: newTokenTables(b, spec.Corpus.Vocabulary, spec.Topics), sweepers: make([]sweeper, b.threads),
 	}
+	r.tables.occurs = counter.occurs
 	start := spec.StartKey()
 	r.eachDoc(func(_, d int, z []uint16) {
 		key := start.At(spec.FirstDoc + int64(d))
@@ -73,9 +75,13 @@ func (r *tokenRun) wordCounts() []countRange {
 	return r.counter.ranges
 }
 
-func (r *tokenRun) Sweep(s kernels.Sweep) error {
-	if err := s.Validate(r.spec); err != nil {
-		return err
+// tableFor builds a sweep's table, in a form that its terms can use.
+func (r *tokenRun) tableFor(s kernels.Sweep) (tokenTable, error) {
+	if s.KeepTable {
+		if r.table == nil {
+			return nil, errors.New("there is no table to keep")
+		}
+		return r.tables.convert(r.table, formFor(s.Terms))
 	}
 	var counts []countRange
 	if s.Counts != nil {
@@ -83,14 +89,34 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 	} else {
 		counts = r.wordCounts()
 	}
-	var table tokenTable
-	if s.Table == kernels.TableDrawn {
-		var err error
-		if table, err = r.tables.drawn(counts, s.Priors, r.spec.TableKey(s.Iteration)); err != nil {
-			return err
-		}
-	} else {
-		table = r.tables.mean(counts, s.Priors, true)
+	if s.Table == kernels.TableMean {
+		return r.tables.mean(counts, s.Priors, true, formFor(s.Terms))
+	}
+	table, err := r.tables.drawn(counts, s.Priors, r.spec.TableKey(s.Iteration))
+	if err != nil {
+		return nil, err
+	}
+	return r.tables.convert(table, formFor(s.Terms))
+}
+
+func (r *tokenRun) Sweep(s kernels.Sweep) error {
+	if err := s.Validate(r.spec); err != nil {
+		return err
+	}
+	terms, err := newDocTerms(s.Terms, true)
+	if err != nil {
+		return err
+	}
+	batches := r.batches
+	if s.Docs != nil {
+		batches = docBatches(r.threads, r.spec.Corpus, s.Docs, batchTokens/8)
+	}
+	if err := checkListedRoom(s.Responses, batches, r.threads); err != nil {
+		return err
+	}
+	table, err := r.tableFor(s)
+	if err != nil {
+		return err
 	}
 	if table != r.table {
 		r.table = table
@@ -98,12 +124,12 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 	}
 
 	key := r.spec.SweepKey(s.Iteration)
-	parallel.For(r.threads, len(r.batches), func(worker, batch int) {
+	parallel.For(r.threads, len(batches), func(worker, batch int) {
 		if r.sweepers[worker] == nil {
 			r.sweepers[worker] = table.newSweeper()
 		}
 		sweeper := r.sweepers[worker]
-		eachGroup(sweeper, r.spec.Corpus, r.z, r.batches[batch], func(docs []groupDoc, keys []random.Key) {
+		eachGroup(sweeper, terms, r.spec.Corpus, r.z, batches[batch], func(docs []groupDoc, keys []random.Key) {
 			for i, doc := range docs {
 				keys[i] = key.At(r.spec.FirstDoc + int64(doc.number))
 			}
@@ -138,7 +164,12 @@ func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
 		if tallies[worker] == nil {
 			tallies[worker] = newDocTally(topics)
 		}
-		tallies[worker].add(z)
+		t := tallies[worker]
+		if r.spec.Bursty {
+			t.bare = appendBare(t.bare[:0], z)
+			z = t.bare
+		}
+		t.add(z)
 	})
 	h := &kernels.TokenHistograms{DocTopic: make([]kernels.Histogram, topics)}
 	parallel.Ranges(r.threads, topics, 64, func(_, lo, hi int) {

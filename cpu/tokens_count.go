@@ -35,6 +35,7 @@ func (c *countRange) note(topics int, tokens int64) {
 // order, so that workers share nothing and no dense table is needed.
 type wordCounter struct {
 	threads int
+	bursty  bool
 	// order[starts[w]:starts[w+1]] are the tokens of word w.
 	starts []uint32
 	order  []uint32
@@ -43,11 +44,12 @@ type wordCounter struct {
 	topics [][]uint16 // for each worker, the topics of a stretch of order
 }
 
-func newWordCounter(threads int, corpus *data.Corpus, topics int) (*wordCounter, error) {
+func newWordCounter(threads int, spec kernels.TokenSpec) (*wordCounter, error) {
+	corpus, topics := spec.Corpus, spec.Topics
 	if n := int64(len(corpus.Words)); n > math.MaxUint32 {
 		return nil, fmt.Errorf("the corpus has %d tokens; the CPU backend's limit is %d", n, int64(math.MaxUint32))
 	}
-	c := &wordCounter{threads: threads}
+	c := &wordCounter{threads: threads, bursty: spec.Bursty}
 	c.sortTokens(corpus)
 	for w := 0; w < corpus.Vocabulary; {
 		first := w
@@ -57,7 +59,7 @@ func newWordCounter(threads int, corpus *data.Corpus, topics int) (*wordCounter,
 		c.ranges = append(c.ranges, countRange{first: first, TopicCounts: kernels.TopicCounts{Topics: topics, Offsets: make([]int64, w-first+1)}})
 	}
 	for range min(threads, len(c.ranges)) {
-		c.sets, c.topics = append(c.sets, newTopicSet(topics)), append(c.topics, make([]uint16, 4096))
+		c.sets, c.topics = append(c.sets, newTopicSet(topics+1)), append(c.topics, make([]uint16, 4096))
 	}
 	return c, nil
 }
@@ -93,7 +95,11 @@ func (c *wordCounter) sortTokens(corpus *data.Corpus) {
 	})
 }
 
-// count fills the ranges from each token's topic.
+// occurs reports whether the corpus has word w.
+func (c *wordCounter) occurs(w int) bool { return c.starts[w+1] > c.starts[w] }
+
+// count fills the ranges from each token's topic. Repeats go to a spare topic,
+// which is dropped.
 func (c *wordCounter) count(z []uint16) {
 	parallel.For(c.threads, len(c.ranges), func(worker, job int) {
 		r := c.ranges[job] // a copy, so that workers do not share its cache line
@@ -103,15 +109,24 @@ func (c *wordCounter) count(z []uint16) {
 		var topics []uint16 // fetched, but not yet counted
 		for w := range r.Words() {
 			tokens := int(starts[w+1] - starts[w])
+			if tokens == 0 {
+				r.Offsets[w+1] = r.Offsets[w]
+				r.note(0, 0)
+				continue
+			}
 			for left := tokens; left > 0; {
 				if len(topics) == 0 {
 					topics = fetchTopics(c.topics[worker], z, order)
 					order = order[len(topics):]
+					for i := 0; c.bursty && i < len(topics); i++ {
+						topics[i] = min(topics[i], uint16(r.Topics))
+					}
 				}
 				n := min(left, len(topics))
 				set.add(topics[:n])
 				topics, left = topics[n:], left-n
 			}
+			set.drop(r.Topics)
 			set.drain(func(k int, n uint32) { r.Topic, r.Count = append(r.Topic, uint16(k)), append(r.Count, int64(n)) })
 			r.Offsets[w+1] = int64(len(r.Topic))
 			r.note(int(r.Offsets[w+1]-r.Offsets[w]), int64(tokens))

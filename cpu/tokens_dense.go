@@ -10,6 +10,9 @@ import (
 type denseTable struct {
 	draw.DenseTable
 	tableShape
+	weights *meanWeights
+	// asBlocks holds a drawn table again, for the bursty loop.
+	asBlocks *sparseTable
 }
 
 func newDenseTable(shape tableShape) *denseTable {
@@ -25,25 +28,42 @@ func newDenseTable(shape tableShape) *denseTable {
 func (t *denseTable) row(w int) []float32 { return t.Weights[w*len(t.Topics):][:t.topics] }
 
 // eachRow calls fill on each word's row with its counts.
-func (t *denseTable) eachRow(counts []countRange, fill func(worker, w int, row []float32, topics []uint16, counts []int64)) {
-	parallel.For(t.threads, len(counts), func(worker, job int) {
+func (t *denseTable) eachRow(counts []countRange, fill func(w int, row []float32, topics []uint16, counts []int64)) {
+	parallel.For(t.threads, len(counts), func(_, job int) {
 		r := &counts[job]
 		for w := range r.Words() {
 			topics, counts := r.Row(w)
-			fill(worker, r.first+w, t.row(r.first+w), topics, counts)
+			fill(r.first+w, t.row(r.first+w), topics, counts)
 		}
 	})
 }
 
-func (t *denseTable) setMean(counts []countRange, m meanWeights) {
-	floor := make([]float32, t.topics)
-	for k := range floor {
-		t.Topics[k].Prior, t.Topics[k].Own, floor[k] = m.prior[k], m.own[k], float32(m.floor[k])
+func (t *denseTable) setWeights(m *meanWeights) {
+	t.weights = m
+	for k, alpha := range m.Doc {
+		t.Topics[k].Prior, t.Topics[k].Own = alpha, m.own[k]
 	}
-	t.eachRow(counts, func(_, _ int, row []float32, topics []uint16, counts []int64) {
-		copy(row, floor)
+}
+
+func (t *denseTable) setMean(counts []countRange, m *meanWeights) {
+	t.setWeights(m)
+	t.eachRow(counts, func(w int, row []float32, topics []uint16, counts []int64) {
+		if t.occurs != nil && !t.occurs(w) {
+			return
+		}
+		m.setFloor(row, w)
+		perCount := m.perCount[m.start(w):]
 		for i, k := range topics {
-			row[k] += float32(float32(counts[i]) * m.perCount[k])
+			row[k] += float32(float32(counts[i]) * perCount[k])
+		}
+	})
+}
+
+func (t *denseTable) setFrom(sparse *sparseTable) {
+	t.setWeights(sparse.weights)
+	parallel.Ranges(t.threads, t.words, rangeWords, func(_, lo, hi int) {
+		for w := lo; w < hi; w++ {
+			sparse.expand(t.row(w), uint32(w))
 		}
 	})
 }
@@ -56,8 +76,15 @@ const stagedSteps = 64
 type denseSweeper struct {
 	draw.DenseDocs
 	table *denseTable
+	kind  draw.DenseKind
 	docs  []groupDoc
-	steps *[stagedSteps + 1]draw.Step
+	// priorsOf is the table whose α is in every lane of Extras, if any.
+	priorsOf *meanWeights
+	listed   []float32 // the space of ByTopic
+	// slopes and products are scratch space for one document's terms.
+	slopes   []float32
+	products []float64
+	steps    *[stagedSteps + 1]draw.Step
 }
 
 func (t *denseTable) newSweeper() sweeper {
@@ -68,7 +95,7 @@ func (t *denseTable) newSweeper() sweeper {
 
 func (s *denseSweeper) size() int { return draw.Lanes }
 
-func (s *denseSweeper) enter(docs []groupDoc) {
+func (s *denseSweeper) enter(docs []groupDoc, terms *docTerms) {
 	s.docs = docs
 	for lane := range s.Drawn {
 		s.Drawn[lane] = draw.None
@@ -90,6 +117,37 @@ func (s *denseSweeper) enter(docs []groupDoc) {
 			columns[k].Count[a]++
 		}
 	}
+	s.kind = draw.DensePlain
+	if !terms.Plain() || s.table.weights.grouped() {
+		s.kind = draw.DenseVaried
+		s.enterPriors(terms)
+	}
+	if terms.Responses != nil {
+		s.enterResponses(terms)
+	}
+}
+
+func (s *denseSweeper) enterPriors(terms *docTerms) {
+	if s.Extras == nil {
+		s.Extras = largeSlice[draw.Extra](len(s.Columns))
+	}
+	if s.Counted = 1; terms.Uncounted {
+		s.Counted = 0
+	}
+	m, lanes := s.table.weights, len(s.docs)
+	switch {
+	case terms.priors != nil:
+		s.priorsOf = nil
+	case s.priorsOf == m:
+		return
+	default:
+		s.priorsOf, lanes = m, draw.Lanes
+	}
+	for lane := range lanes {
+		for k, alpha := range terms.prior(s.docs[lane%len(s.docs)].number, m.Doc) {
+			s.Extras[k].Prior[lane&(draw.Lanes-1)] = normal(alpha)
+		}
+	}
 }
 
 func (s *denseSweeper) sweep(keys []random.Key) {
@@ -101,8 +159,11 @@ func (s *denseSweeper) sweep(keys []random.Key) {
 		for lane := range draw.Lanes {
 			words, topics := s.stretch(lane, at)
 			stage(steps, lane, words, topics, int64(len(s.Columns)))
+			if s.kind != draw.DensePlain {
+				stageOwn(steps, lane, words, topics, s.table.weights)
+			}
 		}
-		s.table.loops.Dense(&s.table.DenseTable, &s.DenseDocs, s.steps[:len(steps)+1])
+		s.table.loops.Dense[s.kind](&s.table.DenseTable, &s.DenseDocs, s.steps[:len(steps)+1])
 		for lane := range s.docs {
 			_, topics := s.stretch(lane, at)
 			unstage(steps, lane, topics)
@@ -130,6 +191,13 @@ func stage(steps []draw.Step, lane int, words []uint32, topics []uint16, stride 
 	}
 	for i := len(words); i < len(steps); i++ {
 		steps[i].Topic[lane] = draw.None
+	}
+}
+
+func stageOwn(steps []draw.Step, lane int, words []uint32, topics []uint16, m *meanWeights) {
+	lane, steps, words = lane&(draw.Lanes-1), steps[:len(topics)], words[:len(topics)]
+	for i, k := range topics {
+		steps[i].Own[lane] = m.own[m.start(int(words[i]))+int(k)]
 	}
 }
 

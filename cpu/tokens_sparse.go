@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 
@@ -14,11 +13,10 @@ import (
 type sparseTable struct {
 	draw.SparseTable
 	tableShape
+	weights *meanWeights
 	// priorFloor holds the running sums of α[k]·Floor[k], and maxFloor the largest Floor.
 	priorFloor []float64
 	maxFloor   float64
-	// version counts the table's changes.
-	version int
 }
 
 func newSparseTable(shape tableShape) *sparseTable {
@@ -27,23 +25,62 @@ func newSparseTable(shape tableShape) *sparseTable {
 
 func blocksFor(topics int) int { return max((topics+draw.BlockSize-1)/draw.BlockSize, 1) }
 
-func (t *sparseTable) setMean(counts []countRange, m meanWeights) {
-	t.version++
-	t.Prior, t.Own, t.Floor = m.prior, m.own, m.floor
-	t.priorFloor, t.maxFloor = t.priorFloor[:0], slices.Max(t.Floor)
-	sum := 0.0
-	for k, floor := range t.Floor {
-		sum += float64(float64(t.Prior[k]) * floor)
-		t.priorFloor = append(t.priorFloor, sum)
+// setWeights sets all but the rows, and makes room for their blocks.
+func (t *sparseTable) setWeights(m *meanWeights, blocks int) {
+	t.weights, t.Own, t.Floor, t.Shapes = m, m.own, m.floor, m.shapes
+	t.priorFloor, t.maxFloor = t.floorSums(t.priorFloor, m.Doc), slices.Max(t.Floor)
+	if len(t.Blocks) < blocks {
+		t.Blocks = largeSlice[draw.Block](blocks + blocks/8)
 	}
+}
 
+// floorSums returns the running sums of prior[k]·Floor[k], in the memory of sums.
+func (t *sparseTable) floorSums(sums []float64, prior []float32) []float64 {
+	sums = slices.Grow(sums[:0], len(prior))[:len(prior)]
+	sum := 0.0
+	for k, floor := range t.Floor[:len(prior)] {
+		sum += float64(float64(prior[k]) * floor)
+		sums[k] = sum
+	}
+	return sums
+}
+
+// setDrawn lists every topic of every word, above no floor.
+func (t *sparseTable) setDrawn(from *denseTable) {
+	each := blocksFor(t.topics)
+	t.setWeights(from.weights, t.words*each)
+	parallel.Ranges(t.threads, t.words, rangeWords, func(_, lo, hi int) {
+		for w := lo; w < hi; w++ {
+			t.Rows[w] = draw.NewRow(w*each, each)
+			blocks, row := t.Row(uint32(w)), from.row(w)
+			for k := range each * draw.BlockSize {
+				b := &blocks[k/draw.BlockSize]
+				if b.Topic[k%draw.BlockSize] = uint16(min(k, t.topics)); k < t.topics {
+					b.Weight[k%draw.BlockSize] = row[k]
+				}
+			}
+		}
+	})
+}
+
+// expand sets row to W[word,·].
+func (t *sparseTable) expand(row []float32, word uint32) {
+	t.weights.setFloor(row, int(word))
+	for _, b := range t.Row(word) {
+		for i, k := range b.Topic {
+			if int(k) < len(row) {
+				row[k] += b.Weight[i]
+			}
+		}
+	}
+}
+
+func (t *sparseTable) setMean(counts []countRange, m *meanWeights) {
 	firsts := make([]int, len(counts)+1)
 	for i, r := range counts {
 		firsts[i+1] = firsts[i] + r.blocks
 	}
-	if blocks := firsts[len(counts)]; len(t.Blocks) < blocks {
-		t.Blocks = largeSlice[draw.Block](blocks + blocks/8)
-	}
+	t.setWeights(m, firsts[len(counts)])
 	var padding draw.Block
 	for i := range padding.Topic {
 		padding.Topic[i] = uint16(t.topics)
@@ -56,22 +93,41 @@ func (t *sparseTable) setMean(counts []countRange, m meanWeights) {
 			t.Rows[r.first+w] = draw.NewRow(at, len(blocks))
 			at += len(blocks)
 			blocks[len(blocks)-1] = padding
+			perCount := m.perCount[m.start(r.first+w):]
 			for i, k := range topics {
 				b := &blocks[uint(i)/draw.BlockSize]
-				b.Topic[uint(i)%draw.BlockSize], b.Weight[uint(i)%draw.BlockSize] = k, float32(counts[i])*m.perCount[k]
+				b.Topic[uint(i)%draw.BlockSize], b.Weight[uint(i)%draw.BlockSize] = k, float32(counts[i])*perCount[k]
 			}
 		}
 	})
 }
 
+// sparseDoc is a document in the sparse loop, with what its caller keeps.
+type sparseDoc struct {
+	draw.Doc
+	// priorFloor holds the running sums of Prior[k]·Floor[k]. It is the table's, or ownFloor.
+	priorFloor, ownFloor []float64
+	// rejected is how often the floor has rejected the token at rejectedAt.
+	rejected, rejectedAt int
+	// words and topics are the space of a bursty document's padded copies.
+	words  []uint32
+	topics []uint16
+}
+
 // sparseSweeper takes the documents of a group in turn. Between groups every
-// Counts is zero, and every Weights is the α of the table's noted version.
+// Counts is zero and, unless priorsOf is nil, every Weights is its α.
 type sparseSweeper struct {
-	table   *sparseTable
-	version int
-	docs    [draw.InStep]draw.Doc
-	active  []*draw.Doc
-	sums    []float32
+	table    *sparseTable
+	kind     draw.SparseKind
+	terms    *docTerms
+	priorsOf *meanWeights
+	docs     [draw.InStep]sparseDoc
+	active   []*draw.Doc
+	turns    [draw.InStep]*draw.Doc // those of active that are unfinished
+	sums     []float32
+	// row is scratch space for one word's weights, and repeats counts its tokens by topic.
+	row, repeats []float32
+	whole        []float64 // the running sums of drawWhole
 }
 
 func (t *sparseTable) newSweeper() sweeper {
@@ -79,60 +135,114 @@ func (t *sparseTable) newSweeper() sweeper {
 	// arrays from all falling in the same cache sets.
 	const line = cacheLine / 4
 	span := (t.topics+line-1)/line*line + line
-	space := largeSlice[float32]((2*draw.InStep + 1) * span)
-	s := &sparseSweeper{table: t, sums: space[:span], active: make([]*draw.Doc, 0, 2*draw.InStep)}
-	for i := range s.docs {
-		s.docs[i].Counts, s.docs[i].Weights = space[(2*i+1)*span:][:t.topics], space[(2*i+2)*span:][:span]
+	space := largeSlice[float32]((3*draw.InStep+3)*span + draw.MaxRun)
+	take := func() []float32 {
+		space = space[span:]
+		return space[:span]
 	}
+	s := &sparseSweeper{table: t, active: make([]*draw.Doc, 0, 2*draw.InStep), row: space[:t.topics], repeats: take()}
+	for i := range s.docs {
+		s.docs[i].Counts, s.docs[i].Weights = take()[:t.topics], take()
+	}
+	for i := range s.docs {
+		s.docs[i].Shares = take()
+	}
+	s.sums = space[span:]
 	return s
 }
 
 func (s *sparseSweeper) size() int { return draw.InStep }
 
-func (s *sparseSweeper) enter(docs []groupDoc) {
+func (s *sparseSweeper) enter(docs []groupDoc, terms *docTerms) {
 	t := s.table
-	if s.version != t.version {
-		s.version = t.version
+	switch s.terms = terms; {
+	case terms.Burst != nil:
+		s.kind = draw.SparseBursty
+	case terms.Uncounted:
+		s.kind = draw.SparseUncounted
+	case t.weights.Shape != nil:
+		s.kind = draw.SparseShaped
+	default:
+		s.kind = draw.SparsePlain
+	}
+	if terms.priors != nil {
+		s.priorsOf = nil
+	} else if s.priorsOf != t.weights {
+		s.priorsOf = t.weights
 		for i := range s.docs {
-			copy(s.docs[i].Weights, t.Prior)
+			copy(s.docs[i].Weights, t.weights.Doc)
 		}
 	}
 	s.active = s.active[:0]
 	for i := range docs {
-		doc := &s.docs[i]
-		doc.Words, doc.Topics = docs[i].words, docs[i].topics
-		counts, weights, prior, floor := doc.Counts, doc.Weights, t.Prior, t.Floor
-		sum := t.priorFloor[t.topics-1]
-		for _, k := range doc.Topics {
-			n := counts[k] + 1
-			counts[k], weights[k] = n, n+prior[k]
-			sum += floor[k]
+		s.enterDoc(&s.docs[i], docs[i])
+		s.active = append(s.active, &s.docs[i].Doc)
+	}
+}
+
+func (s *sparseSweeper) enterDoc(doc *sparseDoc, from groupDoc) {
+	t := s.table
+	doc.Words, doc.Topics = from.words, from.topics
+	doc.Prior, doc.priorFloor = s.terms.prior(from.number, t.weights.Doc), t.priorFloor
+	if s.terms.priors != nil {
+		for k, alpha := range doc.Prior {
+			doc.Weights[k] = normal(alpha)
 		}
-		doc.Floor = sum
-		s.active = append(s.active, doc)
+		doc.ownFloor = t.floorSums(doc.ownFloor, doc.Prior)
+		doc.priorFloor = doc.ownFloor
+	}
+	doc.Floor = doc.priorFloor[t.topics-1]
+	if s.kind == draw.SparseUncounted {
+		return
+	}
+	if s.kind == draw.SparseBursty {
+		doc.pad(s.terms.Burst)
+	}
+	counts, weights, prior, floor, sum := doc.Counts, doc.Weights, doc.Prior, t.Floor, doc.Floor
+	for _, k := range doc.Topics {
+		n := counts[k] + 1
+		counts[k], weights[k] = n, n+prior[k]
+		sum += floor[k]
+	}
+	doc.Floor = sum
+	if s.kind == draw.SparseBursty {
+		for _, k := range doc.Topics {
+			doc.Share(k)
+		}
 	}
 }
 
 func (s *sparseSweeper) sweep(keys []random.Key) {
-	t, docs := s.table, s.active
+	t, docs := s.table, append(s.turns[:0], s.active...)
+	var space [draw.InStep]*sparseDoc
+	owners := space[:len(docs)]
 	for i, doc := range docs {
-		doc.At, doc.Random = 0, uint64(keys[i])
+		doc.At, doc.Run, doc.Random, s.docs[i].rejectedAt = 0, 0, uint64(keys[i]), -1
+		owners[i] = &s.docs[i]
 	}
-	for len(docs) > 0 {
-		stopped := t.loops.Sparse(&t.SparseTable, docs, s.sums)
+	for loop := t.loops.Sparse[s.kind]; len(docs) > 0; {
+		stopped := loop(&t.SparseTable, docs, s.sums)
 		for floors := stopped >> draw.InStep; floors != 0; floors &= floors - 1 {
-			doc := docs[bits.TrailingZeros64(floors)]
-			doc.Add(&t.SparseTable, t.drawFloor(doc))
+			s.settle(owners[bits.TrailingZeros64(floors)])
 		}
-		for len(docs) > 0 && docs[len(docs)-1].At == len(docs[len(docs)-1].Words) {
-			docs = docs[:len(docs)-1]
+		// A floor can end a document too, and a rejection puts one behind the rest.
+		for ended := stopped | stopped>>draw.InStep; uint8(ended) != 0; {
+			i := bits.Len8(uint8(ended)) - 1
+			if ended &^= 1 << i; docs[i].At == len(docs[i].Words) {
+				last := len(docs) - 1
+				docs[i], owners[i] = docs[last], owners[last]
+				docs = docs[:last]
+			}
 		}
+	}
+	for i := 0; s.kind == draw.SparseBursty && i < len(s.active); i++ {
+		s.finishBursty(s.active[i])
 	}
 }
 
 func (s *sparseSweeper) addCounts(i int, sums []float32) {
 	doc := s.active[i]
-	if len(doc.Topics) < len(sums) {
+	if len(doc.Topics) < len(sums) || s.kind == draw.SparseUncounted {
 		for _, k := range doc.Topics {
 			sums[k]++
 		}
@@ -144,9 +254,11 @@ func (s *sparseSweeper) addCounts(i int, sums []float32) {
 }
 
 func (s *sparseSweeper) leave() {
-	prior := s.table.Prior
+	if s.kind == draw.SparseUncounted {
+		return
+	}
 	for _, doc := range s.active {
-		counts, weights := doc.Counts, doc.Weights
+		counts, weights, prior := doc.Counts, doc.Weights, doc.Prior
 		if len(counts) < 16*len(doc.Topics) { // a whole line costs about what one entry does
 			clear(counts)
 			copy(weights, prior)
@@ -156,45 +268,4 @@ func (s *sparseSweeper) leave() {
 			counts[k], weights[k] = 0, prior[k]
 		}
 	}
-}
-
-// drawFloor draws the removed token's topic from (α[k] + n[k])·Floor[k]. The α
-// part has running sums. The n part is the other tokens' topics, weighted by
-// their Floor: by rejection, or by a scan where that is slow to accept.
-func (t *sparseTable) drawFloor(doc *draw.Doc) uint16 {
-	target, priorMass := float64(float64(doc.Uniform())*doc.Floor), t.priorFloor[t.topics-1]
-	others := len(doc.Topics) - 1
-	if target < priorMass || others == 0 {
-		return uint16(firstAbove(t.priorFloor, target))
-	}
-	for range others/4 + 1 {
-		accept := float64(doc.Uniform()) * t.maxFloor
-		i := int(doc.Next() >> 32 * uint64(others) >> 32)
-		if i >= doc.At {
-			i++
-		}
-		if k := doc.Topics[i]; accept < t.Floor[k] {
-			return k
-		}
-	}
-	var last uint16
-	target -= priorMass
-	for i, k := range doc.Topics {
-		if i != doc.At {
-			if last, target = k, target-t.Floor[k]; target < 0 {
-				break
-			}
-		}
-	}
-	return last
-}
-
-// firstAbove returns the first of the positive, ascending sums above target, or
-// else the last. It has no branch to mispredict, as slices.BinarySearch does.
-func firstAbove(sums []float64, target float64) int {
-	at, goal := 0, int64(math.Float64bits(target))
-	for n := len(sums); n > 1; n -= n / 2 {
-		at += n / 2 &^ int((goal-int64(math.Float64bits(sums[at+n/2-1])))>>63)
-	}
-	return at
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
 )
 
 // groupDoc is a document in a group that is swept in step.
@@ -17,12 +18,41 @@ type groupDoc struct {
 	topics []uint16
 }
 
+// docTerms are a pass's terms, in the forms that sweepers read.
+type docTerms struct {
+	kernels.Terms
+	priors *factor // DocPrior
+	// marks says that a bursty pass marks its repeats.
+	marks bool
+	// shared is draw.Responses.ByTopic where all documents have the same weights.
+	shared []float32
+}
+
+func newDocTerms(terms kernels.Terms, marks bool) (t *docTerms, err error) {
+	t = &docTerms{Terms: terms, marks: marks}
+	if terms.DocPrior != nil {
+		t.priors, _, err = kernels.Own[*factor](terms.DocPrior, terms.DocPrior)
+	}
+	if r := terms.Responses; r != nil && r.Offsets == nil {
+		t.shared = weightsByTopic(r.Weights)
+	}
+	return t, err
+}
+
+// prior returns document d's prior, given the one that documents share.
+func (t *docTerms) prior(d int, alpha []float32) []float32 {
+	if t.priors == nil {
+		return alpha
+	}
+	return t.priors.row(d)[:len(alpha)]
+}
+
 // sweeper is one worker's state for a group of documents under one form of table.
 type sweeper interface {
 	// size is the most documents in a group.
 	size() int
 	// enter takes a group of non-empty documents, the longest first.
-	enter(docs []groupDoc)
+	enter(docs []groupDoc, terms *docTerms)
 	// sweep redraws their topics. Document i draws from keys[i].
 	sweep(keys []random.Key)
 	// addCounts adds document i's topic counts to sums.
@@ -42,22 +72,26 @@ const sortWindow = 8192
 // docBatches lists a corpus's non-empty documents in batches of whole groups,
 // each with at least the given number of tokens and sorted from long to short.
 // The batches with the longest documents come early, so that no worker is left
-// alone with one at the end.
-func docBatches(threads int, corpus *data.Corpus, tokens int) [][]int {
+// alone with one at the end. Unless only is nil, it lists the documents to take.
+func docBatches(threads int, corpus *data.Corpus, only []int32, tokens int) [][]int {
+	count, number := corpus.Docs(), func(i int) int { return i }
+	if only != nil {
+		count, number = len(only), func(i int) int { return int(only[i]) }
+	}
 	length := func(d int) int { return len(corpus.Doc(d)) }
-	windows := make([][][]int, (corpus.Docs()+sortWindow-1)/sortWindow)
-	parallel.Ranges(threads, corpus.Docs(), sortWindow, func(_, lo, hi int) {
+	windows := make([][][]int, (count+sortWindow-1)/sortWindow)
+	parallel.Ranges(threads, count, sortWindow, func(_, lo, hi int) {
 		// Sorting the length and the number as one integer is the quicker way.
 		docs := make([]int, 0, hi-lo)
-		for d := lo; d < hi; d++ {
-			if length(d) > 0 {
-				docs = append(docs, (data.MaxDocTokens-length(d))*sortWindow+d-lo)
+		for i := lo; i < hi; i++ {
+			if n := length(number(i)); n > 0 {
+				docs = append(docs, (data.MaxDocTokens-n)*sortWindow+i-lo)
 			}
 		}
 		slices.Sort(docs)
 		first, sum := 0, 0
 		for i := range docs {
-			docs[i] = lo + docs[i]%sortWindow
+			docs[i] = number(lo + docs[i]%sortWindow)
 			if sum += length(docs[i]); sum >= tokens && (i+1)%maxGroup == 0 || i+1 == len(docs) {
 				windows[lo/sortWindow] = append(windows[lo/sortWindow], docs[first:i+1])
 				first, sum = i+1, 0
@@ -71,7 +105,7 @@ func docBatches(threads int, corpus *data.Corpus, tokens int) [][]int {
 
 // eachGroup calls do on each group in a batch, once s has entered it. z holds
 // the corpus's assignments.
-func eachGroup(s sweeper, corpus *data.Corpus, z []uint16, batch []int, do func(docs []groupDoc, keys []random.Key)) {
+func eachGroup(s sweeper, terms *docTerms, corpus *data.Corpus, z []uint16, batch []int, do func(docs []groupDoc, keys []random.Key)) {
 	var space struct {
 		docs [maxGroup]groupDoc
 		keys [maxGroup]random.Key
@@ -81,7 +115,7 @@ func eachGroup(s sweeper, corpus *data.Corpus, z []uint16, batch []int, do func(
 		for i, d := range group {
 			docs[i] = groupDoc{number: d, words: corpus.Doc(d), topics: z[corpus.Offsets[d]:corpus.Offsets[d+1]]}
 		}
-		s.enter(docs)
+		s.enter(docs, terms)
 		do(docs, space.keys[:len(group)])
 		s.leave()
 	}

@@ -33,6 +33,7 @@ func (t *tally) histogram() kernels.Histogram { return kernels.NewHistogram(t.sm
 type docTally struct {
 	topics []tally
 	set    topicSet
+	bare   []uint16 // scratch space for a bursty document
 }
 
 func newDocTally(topics int) *docTally {
@@ -74,6 +75,12 @@ func (s topicSet) add(z []uint16) {
 		}
 		s.seen[i] = seen
 	}
+}
+
+// drop forgets topic k.
+func (s topicSet) drop(k int) {
+	s.counts[k] = 0
+	s.seen[k/64] &^= 1 << (k % 64)
 }
 
 // drain visits each topic seen, with its count, and empties the set.

@@ -39,6 +39,8 @@ type Step struct {
 	// Row is the index in Weights of the word's row.
 	Row   [Lanes]int64
 	Topic [Lanes]int32
+	// Own takes the place of Topic.Own in every kind but DensePlain.
+	Own [Lanes]float32
 }
 
 // Column is one topic's state in every lane.
@@ -49,12 +51,26 @@ type Column struct {
 	Sum [Lanes]float32
 }
 
+// Extra is what terms add to a Column.
+type Extra struct {
+	// Prior is the document's own α.
+	Prior [Lanes]float32
+	// Base is the part of the exponent that no token changes, and Exponent is
+	// scratch space for the whole. Exponents are of 2.
+	Base, Exponent [Lanes]float32
+}
+
 // DenseDocs is the state of the documents in the lanes.
 type DenseDocs struct {
 	// Drawn is the topic last drawn, which Columns does not count yet, or None.
 	Drawn        [Lanes]int32
 	Counter, Key [Lanes]uint32
 	Columns      []Column
+
+	Extras []Extra
+	// Counted multiplies the counts: it is 1 or 0.
+	Counted float32
+	Responses
 }
 
 // Settle counts the topic last drawn in a lane.
@@ -73,22 +89,21 @@ func (d *DenseDocs) uniform(lane int) float32 {
 	return float32(int32((x^x>>16)>>8)) * ToUnit
 }
 
-func dense(t *DenseTable, d *DenseDocs, steps []Step) {
-	topics, columns := t.Topics, d.Columns[:len(t.Topics)]
+func (kind DenseKind) loop(t *DenseTable, d *DenseDocs, steps []Step) {
+	columns := d.Columns[:len(t.Topics)]
 	for s := range steps[:len(steps)-1] {
 		for lane, old := range &steps[s].Topic {
 			if old == None {
 				continue
 			}
+			if kind >= DenseShared {
+				d.pull(lane, old, d.Drawn[lane])
+			}
 			d.Settle(lane)
 			columns[old].Count[lane]--
-			var sum float32
-			for k, w := range t.Weights[steps[s].Row[lane]:][:len(topics)] {
-				if k == int(old) {
-					w -= topics[k].Own
-				}
-				sum += float32((float32(columns[k].Count[lane]) + topics[k].Prior) * w)
-				columns[k].Sum[lane] = sum
+			sum := kind.weigh(t, d, &steps[s], lane)
+			if kind >= DenseShared {
+				sum = d.respond(lane)
 			}
 			k, target := int32(0), d.uniform(lane)*sum
 			for k < t.Last && columns[k].Sum[lane] <= target {
@@ -97,4 +112,31 @@ func dense(t *DenseTable, d *DenseDocs, steps []Step) {
 			steps[s].Topic[lane], d.Drawn[lane] = k, k
 		}
 	}
+}
+
+// weigh stores a lane's running sums, and returns the last. Where there are
+// responses it stores the weights themselves.
+func (kind DenseKind) weigh(t *DenseTable, d *DenseDocs, step *Step, lane int) (sum float32) {
+	topics, columns, old := t.Topics, d.Columns[:len(t.Topics)], int(step.Topic[lane])
+	own := topics[old].Own
+	if kind != DensePlain {
+		own = step.Own[lane]
+	}
+	for k, w := range t.Weights[step.Row[lane]:][:len(topics)] {
+		if k == old {
+			w -= own
+		}
+		n := float32(columns[k].Count[lane])
+		if kind == DensePlain {
+			n += topics[k].Prior
+		} else {
+			n = n*d.Counted + d.Extras[k].Prior[lane]
+		}
+		if kind >= DenseShared {
+			sum = 0
+		}
+		sum += float32(n * w)
+		columns[k].Sum[lane] = sum
+	}
+	return sum
 }

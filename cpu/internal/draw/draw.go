@@ -11,21 +11,60 @@ package draw
 
 //go:generate go run ../../gen/tokens -out draw_amd64.s
 
+// DenseKind names a version of the dense loop.
+type DenseKind int
+
+// Each kind after the first has what DenseVaried has.
+const (
+	// DensePlain reads α and the own weights from the table's Topics.
+	DensePlain DenseKind = iota
+	// DenseVaried reads them from each lane's Extras and Steps, and heeds Counted.
+	DenseVaried
+	// DenseShared adds response terms with the same weights in every lane.
+	DenseShared
+	// DenseListed adds response terms with weights for each lane.
+	DenseListed
+	DenseKinds
+)
+
+// SparseKind names a version of the sparse loop.
+type SparseKind int
+
+// Each kind after the first has what SparseShaped has.
+const (
+	SparsePlain SparseKind = iota
+	// SparseShaped heeds the table's Shapes.
+	SparseShaped
+	// SparseUncounted leaves the document's counts and weights as they are.
+	SparseUncounted
+	// SparseBursty adds the other tokens of the word's run.
+	SparseBursty
+	SparseKinds
+)
+
+type (
+	denseLoop  = func(t *DenseTable, lanes *DenseDocs, steps []Step)
+	sparseLoop = func(t *SparseTable, docs []*Doc, sums []float32) uint64
+)
+
 // Loops are one instruction set's versions.
 type Loops struct {
 	// Dense redraws the topics of all but the last of steps, which is there to
 	// be prefetched.
-	Dense func(t *DenseTable, lanes *DenseDocs, steps []Step)
+	Dense [DenseKinds]denseLoop
 	// Sparse draws a token of each of up to InStep unfinished documents in turn,
 	// and repeats until one needs its caller. Bit i of the result says that
 	// docs[i] is finished. Bit InStep+i says that its token fell in the floor:
 	// the token has been removed, and the caller must draw it and call Add. sums
-	// is scratch space, as long as the longest row.
-	Sparse func(t *SparseTable, docs []*Doc, sums []float32) uint64
+	// is scratch space, as long as the longest row and MaxRun more.
+	Sparse [SparseKinds]sparseLoop
 }
 
 // Portable runs on any processor.
-var Portable = Loops{Dense: dense, Sparse: sparse}
+var Portable = Loops{
+	Dense:  [...]denseLoop{DensePlain.loop, DenseVaried.loop, DenseShared.loop, DenseListed.loop},
+	Sparse: [...]sparseLoop{SparsePlain.loop, SparseShaped.loop, SparseUncounted.loop, SparseBursty.loop},
+}
 
 // ToUnit scales 24 random bits to [0, 1).
 const ToUnit = 1.0 / (1 << 24)

@@ -3,8 +3,10 @@ package draw
 // The assembly loops. The sparse one is bound by its scalar loads, which beat
 // gather instructions, so wider vectors gain it nothing.
 var (
-	AVX2   = Loops{Dense: denseAVX2, Sparse: sparseAVX2}
-	AVX512 = Loops{Dense: denseAVX512, Sparse: sparseAVX2}
+	AVX2   = Loops{Dense: [...]denseLoop{denseAVX2, DenseVaried.loop, DenseShared.loop, DenseListed.loop}, Sparse: sparseLoops}
+	AVX512 = Loops{Dense: [...]denseLoop{denseAVX512, DenseVaried.loop, DenseShared.loop, DenseListed.loop}, Sparse: sparseLoops}
+
+	sparseLoops = [...]sparseLoop{sparseAVX2, SparseShaped.loop, SparseUncounted.loop, SparseBursty.loop}
 )
 
 //go:noescape

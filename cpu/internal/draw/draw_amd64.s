@@ -44,22 +44,6 @@ step:
 	MOVQ    BX, R8
 
 prefetch:
-	MOVQ       192(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       200(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       208(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       216(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       224(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       232(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       240(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       248(DX), R10
-	PREFETCHT0 (R8)(R10*4)
 	MOVQ       256(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       264(DX), R10
@@ -75,6 +59,22 @@ prefetch:
 	MOVQ       304(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	ADDQ       $0x40, R8
 	CMPQ       R8, R9
@@ -377,7 +377,7 @@ search8:
 	VORPS   Y0, Y1, Y1
 	VMOVUPS Y1, 160(DX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ    $0x000000c0, DX
+	ADDQ    $0x00000100, DX
 
 next:
 	DECQ DI
@@ -413,22 +413,6 @@ step:
 	MOVQ    BX, R8
 
 prefetch:
-	MOVQ       192(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       200(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       208(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       216(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       224(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       232(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       240(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       248(DX), R10
-	PREFETCHT0 (R8)(R10*4)
 	MOVQ       256(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       264(DX), R10
@@ -444,6 +428,22 @@ prefetch:
 	MOVQ       304(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	ADDQ       $0x40, R8
 	CMPQ       R8, R9
@@ -605,7 +605,7 @@ search0:
 	VORPS   Z1, Z2, Z2
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z2, (CX)
-	ADDQ    $0x000000c0, DX
+	ADDQ    $0x00000100, DX
 
 next:
 	DECQ DI
@@ -639,33 +639,33 @@ turn:
 	CMPQ       R9, 8(BX)
 	CMOVQEQ    SI, R9
 	MOVL       (DI)(R9*4), R9
-	MOVQ       72(AX), SI
+	MOVQ       48(AX), SI
 	MOVWLZX    (SI)(R8*8), DI
 	MOVQ       (SI)(R8*8), R8
 	SHRQ       $0x10, R8
-	ADDQ       96(AX), R8
+	ADDQ       72(AX), R8
 	MOVQ       (SI)(R9*8), R9
 	SHRQ       $0x10, R9
-	ADDQ       96(AX), R9
+	ADDQ       72(AX), R9
 	PREFETCHT0 (R9)
 	PREFETCHT0 64(R9)
 	PREFETCHT0 128(R9)
 	PREFETCHT0 192(R9)
 
 	// Remove the token.
-	MOVQ         88(BX), SI
-	VMOVSD       112(BX), X2
-	MOVQ         64(BX), R9
+	MOVQ         112(BX), SI
+	VMOVSD       136(BX), X2
+	MOVQ         88(BX), R9
 	VMOVSS       (R9)(R10*4), X3
 	VSUBSS       one<>+0(SB), X3, X3
 	VMOVSS       X3, (R9)(R10*4)
-	MOVQ         (AX), R9
+	MOVQ         64(BX), R9
 	VADDSS       (R9)(R10*4), X3, X3
 	VMOVSS       X3, (SI)(R10*4)
-	MOVQ         48(AX), R9
-	VSUBSD       (R9)(R10*8), X2, X2
-	VMOVSD       X2, 112(BX)
 	MOVQ         24(AX), R9
+	VSUBSD       (R9)(R10*8), X2, X2
+	VMOVSD       X2, 136(BX)
+	MOVQ         (AX), R9
 	VBROADCASTSS (R9)(R10*4), Y3
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Y4
@@ -761,18 +761,18 @@ earlier:
 	IMUL3Q  $0x00000030, R9, R9
 	ADDQ    R8, R9
 	MOVWLZX -48(R9)(DI*2), R9
-	CMPQ    R9, 56(AX)
+	CMPQ    R9, 32(AX)
 	JEQ     floor
-	MOVQ    64(BX), DI
+	MOVQ    88(BX), DI
 	VMOVSS  (DI)(R9*4), X3
 	VADDSS  one<>+0(SB), X3, X3
 	VMOVSS  X3, (DI)(R9*4)
-	MOVQ    (AX), DI
+	MOVQ    64(BX), DI
 	VADDSS  (DI)(R9*4), X3, X3
 	VMOVSS  X3, (SI)(R9*4)
-	MOVQ    48(AX), SI
+	MOVQ    24(AX), SI
 	VADDSD  (SI)(R9*8), X2, X2
-	VMOVSD  X2, 112(BX)
+	VMOVSD  X2, 136(BX)
 	MOVQ    48(BX), SI
 	MOVQ    24(BX), DI
 	MOVW    R9, (DI)(SI*2)
