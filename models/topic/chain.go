@@ -24,12 +24,16 @@ const (
 // builds its own Step from Sweep, Draw and Measure.
 type Chain struct {
 	Settings
+	// Corpus has each document's words sorted where the run is bursty.
 	Corpus *data.Corpus
 	Run    kernels.TokenRun
 	WarmUp WarmUp
 	// Fitted holds the current priors, and the sum of the sampled counts.
 	Fitted kernels.InferenceSpec
+	// Burst is the current kernels.Terms.Burst. It is replaced, never changed.
+	Burst []float32
 
+	seed    uint64
 	lengths kernels.Histogram
 }
 
@@ -56,11 +60,17 @@ func OpenChain(backend kernels.Backend, corpus *data.Corpus, s Settings, o *trai
 	if err := CheckRoom(s.Topics, corpus.Vocabulary); err != nil {
 		return nil, err
 	}
+	if s.Bursty {
+		var err error
+		if corpus, err = sortDocs(corpus); err != nil {
+			return nil, err
+		}
+	}
 	run, err := backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: s.Topics, Seed: o.Seed, Bursty: s.Bursty})
 	if err != nil {
 		return nil, err
 	}
-	c := &Chain{Settings: s, Corpus: corpus, Run: run, lengths: Lengths(corpus)}
+	c := &Chain{Settings: s, Corpus: corpus, Run: run, seed: o.Seed, lengths: Lengths(corpus)}
 	if !s.NoWarmUp {
 		c.WarmUp = NewWarmUp(corpus, s.Topics, o.Iterations)
 	}
@@ -82,6 +92,9 @@ func (c *Chain) Train(ctx context.Context, model string, cfg models.Config, set 
 // Start sets the priors to their given values.
 func (c *Chain) Start(int) error {
 	c.Fitted.Priors = kernels.Priors{Doc: slices.Repeat([]float32{c.Alpha}, c.Topics), Word: c.Beta}
+	if c.Bursty {
+		c.Burst = slices.Repeat([]float32{c.BurstPrior}, c.Topics)
+	}
 	return nil
 }
 
@@ -95,7 +108,7 @@ func (c *Chain) Step(at train.Position) (train.Outcome, error) {
 
 // Sweep returns the settings of a plain sweep, for a model to add its terms to.
 func (c *Chain) Sweep(at train.Position) kernels.Sweep {
-	return kernels.Sweep{Iteration: at.Iteration, Priors: c.WarmUp.At(at.Iteration, c.Fitted.Priors), Table: tables[c.Method]}
+	return kernels.Sweep{Iteration: at.Iteration, Priors: c.WarmUp.At(at.Iteration, c.Fitted.Priors), Table: tables[c.Method], Terms: kernels.Terms{Burst: c.Burst}}
 }
 
 // Draw runs an iteration's last or only sweep, and adds its counts to the
@@ -134,16 +147,27 @@ func Measured(at train.Position) bool {
 	return at.Iteration%measureEvery == 0 || at.Iteration == at.Last
 }
 
-// Learning reports whether priors are learned after a measured sweep. The first
-// sweeps' counts say more of the random start than of the data.
-func (c *Chain) Learning(at train.Position) bool {
-	return !c.FixedPriors && at.Iteration > max(c.WarmUp.Sweeps, measureEvery)
+// Settled reports whether a sweep is past the first ones, whose counts say more
+// of the random start than of the data.
+func (c *Chain) Settled(at train.Position) bool {
+	return at.Iteration > max(c.WarmUp.Sweeps, measureEvery)
 }
+
+// Learning reports whether priors are learned after a measured sweep.
+func (c *Chain) Learning(at train.Position) bool { return !c.FixedPriors && c.Settled(at) }
 
 // Evidence summarises the current assignments.
 func (c *Chain) Evidence() (Evidence, error) {
 	histograms, err := c.Run.Histograms()
-	return Evidence{TokenHistograms: histograms, Lengths: c.lengths, Words: c.Corpus.Vocabulary}, err
+	e := Evidence{TokenHistograms: histograms, Lengths: c.lengths, Words: c.Corpus.Vocabulary}
+	if err != nil || !c.Bursty {
+		return e, err
+	}
+	counts, err := c.Run.Counts()
+	if err == nil {
+		e.Originals = counts.Totals()
+	}
+	return e, err
 }
 
 // Outcome reports a joint log-likelihood.
@@ -159,8 +183,9 @@ func (c *Chain) Measure(at train.Position) (train.Outcome, error) {
 	}
 	if c.Learning(at) {
 		c.Fitted.Priors = evidence.Learn(c.Fitted.Priors)
+		c.LearnBurst(at, evidence, BurstHyperprior)
 	}
-	return c.Outcome(at, evidence.LogLikelihood(c.Fitted.Priors)), nil
+	return c.Outcome(at, evidence.LogLikelihood(c.Fitted.Priors)+evidence.BurstLogLikelihood(c.Burst)), nil
 }
 
 // Keep does nothing: there is one restart, and it ends in the state to keep.
@@ -176,6 +201,7 @@ func (c *Chain) Save(f *modelfile.File) error {
 	}
 	modelfile.Put(f, assignmentsMember, z)
 	Encode(f, c.Fitted)
+	encodeBurst(f, c.Burst)
 	return nil
 }
 
@@ -188,6 +214,9 @@ func (c *Chain) Restore(f *modelfile.File) error {
 	if c.Fitted, err = Decode(f, c.Topics, c.Corpus.Vocabulary); err != nil {
 		return err
 	}
+	if c.Burst, err = decodeBurst(f, c.Topics); err != nil {
+		return err
+	}
 	return c.Run.Assign(z)
 }
 
@@ -197,9 +226,13 @@ func (c *Chain) Model(set *data.Set, result *train.Result) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	topics := &Topics{InferenceSpec: c.Fitted}
+	return c.ModelOf(set, result, &Topics{InferenceSpec: c.Fitted, Burst: c.Burst}, z), nil
+}
+
+// ModelOf is Model for topics and assignments z that derive from the chain's own.
+func (c *Chain) ModelOf(set *data.Set, result *train.Result, topics *Topics, z []uint16) *Model {
 	components := topics.Probabilities()
-	return &Model{Fitted: models.NewFitted(result, components, Summarize(set, c.Corpus, z, components)), Topics: topics}, nil
+	return &Model{Fitted: models.NewFitted(result, components, Summarize(set, c.Corpus, z, components)), Topics: topics}
 }
 
 // PriorFacts gives the start and end values of α, and then of β.

@@ -97,41 +97,65 @@ func (t Applied) ask(backend kernels.Backend, inference kernels.Inference, first
 // sweeps, or DefaultSweeps for 0. tokenTopics, unless nil, receives each
 // token's topic. A document's result depends on its words and its prior alone.
 func (t Applied) Infer(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int, tokenTopics []uint16) (*data.Dense, error) {
-	if sweeps < 0 {
-		return nil, fmt.Errorf("the number of inference sweeps must be positive, not %d", sweeps)
+	burn, samples, err := splitSweeps(sweeps)
+	if err != nil {
+		return nil, err
 	}
-	sweeps = cmp.Or(sweeps, DefaultSweeps)
 	inference, err := t.on(backend)
 	if err != nil {
 		return nil, err
 	}
-	base, usual := random.New(0, "inference"), t.usualTopics()
+	given := corpus
+	if t.Burst != nil {
+		if corpus, err = sortDocs(given); err != nil {
+			return nil, err
+		}
+	}
 	mixtures := data.NewDense(corpus.Docs(), t.Counts.Topics)
 	for lo, hi := 0, 0; lo < corpus.Docs(); lo = hi {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		hi = t.batchEnd(corpus, lo)
-		q := kernels.Query{
-			Corpus: corpus.Slice(lo, hi), Keys: make([]random.Key, hi-lo),
-			Burn: sweeps / 5, Samples: sweeps - sweeps/5, Mixtures: mixtures.Slice(lo, hi).Values,
-		}
-		for d := range q.Keys {
-			q.Keys[d] = base.Of(q.Corpus.Doc(d))
-		}
+		var topics []uint16
 		if tokenTopics != nil {
-			q.Topics = tokenTopics[corpus.Offsets[lo]:corpus.Offsets[hi]]
-		} else {
-			q.Topics = make([]uint16, len(q.Corpus.Words))
+			topics = tokenTopics[corpus.Offsets[lo]:corpus.Offsets[hi]]
 		}
-		for i, w := range q.Corpus.Words {
-			q.Topics[i] = usual[w]
-		}
+		q := t.newQuery(corpus.Slice(lo, hi), topics)
+		q.Burn, q.Samples, q.Mixtures = burn, samples, mixtures.Slice(lo, hi).Values
 		if err := t.ask(backend, inference, lo, q); err != nil {
 			return nil, err
 		}
 	}
+	if tokenTopics != nil && corpus != given {
+		unsortTopics(given, corpus, tokenTopics)
+	}
 	return mixtures, nil
+}
+
+// splitSweeps returns how many of the sweeps are discarded and how many averaged.
+func splitSweeps(sweeps int) (burn, samples int, err error) {
+	if sweeps < 0 {
+		return 0, 0, fmt.Errorf("the number of inference sweeps must be positive, not %d", sweeps)
+	}
+	sweeps = cmp.Or(sweeps, DefaultSweeps)
+	return sweeps / 5, sweeps - sweeps/5, nil
+}
+
+// newQuery returns the keys and first topics of some documents. topics, unless nil, holds the latter.
+func (t *Topics) newQuery(docs *data.Corpus, topics []uint16) kernels.Query {
+	if topics == nil {
+		topics = make([]uint16, len(docs.Words))
+	}
+	q := kernels.Query{Corpus: docs, Keys: make([]random.Key, docs.Docs()), Terms: kernels.Terms{Burst: t.Burst}, Topics: topics}
+	base, usual := random.New(0, "inference"), t.usualTopics()
+	for d := range q.Keys {
+		q.Keys[d] = base.Of(docs.Doc(d))
+	}
+	for i, w := range docs.Words {
+		topics[i] = usual[w]
+	}
+	return q
 }
 
 // Predict gives each document's mixture, its leading topic and its number of
@@ -161,6 +185,9 @@ func (t Applied) Predict(ctx context.Context, backend kernels.Backend, corpus *d
 func (t Applied) Perplexity(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int) (float64, error) {
 	done := 0
 	return eval.Perplexity(corpus, t.batchDocs(), func(observed *data.Corpus) (func(int, uint32) float64, error) {
+		if t.Burst != nil {
+			return t.completeBursts(ctx, backend, observed, sweeps)
+		}
 		batch := t
 		if t.docPrior != nil {
 			batch.docPrior = func(first int, out *data.Dense) { t.docPrior(done+first, out) }

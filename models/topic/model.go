@@ -60,7 +60,13 @@ func (m *Model) GibbsTopics() *Topics { return m.Topics }
 func (m *Model) Release() error { return m.Topics.Release() }
 
 // Encode stores the counts and the priors.
-func (m *Model) Encode(f *modelfile.File) { Encode(f, m.Topics.InferenceSpec) }
+func (m *Model) Encode(f *modelfile.File) {
+	Encode(f, m.Topics.InferenceSpec)
+	encodeBurst(f, m.Topics.Burst)
+}
+
+// Tables lists the burstiness of a model that has any.
+func (m *Model) Tables() []models.Table { return burstTable(m.Topics.Burst) }
 
 // DecodeModel is the inverse of Model.Encode.
 func DecodeModel(fitted *models.Fitted, f *modelfile.File) (*Model, error) {
@@ -71,5 +77,9 @@ func DecodeModel(fitted *models.Fitted, f *modelfile.File) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{Fitted: fitted, Topics: &Topics{InferenceSpec: spec}}, nil
+	burst, err := decodeBurst(f, fitted.Size())
+	if err != nil {
+		return nil, err
+	}
+	return &Model{Fitted: fitted, Topics: &Topics{InferenceSpec: spec, Burst: burst}}, nil
 }

@@ -20,6 +20,8 @@ type Evidence struct {
 	Lengths kernels.Histogram
 	// Words is the size of the vocabulary.
 	Words int
+	// Originals counts each topic's tokens that are not repeats. It is nil unless the run is bursty.
+	Originals []int64
 }
 
 // Lengths tallies a corpus's documents by length.
@@ -38,8 +40,18 @@ func Lengths(corpus *data.Corpus) kernels.Histogram {
 
 // LogLikelihood returns ln p(words, assignments | priors).
 func (e Evidence) LogLikelihood(p kernels.Priors) float64 {
-	beta := float64(p.Word)
-	sum := rise(lgamma, e.WordTopic, beta) - rise(lgamma, e.topicSizes(), float64(e.Words)*beta)
+	return e.addDocs(e.WordLogLikelihood(float64(p.Word)), p)
+}
+
+// WordLogLikelihood returns ln p(words | assignments) under a symmetric β.
+func (e Evidence) WordLogLikelihood(beta float64) float64 {
+	return rise(lgamma, e.WordTopic, beta) - rise(lgamma, e.topicSizes(), float64(e.Words)*beta)
+}
+
+// DocLogLikelihood returns ln p(assignments | α).
+func (e Evidence) DocLogLikelihood(p kernels.Priors) float64 { return e.addDocs(0, p) }
+
+func (e Evidence) addDocs(sum float64, p kernels.Priors) float64 {
 	for k, h := range e.DocTopic {
 		sum += rise(lgamma, h, float64(p.Doc[k]))
 	}
@@ -78,6 +90,9 @@ func (e Evidence) topicSizes() kernels.Histogram {
 	sizes := make(kernels.Histogram, len(e.DocTopic))
 	for k, h := range e.DocTopic {
 		sizes[k] = kernels.Bin{Value: h.Sum(), Times: 1}
+		if e.Originals != nil {
+			sizes[k].Value = e.Originals[k]
+		}
 	}
 	return sizes
 }

@@ -43,7 +43,7 @@ func generate(t *testing.T, priors kernels.Priors, docs, length, words int) (Evi
 		t.Fatal(err)
 	}
 	histograms, _ := run.Histograms()
-	return Evidence{histograms, Lengths(corpus), words}, corpus, z
+	return Evidence{TokenHistograms: histograms, Lengths: Lengths(corpus), Words: words}, corpus, z
 }
 
 func TestLogLikelihoodIsTheProductOfPredictives(t *testing.T) {

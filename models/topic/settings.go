@@ -26,8 +26,7 @@ type Settings struct {
 	// Alpha is per topic, not the sum.
 	Alpha, Beta           float32
 	FixedPriors, NoWarmUp bool
-	// Bursty is as in kernels.TokenSpec.
-	Bursty bool
+	Burstiness
 }
 
 // Resolve checks a Config's size and priors, and fills in their defaults: 20

@@ -18,6 +18,8 @@ import (
 // concurrent use, and their fields must not change.
 type Topics struct {
 	kernels.InferenceSpec
+	// Burst is as in kernels.Terms. The counts of bursty topics leave out repeats.
+	Burst []float32
 
 	usualOnce sync.Once
 	usual     []uint16
