@@ -41,12 +41,16 @@ func Formats() []Format { return []Format{CSV, NPY, MALLET, PyLDAvis} }
 // Check says whether the format suits a model.
 func (f Format) Check(model models.Model) error {
 	m := model.Common()
-	_, sampled := model.(topic.Sampled)
+	gibbs, sampled := model.(topic.Sampled)
 	switch {
 	case !slices.Contains(Formats(), f):
 		return fmt.Errorf("there is no format %q; the formats are %v", f, Formats())
 	case f == MALLET && !sampled:
 		return fmt.Errorf("the format %s needs a topic model that samples tokens, such as lda, and this is %s: use csv or npy", f, m.Model)
+	case f == MALLET && gibbs.GibbsTopics().Burst != nil:
+		return fmt.Errorf("the format %s counts every token in its topic, and a bursty model leaves out repeats, so MALLET would get other topics: use csv or npy", f)
+	case f == MALLET && gibbs.GibbsTopics().Priors.Shape != nil:
+		return fmt.Errorf("the format %s has one prior for all words, and this %s has one for each, so MALLET would get other topics: use csv or npy", f, m.Model)
 	case f == PyLDAvis && (!m.Summary.Words || m.Summary.Signed() || slices.Min(m.Components.Values) < 0):
 		return fmt.Errorf("the format %s needs components that are distributions over words, and those of this %s are not: use csv or npy", f, m.Model)
 	case f == PyLDAvis && m.Size() < 2:

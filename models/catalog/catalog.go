@@ -8,6 +8,7 @@ import (
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/dpmm"
 	"github.com/gpufit/gpufit/models/gmm"
+	"github.com/gpufit/gpufit/models/hdp"
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/multinomial"
@@ -22,6 +23,8 @@ import (
 func All() []models.Spec {
 	return []models.Spec{
 		lda.Spec,
+		hdp.Spec,
+		hdp.NPSpec,
 		plsi.Spec,
 		kmeans.Spec,
 		gmm.Spec,

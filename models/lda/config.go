@@ -12,6 +12,9 @@
 // asymmetric α and a symmetric β are moved towards their maximum likelihood
 // every ten sweeps. The fitted topics average the counts of up to ten sweeps
 // from the last quarter of the run.
+//
+// A bursty fit (see topic.Burstiness) draws each topic's concentration from its
+// posterior at the same sweeps.
 package lda
 
 import (
@@ -58,11 +61,12 @@ type Config struct {
 	Beta        float32 `json:"beta" flag:"beta" help:"word prior, per word (default 0.01)"`
 	FixedPriors bool    `json:"fixed_priors" flag:"fixed-priors" help:"keep alpha and beta as given instead of learning them"`
 	NoWarmUp    bool    `json:"no_warm_up" flag:"no-warm-up" help:"sample under alpha and beta from the first sweep, without easing into them"`
+	topic.Burstiness
 }
 
 // Resolve checks the settings and fills in the defaults.
 func (c *Config) Resolve() error {
-	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Method.Resolve(), c.Options.Resolve(1000, 0))
+	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Method.Resolve(), c.Burstiness.Resolve(), c.Options.Resolve(1000, 0))
 }
 
 // Fit calls the package's Fit.

@@ -19,7 +19,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 		return nil, err
 	}
 	chain, err := topic.OpenChain(backend, corpus, topic.Settings{
-		Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors, NoWarmUp: cfg.NoWarmUp,
+		Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors, NoWarmUp: cfg.NoWarmUp, Burstiness: cfg.Burstiness,
 	}, &cfg.Options)
 	if err != nil {
 		return nil, err
@@ -33,6 +33,6 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err != nil {
 		return nil, err
 	}
-	model.Summary.Facts = chain.PriorFacts()
+	model.Summary.Facts = append(chain.PriorFacts(), chain.BurstFacts(chain.Burst)...)
 	return model, nil
 }

@@ -1,0 +1,151 @@
+package hdp
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// pair is two topics that might be one. The first is the larger.
+type pair [2]int
+
+// mergeWhenDue searches for merges at every update while it finds some, and ever more seldom after.
+func (s *sampler) mergeWhenDue() (merged bool, err error) {
+	if s.MergeIn--; s.MergeIn > 0 {
+		return false, nil
+	}
+	if merged, err = s.merge(); merged {
+		s.MergeGap = 1
+	} else {
+		s.MergeGap = 2 * max(s.MergeGap, 1)
+	}
+	s.MergeIn = s.MergeGap
+	return merged, err
+}
+
+// merge joins the pairs of similar topics that are likelier as one.
+func (s *sampler) merge() (merged bool, err error) {
+	counts, err := s.Run.Counts()
+	if err != nil {
+		return false, err
+	}
+	z, err := s.Run.Assignments()
+	if err != nil {
+		return false, err
+	}
+	v := view{corpus: s.Corpus, z: z, counts: counts, totals: counts.Totals(), priors: s.Fitted.Priors}
+	pairs, into, alpha := v.similarPairs(), make([]uint16, s.Topics), slices.Clone(v.priors.Doc)
+	for k := range into {
+		into[k] = uint16(k)
+	}
+	for i, gain := range v.gains(pairs) {
+		if keep, gone := pairs[i][0], pairs[i][1]; gain > 0 {
+			into[gone], merged = uint16(keep), true
+			alpha[keep], alpha[gone] = min(alpha[keep]+alpha[gone], kernels.MaxPrior), kernels.MinPrior
+		}
+	}
+	if !merged {
+		return false, nil
+	}
+	next := make([]uint16, len(z))
+	for i, k := range z {
+		next[i] = into[k&^kernels.Repeat] | k&kernels.Repeat
+	}
+	s.Fitted.Priors.Doc = alpha
+	return true, s.Run.Assign(next)
+}
+
+// view is a state of the chain. Its methods leave out the repeats of a bursty run.
+type view struct {
+	corpus *data.Corpus
+	z      []uint16
+	counts *kernels.TopicCounts
+	totals []int64
+	priors kernels.Priors
+}
+
+func (v view) topicsOf(d int) []uint16 { return v.z[v.corpus.Offsets[d]:v.corpus.Offsets[d+1]] }
+
+// gains estimates, for disjoint pairs, the log of how much likelier the words are
+// with the pair as one topic. For any division z of the pair's tokens that is
+//
+//	ln p(words | one topic) − ln p(words, z | two) + ln p(z | words, two)
+//
+// The last term is taken as the product of each token's conditional, as in the
+// acceptance ratio of a split-merge move (Jain and Neal 2004).
+func (v view) gains(pairs []pair) []float64 {
+	index := slices.Repeat([]int{-1}, v.counts.Topics)
+	for i, p := range pairs {
+		index[p[0]], index[p[1]] = i, i
+	}
+	t := trial{view: v, pairs: pairs, index: index, sums: v.priors.WordSums(0, v.counts.Words())}
+	gains, docs := sumInBlocks(v.counts.Words(), len(pairs), t.addWords), sumInBlocks(v.corpus.Docs(), len(pairs), t.addDocs)
+	for i, p := range pairs {
+		a, b := v.totals[p[0]], v.totals[p[1]]
+		gains[i] += docs[i] + logRise(t.sums[p[0]], a) + logRise(t.sums[p[1]], b) - logRise(t.sums[p[0]], a+b)
+	}
+	return gains
+}
+
+// trial weighs some pairs.
+type trial struct {
+	view
+	pairs []pair
+	// index gives each topic's pair, or −1, and sums the total of its word priors.
+	index []int
+	sums  []float64
+}
+
+func (t trial) count(w, k int) int64 {
+	topics, counts := t.counts.Row(w)
+	if i, ok := slices.BinarySearch(topics, uint16(k)); ok {
+		return counts[i]
+	}
+	return 0
+}
+
+// addWords adds what moving the smaller topic's counts changes in the Dirichlet-multinomials' numerators.
+func (t trial) addWords(lo, hi int, gains []float64) {
+	for w := lo; w < hi; w++ {
+		topics, counts := t.counts.Row(w)
+		for j, k := range topics {
+			if i := t.index[k]; i >= 0 && t.pairs[i][1] == int(k) {
+				keep := t.pairs[i][0]
+				gains[i] += logRise(float64(t.priors.Cell(w, keep))+float64(t.count(w, keep)), counts[j]) - logRise(float64(t.priors.Cell(w, int(k))), counts[j])
+			}
+		}
+	}
+}
+
+// addDocs takes away the prior of each document's division, and adds its tokens' conditionals.
+func (t trial) addDocs(lo, hi int, gains []float64) {
+	n := make([]int64, t.counts.Topics)
+	for d := lo; d < hi; d++ {
+		z := t.topicsOf(d)
+		z = slices.DeleteFunc(slices.Clone(z), func(k uint16) bool { return k&kernels.Repeat != 0 || t.index[k] < 0 })
+		for _, k := range z {
+			n[k]++
+		}
+		weight := func(w, k int, own int64) float64 {
+			return (float64(t.priors.Doc[k]) + float64(n[k]-own)) * (float64(t.priors.Cell(w, k)) + float64(t.count(w, k)-own)) / (t.sums[k] + float64(t.totals[k]-own))
+		}
+		for j, k := range t.topicsOf(d) {
+			if k&kernels.Repeat == 0 && t.index[k] >= 0 {
+				w, i := int(t.corpus.Doc(d)[j]), t.index[k]
+				gains[i] -= math.Log(1 + weight(w, t.pairs[i][0]+t.pairs[i][1]-int(k), 0)/weight(w, int(k), 1))
+			}
+		}
+		for _, k := range z {
+			if n[k] == 0 {
+				continue
+			}
+			i := t.index[k]
+			a, b := t.pairs[i][0], t.pairs[i][1]
+			alphaA, alphaB := float64(t.priors.Doc[a]), float64(t.priors.Doc[b])
+			gains[i] += logRise(alphaA+alphaB, n[a]+n[b]) - logRise(alphaA, n[a]) - logRise(alphaB, n[b])
+			n[a], n[b] = 0, 0
+		}
+	}
+}
