@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -21,21 +22,26 @@ func BenchmarkSweep(b *testing.B) {
 	}
 }
 
-func benchmarkSweep(b *testing.B, file string, topics int) {
-	check := func(err error) {
-		if err != nil {
-			b.Fatal(err)
-		}
+func must(b *testing.B, err error) {
+	if err != nil {
+		b.Fatal(err)
 	}
+}
+
+func burnIn(b *testing.B, file string, topics int) (*tokenRun, kernels.Sweep) {
 	set, err := read.Load(b.Context(), []string{realdata.Path(b, file)}, read.Options{Want: read.WantTokens})
-	check(err)
-	opened, err := New(1).OpenTokens(kernels.TokenSpec{Corpus: set.Corpus, Topics: topics})
-	check(err)
-	run := opened.(*tokenRun)
+	must(b, err)
+	run, err := New(1).OpenTokens(kernels.TokenSpec{Corpus: set.Corpus, Topics: topics})
+	must(b, err)
 	s := kernels.Sweep{Priors: kernels.Priors{Doc: slices.Repeat([]float32{min(0.1, 100/float32(topics))}, topics), Word: 0.01}}
 	for ; s.Iteration < 50; s.Iteration++ {
-		check(run.Sweep(s))
+		must(b, run.Sweep(s))
 	}
+	return run.(*tokenRun), s
+}
+
+func benchmarkSweep(b *testing.B, file string, topics int) {
+	run, s := burnIn(b, file, topics)
 	burnt := slices.Clone(run.z)
 	for _, isa := range ISAs() {
 		for _, form := range []tableForm{denseForm, sparseForm} {
@@ -43,17 +49,41 @@ func benchmarkSweep(b *testing.B, file string, topics int) {
 				continue
 			}
 			b.Run(fmt.Sprint(isa, "/", formNames[form]), func(b *testing.B) {
-				check(run.Assign(burnt))
-				run.tables = newTokenTables(&Backend{threads: 1, isa: isa, form: form}, set.Cols(), topics)
-				fastest := time.Hour
-				for b.Loop() {
-					s.Iteration++
-					start := time.Now()
-					check(run.Sweep(s))
-					fastest = min(fastest, time.Since(start))
-				}
-				b.ReportMetric(float64(fastest)/float64(len(run.z)), "best-ns/token")
+				must(b, run.Assign(burnt))
+				run.tables = newTokenTables(&Backend{threads: 1, isa: isa, form: form}, run.spec.Corpus.Vocabulary, topics)
+				timeSweeps(b, run, s)
 			})
 		}
+	}
+}
+
+func timeSweeps(b *testing.B, run *tokenRun, s kernels.Sweep) {
+	fastest := time.Hour
+	for b.Loop() {
+		s.Iteration++
+		start := time.Now()
+		must(b, run.Sweep(s))
+		fastest = min(fastest, time.Since(start))
+	}
+	b.ReportMetric(float64(fastest)/float64(len(run.z)), "best-ns/token")
+}
+
+// BenchmarkTerms times a sweep with each kind of term, from LDA's burnt-in topics.
+func BenchmarkTerms(b *testing.B) {
+	for _, topics := range []int{20, 50, 100, 200} {
+		b.Run(fmt.Sprintf("K=%d", topics), func(b *testing.B) {
+			burnt, plain := burnIn(b, "20ng/docword.train.txt.gz", topics)
+			for _, c := range termCases {
+				b.Run(c.name, func(b *testing.B) {
+					s, spec := plain, burnt.spec
+					c.add(termMaker{rand.New(rand.NewPCG(1, 2)), spec.Corpus, topics}, &s)
+					spec.Bursty = s.Burst != nil
+					run, err := New(1).OpenTokens(spec)
+					must(b, err)
+					must(b, run.Assign(burnt.z))
+					timeSweeps(b, run.(*tokenRun), s)
+				})
+			}
+		})
 	}
 }

@@ -80,7 +80,8 @@ type denseSweeper struct {
 	docs  []groupDoc
 	// priorsOf is the table whose α is in every lane of Extras, if any.
 	priorsOf *meanWeights
-	listed   []float32 // the space of ByTopic
+	// byTopic and spread are the space of listed weights.
+	byTopic, spread []float32
 	// slopes and products are scratch space for one document's terms.
 	slopes   []float32
 	products []float64

@@ -10,16 +10,16 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// weightsByTopic lays shared weights out as draw.Responses.ByTopic.
-func weightsByTopic(weights *data.Dense) []float32 {
-	stride := roundUp(weights.Rows, draw.DensePad)
-	byTopic := make([]float32, (roundUp(weights.Cols, draw.DensePad)+1)*stride)
+// layOutWeights returns shared weights in the two orders of draw.Responses.
+func layOutWeights(weights *data.Dense) (byTopic, spread []float32) {
+	stride, topics := roundUp(weights.Rows, draw.DensePad), roundUp(weights.Cols, draw.DensePad)
+	byTopic, spread = make([]float32, (topics+1)*stride), make([]float32, topics*weights.Rows)
 	for j := range weights.Rows {
 		for k, u := range weights.Row(j) {
-			byTopic[(k+1)*stride+j] = u
+			byTopic[(k+1)*stride+j], spread[draw.SpreadAt(weights.Rows, j, k)] = u, u
 		}
 	}
-	return byTopic
+	return byTopic, spread
 }
 
 // checkListedRoom refuses a document whose listed terms the workers cannot lay out by lane.
@@ -61,29 +61,28 @@ func (s *denseSweeper) enterResponses(terms *docTerms) {
 	}
 	stride := roundUp(most, draw.DensePad)
 	s.Terms, s.Stride = zeros(s.Terms, stride)[:most], int64(stride)
-	s.kind, s.ByTopic, s.First = draw.DenseShared, terms.shared, [draw.Lanes]int32{}
+	s.kind, s.ByTopic, s.Spread, s.First = draw.DenseShared, terms.byTopic, terms.spread, [draw.Lanes]int32{}
 	if r.Offsets != nil {
-		s.spread(r)
+		s.enterListed(r)
 	}
 	for lane, doc := range s.docs {
 		s.enterTerms(r, lane, doc)
 	}
 }
 
-// spread gives each lane the weights of its own terms.
-func (s *denseSweeper) spread(r *kernels.Responses) {
+// enterListed gives each lane the weights of its own terms.
+func (s *denseSweeper) enterListed(r *kernels.Responses) {
 	stride, terms := int(s.Stride), len(s.Terms)
 	each := (len(s.Columns) + 1) * stride
-	s.listed, s.Spread = zeros(s.listed, len(s.docs)*each), zeros(s.Spread, terms*len(s.Columns))
-	s.kind, s.ByTopic = draw.DenseListed, s.listed
+	s.byTopic, s.spread = zeros(s.byTopic, len(s.docs)*each), zeros(s.spread, terms*len(s.Columns)*draw.Lanes)
+	s.kind, s.ByTopic, s.Spread = draw.DenseListed, s.byTopic, s.spread
 	for lane, doc := range s.docs {
 		s.First[lane] = int32(lane * each)
 		lo, hi := r.Of(doc.number)
 		for j := range int(hi - lo) {
-			byTopic, spread := s.listed[lane*each+stride+j:], s.Spread[j*draw.DensePad:]
+			byTopic, spread := s.byTopic[lane*each+stride+j:], s.spread[lane:]
 			for k, u := range r.WeightsOf(lo + int64(j)) {
-				byTopic[k*stride] = u
-				spread[k&^(draw.DensePad-1)*terms+k&(draw.DensePad-1)][lane&(draw.Lanes-1)] = u
+				byTopic[k*stride], spread[draw.SpreadAt(terms, j, k)*draw.Lanes] = u, u
 			}
 		}
 	}

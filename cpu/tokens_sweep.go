@@ -24,8 +24,8 @@ type docTerms struct {
 	priors *factor // DocPrior
 	// marks says that a bursty pass marks its repeats.
 	marks bool
-	// shared is draw.Responses.ByTopic where all documents have the same weights.
-	shared []float32
+	// byTopic and spread are the responses' weights, where all documents share them.
+	byTopic, spread []float32
 }
 
 func newDocTerms(terms kernels.Terms, marks bool) (t *docTerms, err error) {
@@ -34,7 +34,7 @@ func newDocTerms(terms kernels.Terms, marks bool) (t *docTerms, err error) {
 		t.priors, _, err = kernels.Own[*factor](terms.DocPrior, terms.DocPrior)
 	}
 	if r := terms.Responses; r != nil && r.Offsets == nil {
-		t.shared = weightsByTopic(r.Weights)
+		t.byTopic, t.spread = layOutWeights(r.Weights)
 	}
 	return t, err
 }

@@ -19,11 +19,15 @@ var (
 	step       draw.Step
 	column     draw.Column
 	topic      draw.Topic
+	extra      draw.Extra
+	term       draw.Term
 )
 
 const (
 	stepBytes   = int(unsafe.Sizeof(step))
 	columnBytes = int(unsafe.Sizeof(column))
+	extraBytes  = int(unsafe.Sizeof(extra))
+	termBytes   = int(unsafe.Sizeof(term))
 	topicBytes  = int(unsafe.Sizeof(topic))
 	// maxPrefetch is how much of a row is prefetched; the processor's own
 	// prefetcher follows a longer one.
@@ -35,15 +39,16 @@ const (
 // scalar stores among the vector loads would stall them.
 type denseLoop struct {
 	asm.ISA
+	kind                                 draw.DenseKind
 	table, docs, step, weights, rowBytes reg.Register
 	// minusOne and quarters are for AVX-512's masked operations.
 	minusOne reg.VecVirtual
 	quarters [4]reg.OpmaskVirtual
 }
 
-func dense(isa asm.ISA) {
-	TEXT("dense"+isa.Name, NOSPLIT, "func(t *byte, lanes *byte, steps []byte)")
-	l := &denseLoop{ISA: isa, table: Load(Param("t"), GP64()), docs: Load(Param("lanes"), GP64()), step: Load(Param("steps").Base(), GP64())}
+func dense(name string, kind draw.DenseKind, isa asm.ISA) {
+	TEXT(name+isa.Name, NOSPLIT, "func(t *byte, lanes *byte, steps []byte)")
+	l := &denseLoop{ISA: isa, kind: kind, table: Load(Param("t"), GP64()), docs: Load(Param("lanes"), GP64()), step: Load(Param("steps").Base(), GP64())}
 	l.weights = asm.Word(asm.Field(l.table, unsafe.Offsetof(denseTable.Weights)))
 	l.rowBytes = asm.Word(asm.Field(l.table, unsafe.Offsetof(denseTable.Topics)+8))
 	SHLQ(U8(2), l.rowBytes)
@@ -63,7 +68,13 @@ func dense(isa asm.ISA) {
 	l.prefetch()
 	for lane := 0; lane < draw.Lanes; lane += isa.Lanes {
 		old := l.Load(asm.Field(l.step, unsafe.Offsetof(step.Topic)).Offset(4 * lane))
+		if kind >= draw.DenseShared {
+			l.pull(lane, old)
+		}
 		target := l.weigh(lane, old)
+		if kind >= draw.DenseShared {
+			target = l.respond(lane, l.exponents(lane))
+		}
 		VMULPS(l.uniform(lane), target, target)
 		drawn := l.search(lane, target)
 		Comment("An idle lane stays idle.")
@@ -119,25 +130,59 @@ func (l *denseLoop) overTopics(name string, lane int, body func(columns Mem)) {
 	JNE(LabelRef(label))
 }
 
+// overExtras is overTopics that also gives body those topics' extras, where the kind has any.
+func (l *denseLoop) overExtras(name string, lane int, body func(columns, extras Mem)) {
+	if l.kind == draw.DensePlain {
+		l.overTopics(name, lane, func(columns Mem) { body(columns, Mem{}) })
+		return
+	}
+	extras := asm.Word(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Extras)))
+	l.overTopics(name, lane, func(columns Mem) {
+		body(columns, Mem{Base: extras, Disp: 4 * lane})
+		ADDQ(U32(draw.DensePad*extraBytes), extras)
+	})
+}
+
+func sumOf(columns Mem, k int) Mem {
+	return columns.Offset(k*columnBytes + int(unsafe.Offsetof(column.Sum)))
+}
+
+func extraOf(extras Mem, k int, field uintptr) Mem { return extras.Offset(k*extraBytes + int(field)) }
+
 // weigh brings the counts up to date, stores the running sums of the weights,
-// and returns their total.
+// and returns their total. Where there are responses it stores the weights themselves.
 func (l *denseLoop) weigh(lane int, old reg.VecVirtual) reg.VecVirtual {
 	Comment("Update the counts and sum the weights.")
 	drawn, sum := l.Load(l.lanes(unsafe.Offsetof(denseDocs.Drawn), lane)), l.Zero()
 	topics, base := asm.Word(asm.Field(l.table, unsafe.Offsetof(denseTable.Topics))), GP64()
 	MOVQ(l.weights, base)
-	l.overTopics("weigh", lane, func(columns Mem) {
-		for k, w := range l.transposed(base, lane) {
+	var own, counted reg.VecVirtual
+	if l.kind != draw.DensePlain {
+		own = l.Load(asm.Field(l.step, unsafe.Offsetof(step.Own)).Offset(4 * lane))
+		counted = l.Broadcast(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Counted)))
+	}
+	l.overExtras("weigh", lane, func(columns, extras Mem) {
+		for k, w := range l.transpose(l.quads(func(i int) Mem { return l.row(base, 0, lane+i) })) {
 			field := func(offset uintptr) Mem { return asm.Field(topics, offset).Offset(k * topicBytes) }
 			count := columns.Offset(k*columnBytes + int(unsafe.Offsetof(column.Count)))
 			n := l.Load(count)
-			l.moveToken(n, w, old, drawn, field(unsafe.Offsetof(topic.Number)), field(unsafe.Offsetof(topic.Own)))
+			if l.kind == draw.DensePlain {
+				own = l.Broadcast(field(unsafe.Offsetof(topic.Own)))
+			}
+			l.moveToken(n, w, old, drawn, own, field(unsafe.Offsetof(topic.Number)))
 			VMOVUPS(n, count)
 			VCVTDQ2PS(n, n)
-			VADDPS(l.Broadcast(field(unsafe.Offsetof(topic.Prior))), n, n)
+			if l.kind == draw.DensePlain {
+				VADDPS(l.Broadcast(field(unsafe.Offsetof(topic.Prior))), n, n)
+			} else {
+				VFMADD213PS(extraOf(extras, k, unsafe.Offsetof(extra.Prior)), counted, n)
+			}
 			VMULPS(n, w, w)
-			VADDPS(w, sum, sum)
-			VMOVUPS(sum, columns.Offset(k*columnBytes+int(unsafe.Offsetof(column.Sum))))
+			if l.kind < draw.DenseShared {
+				VADDPS(w, sum, sum)
+				w = sum
+			}
+			VMOVUPS(w, sumOf(columns, k))
 		}
 		ADDQ(U8(draw.DensePad*topicBytes), topics)
 		ADDQ(U8(4*draw.DensePad), base)
@@ -147,7 +192,7 @@ func (l *denseLoop) weigh(lane int, old reg.VecVirtual) reg.VecVirtual {
 
 // moveToken adds the last token to a topic's counts n in the lanes that drew
 // it, and removes this token from n and the weights w in the lanes that have it.
-func (l *denseLoop) moveToken(n, w, old, drawn reg.VecVirtual, number, own Mem) {
+func (l *denseLoop) moveToken(n, w, old, drawn, own reg.VecVirtual, number Mem) {
 	k := l.Broadcast(number)
 	if l.ISA == asm.AVX512 {
 		isOld, isDrawn := K(), K()
@@ -155,7 +200,7 @@ func (l *denseLoop) moveToken(n, w, old, drawn reg.VecVirtual, number, own Mem) 
 		VPCMPEQD(k, drawn, isDrawn)
 		VPADDD(l.minusOne, n, isOld, n)
 		VPSUBD(l.minusOne, n, isDrawn, n)
-		VSUBPS_BCST(own, w, isOld, w)
+		VSUBPS(own, w, isOld, w)
 		return
 	}
 	isOld := l.Vec()
@@ -163,23 +208,32 @@ func (l *denseLoop) moveToken(n, w, old, drawn reg.VecVirtual, number, own Mem) 
 	VPCMPEQD(k, drawn, k)
 	VPADDD(isOld, n, n)
 	VPSUBD(k, n, n)
-	VANDPS(l.Broadcast(own), isOld, isOld)
+	VANDPS(own, isOld, isOld)
 	VSUBPS(isOld, w, w)
 }
 
-// transposed reads four weights from each lane's row, and returns one vector
-// for each of the four topics. The loads do the transposition across 128-bit
-// quarters, and shuffles the rest.
-func (l *denseLoop) transposed(base reg.Register, lane int) [draw.DensePad]reg.VecVirtual {
-	var rows, pairs [4]reg.VecVirtual
+// quads reads four values for each lane of a vector. The loads do a
+// transposition across 128-bit quarters, and transpose does the rest.
+func (l *denseLoop) quads(of func(lane int) Mem) (rows [4]reg.VecVirtual) {
 	for i := range rows {
-		rows[i], pairs[i] = l.Vec(), l.Vec()
-		VMOVUPS(l.row(base, 0, lane+i), rows[i].AsX())
-		VINSERTF128(U8(1), l.row(base, 0, lane+4+i), rows[i].AsY(), rows[i].AsY())
+		rows[i] = l.Vec()
+		// A broadcast costs what a load does, and tells avo that the whole register is new.
+		if l.ISA == asm.AVX512 {
+			VBROADCASTF32X4(of(i), rows[i])
+		} else {
+			VBROADCASTF128(of(i), rows[i])
+		}
+		VINSERTF128(U8(1), of(4+i), rows[i].AsY(), rows[i].AsY())
 		for q := 2; q < l.Lanes/4; q++ {
-			VBROADCASTF32X4(l.row(base, 0, lane+4*q+i), l.quarters[q], rows[i])
+			VBROADCASTF32X4(of(4*q+i), l.quarters[q], rows[i])
 		}
 	}
+	return rows
+}
+
+// transpose turns quads into one vector for each of the four values.
+func (l *denseLoop) transpose(rows [4]reg.VecVirtual) [4]reg.VecVirtual {
+	pairs := [4]reg.VecVirtual{l.Vec(), l.Vec(), l.Vec(), l.Vec()}
 	for i := 0; i < 4; i += 2 {
 		VSHUFPS(U8(0x44), rows[i+1], rows[i], pairs[i])
 		VSHUFPS(U8(0xee), rows[i+1], rows[i], pairs[i+1])
@@ -219,7 +273,7 @@ func (l *denseLoop) search(lane int, target reg.VecVirtual) reg.VecVirtual {
 	k := l.Zero()
 	l.overTopics("search", lane, func(columns Mem) {
 		for i := range draw.DensePad {
-			sum := columns.Offset(i*columnBytes + int(unsafe.Offsetof(column.Sum)))
+			sum := sumOf(columns, i)
 			if l.ISA == asm.AVX512 {
 				reached := K()
 				VCMPPS(asm.GreaterEqual, sum, target, reached)

@@ -13,7 +13,7 @@ import (
 	"github.com/gpufit/gpufit/cpu/internal/draw"
 )
 
-var one, toUnit, multiplier, increment, counterStride, hash1, hash2 Mem
+var one, toUnit, multiplier, increment, counterStride, hash1, hash2, laneNumbers Mem
 
 func main() {
 	one = ConstData("one", U32(math.Float32bits(1)))
@@ -23,10 +23,15 @@ func main() {
 	counterStride = ConstData("counterStride", U32(draw.CounterStride))
 	hash1 = ConstData("hash1", U32(draw.Hash1))
 	hash2 = ConstData("hash2", U32(draw.Hash2))
+	laneNumbers = asm.AVX2.Table("laneNumbers", func(lane int) uint32 { return uint32(lane) })
 	for _, isa := range asm.All {
-		dense(isa)
+		for kind, name := range [draw.DenseKinds]string{"Plain", "Varied", "Shared", "Listed"} {
+			dense("dense"+name, draw.DenseKind(kind), isa)
+		}
 	}
-	sparse()
+	for kind, name := range [draw.SparseKinds]string{"Plain", "Shaped", "Uncounted", "Bursty"} {
+		sparse("sparse"+name, draw.SparseKind(kind))
+	}
 	Generate()
 }
 

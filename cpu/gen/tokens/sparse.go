@@ -20,39 +20,113 @@ const (
 )
 
 // sparse writes the loop over blocks of a word's non-zero topics.
-func sparse() {
+func sparse(name string, kind draw.SparseKind) {
 	isa := asm.AVX2
-	l := begin("sparse" + isa.Name)
+	l := begin(name+isa.Name, kind)
 	zero, lastLane := isa.Zero(), constant(isa, 7)
 
-	row, old, nextRow := l.turn()
-	rows, blocks := asm.Word(l.tableField(unsafe.Offsetof(table.Rows))), GP64()
-	MOVWLZX(Mem{Base: rows, Index: row, Scale: 8}, blocks.As32())
-	for _, r := range []reg.GPVirtual{row, nextRow} {
-		MOVQ(Mem{Base: rows, Index: r, Scale: 8}, r)
-		SHRQ(U8(16), r)
-		ADDQ(l.tableField(unsafe.Offsetof(table.Blocks)), r)
-	}
-	for line := range prefetchLines {
-		PREFETCHT0(Mem{Base: nextRow, Disp: 64 * line})
-	}
+	word, old, next := l.turn()
+	l.prefetch(next)
 
 	Comment("Remove the token.")
 	weights := asm.Word(l.docField(unsafe.Offsetof(doc.Weights)))
-	floor := XMM()
+	floor, floorSingle := XMM(), XMM()
 	VMOVSD(l.docField(unsafe.Offsetof(doc.Floor)), floor)
 	l.count(VSUBSS, VSUBSD, old, weights, floor)
-	own := isa.Broadcast(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Own))), Index: old, Scale: 4})
-	oldTopic := isa.Vec()
-	VMOVD(old.As32(), oldTopic.AsX())
-	VPBROADCASTD(oldTopic.AsX(), oldTopic)
-	u, floorSingle := isa.Broadcast(l.uniform(zero.AsX())), XMM()
 	VCVTSD2SS(floor, zero.AsX(), floorSingle)
+	own, oldTopic := l.own(word, old, floorSingle), spreadInt(old)
 
+	lanes, sums := isa.Zero(), asm.Clone(l.sums)
+	var runEnd reg.GPVirtual
+	if kind == draw.SparseBursty {
+		l.findRun(word)
+		runEnd = l.weighRun(word, lanes, sums)
+	}
+	u := isa.Broadcast(l.uniform(zero.AsX()))
+	row, blocks := l.row(word)
+	if kind == draw.SparseBursty {
+		Comment("Where the run would end if it held the row's blocks too.")
+		LEAQ(Mem{Base: runEnd, Index: blocks, Scale: 8}, runEnd)
+		LEAQ(Mem{Base: runEnd, Index: blocks, Scale: 8}, runEnd)
+	}
+	block := asm.Clone(row)
+	l.weighRow(block, blocks, sums, weights, lanes, oldTopic, own)
+	lane, back := l.search(lanes, sums, u, floorSingle, lastLane)
+
+	topic := GP64()
+	IMUL3Q(U32(blockBytes), back, topic)
+	LEAQ(Mem{Base: block, Index: topic, Scale: 1, Disp: -blockBytes}, topic)
+	if kind == draw.SparseBursty {
+		Comment("A block before the row is one of the run's.")
+		ADDQ(back, back)
+		LEAQ(Mem{Base: runEnd, Index: back, Scale: 8, Disp: -2 * draw.BlockSize}, runEnd)
+		CMPQ(topic, row)
+		CMOVQLT(runEnd, topic)
+	}
+	MOVWLZX(Mem{Base: topic, Index: lane, Scale: 2}, topic.As32())
+	CMPQ(topic, l.tableField(unsafe.Offsetof(table.Floor)+8))
+	JEQ(LabelRef("floor"))
+
+	l.count(VADDSS, VADDSD, topic, weights, floor)
+	l.end(topic)
+}
+
+// row returns the address of a word's first block, and their number.
+func (l *loop) row(word reg.Register) (first, blocks reg.GPVirtual) {
+	first, blocks = asm.Word(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Rows))), Index: word, Scale: 8}), GP64()
+	MOVWLZX(first.As16(), blocks.As32())
+	SHRQ(U8(16), first)
+	ADDQ(l.tableField(unsafe.Offsetof(table.Blocks)), first)
+	return first, blocks
+}
+
+func (l *loop) shape(word reg.Register) Mem {
+	return Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Shapes))), Index: word, Scale: uint8(unsafe.Sizeof(shape))}
+}
+
+func (l *loop) prefetch(word reg.Register) {
+	row, _ := l.row(word)
+	for line := range prefetchLines {
+		PREFETCHT0(Mem{Base: row, Disp: 64 * line})
+	}
+	if l.kind != draw.SparsePlain {
+		PREFETCHT0(l.shape(word))
+	}
+}
+
+// own is draw.SparseKind.Own, in every lane. It also scales the floor to the word.
+func (l *loop) own(word, old reg.GPVirtual, floor reg.VecVirtual) reg.VecVirtual {
+	at := old
+	if l.kind != draw.SparsePlain {
+		of := l.shape(word)
+		at = GP64()
+		VMULSS(of.Offset(int(unsafe.Offsetof(shape.Scale))), floor, floor)
+		MOVL(of.Offset(int(unsafe.Offsetof(shape.Own))), at.As32())
+		ADDQ(old, at)
+	}
+	own := Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Own))), Index: at, Scale: 4}
+	if l.kind != draw.SparseBursty {
+		return asm.AVX2.Broadcast(own)
+	}
+	marked := asm.Word(l.docField(unsafe.Offsetof(doc.Marked)))
+	MOVWLSX(Mem{Base: marked, Index: asm.Word(l.docField(unsafe.Offsetof(doc.At))), Scale: 2}, marked.As32())
+	SARL(U8(31), marked.As32())
+	ANDNL(own, marked.As32(), marked.As32())
+	return spreadInt(marked)
+}
+
+// spreadInt returns a vector with a register's low 32 bits in every lane.
+func spreadInt(r reg.GPVirtual) reg.VecVirtual {
+	v := YMM()
+	VMOVD(r.As32(), v.AsX())
+	VPBROADCASTD(v.AsX(), v)
+	return v
+}
+
+// weighRow adds the row's weights to lanes, and moves block and sums past it.
+func (l *loop) weighRow(block, blocks, sums, weights reg.GPVirtual, lanes, oldTopic, own reg.VecVirtual) {
 	Comment("Running sums down each lane.")
-	lanes, block, sums := isa.Zero(), GP64(), GP64()
-	MOVQ(row, block)
-	MOVQ(l.sums, sums)
+	isa := asm.AVX2
 	Label("weigh")
 	isOld, w := isa.Vec(), isa.Load(Mem{Base: block, Disp: blockWeights})
 	VPMOVZXWD(Mem{Base: block}, isOld)
@@ -66,13 +140,18 @@ func sparse() {
 	ADDQ(U8(isa.Bytes()), sums)
 	DECL(blocks.As32())
 	JNE(LabelRef("weigh"))
+}
 
+// search returns the lane that is drawn, and its block counted from the last,
+// which is 0. It jumps to "floor" instead where the draw lands there.
+func (l *loop) search(lanes reg.VecVirtual, sums reg.Register, u, floorSingle, lastLane reg.VecVirtual) (lane, block reg.GPVirtual) {
+	isa := asm.AVX2
 	Comment("The target, its lane, and what is left of it in each lane.")
 	across, target := prefixSums(lanes), isa.Vec()
 	VPERMPS(across, lastLane, target)
 	VADDPS(isa.Broadcast(floorSingle), target, target)
 	VMULPS(u, target, target)
-	lane := isa.Compare(across, asm.LessEqual, target)
+	lane = isa.Compare(across, asm.LessEqual, target)
 	POPCNTL(lane.As32(), lane.As32())
 	VSUBPS(lanes, across, across)
 	VSUBPS(across, target, target)
@@ -90,26 +169,25 @@ func sparse() {
 	CMPL(lane.As32(), U8(draw.BlockSize))
 	JEQ(LabelRef("floor"))
 	VMOVUPS(back, Mem{Base: l.sums})
-	topic := GP64()
-	MOVLQSX(Mem{Base: l.sums, Index: lane, Scale: 4}, topic)
-	IMUL3Q(U32(blockBytes), topic, topic)
-	ADDQ(block, topic)
-	MOVWLZX(Mem{Base: topic, Index: lane, Scale: 2, Disp: -blockBytes}, topic.As32())
-	CMPQ(topic, l.tableField(unsafe.Offsetof(table.Floor)+8))
-	JEQ(LabelRef("floor"))
-
-	l.count(VADDSS, VADDSD, topic, weights, floor)
-	l.end(topic)
+	block = GP64()
+	MOVLQSX(Mem{Base: l.sums, Index: lane, Scale: 4}, block)
+	return lane, block
 }
 
-// count is draw.Doc.count, with the document's floor also in a register.
+// count is draw.SparseKind.Count, with the document's floor also in a register.
 func (l *loop) count(single, double func(...Op), k, weights, floor reg.Register) {
-	n, at := XMM(), Mem{Base: asm.Word(l.docField(unsafe.Offsetof(doc.Counts))), Index: k, Scale: 4}
+	if l.kind == draw.SparseUncounted {
+		return
+	}
+	n, weight, at := XMM(), XMM(), Mem{Base: asm.Word(l.docField(unsafe.Offsetof(doc.Counts))), Index: k, Scale: 4}
 	VMOVSS(at, n)
 	single(one, n, n)
 	VMOVSS(n, at)
-	VADDSS(Mem{Base: asm.Word(l.docField(unsafe.Offsetof(doc.Prior))), Index: k, Scale: 4}, n, n)
-	VMOVSS(n, Mem{Base: weights, Index: k, Scale: 4})
+	VADDSS(Mem{Base: asm.Word(l.docField(unsafe.Offsetof(doc.Prior))), Index: k, Scale: 4}, n, weight)
+	if l.kind == draw.SparseBursty {
+		l.share(k, n, weight)
+	}
+	VMOVSS(weight, Mem{Base: weights, Index: k, Scale: 4})
 	double(Mem{Base: asm.Word(l.tableField(unsafe.Offsetof(table.Floor))), Index: k, Scale: 8}, floor, floor)
 	VMOVSD(floor, l.docField(unsafe.Offsetof(doc.Floor)))
 }

@@ -15,10 +15,12 @@ import (
 var (
 	doc   draw.Doc
 	table draw.SparseTable
+	shape draw.Shape
 )
 
 // loop is the sparse routine's frame: the turns over the documents.
 type loop struct {
+	kind        draw.SparseKind
 	table, sums reg.Register
 	// doc is the document whose turn it is, and index its place in docs.
 	doc, index reg.GPVirtual
@@ -26,9 +28,9 @@ type loop struct {
 }
 
 // begin opens a routine. Code between it and turn runs once.
-func begin(name string) *loop {
+func begin(name string, kind draw.SparseKind) *loop {
 	TEXT(name, NOSPLIT, "func(t *byte, docs []*byte, sums []float32) uint64")
-	l := &loop{table: Load(Param("t"), GP64()), sums: Load(Param("sums").Base(), GP64()), index: GP64(), stopped: AllocLocal(8)}
+	l := &loop{kind: kind, table: Load(Param("t"), GP64()), sums: Load(Param("sums").Base(), GP64()), index: GP64(), stopped: AllocLocal(8)}
 	MOVQ(U32(0), l.stopped)
 	return l
 }

@@ -3,17 +3,44 @@ package draw
 // The assembly loops. The sparse one is bound by its scalar loads, which beat
 // gather instructions, so wider vectors gain it nothing.
 var (
-	AVX2   = Loops{Dense: [...]denseLoop{denseAVX2, DenseVaried.loop, DenseShared.loop, DenseListed.loop}, Sparse: sparseLoops}
-	AVX512 = Loops{Dense: [...]denseLoop{denseAVX512, DenseVaried.loop, DenseShared.loop, DenseListed.loop}, Sparse: sparseLoops}
+	AVX2   = Loops{Dense: [...]denseLoop{densePlainAVX2, denseVariedAVX2, denseSharedAVX2, denseListedAVX2}, Sparse: sparseAVX2}
+	AVX512 = Loops{Dense: [...]denseLoop{densePlainAVX512, denseVariedAVX512, denseSharedAVX512, denseListedAVX512}, Sparse: sparseAVX2}
 
-	sparseLoops = [...]sparseLoop{sparseAVX2, SparseShaped.loop, SparseUncounted.loop, SparseBursty.loop}
+	sparseAVX2 = [...]sparseLoop{sparsePlainAVX2, sparseShapedAVX2, sparseUncountedAVX2, sparseBurstyAVX2}
 )
 
 //go:noescape
-func denseAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
+func densePlainAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
-func denseAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
+func denseVariedAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
-func sparseAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64
+func denseSharedAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
+func denseListedAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
+func densePlainAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
+func denseVariedAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
+func denseSharedAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
+func denseListedAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
+func sparsePlainAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64
+
+//go:noescape
+func sparseShapedAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64
+
+//go:noescape
+func sparseUncountedAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64
+
+//go:noescape
+func sparseBurstyAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64

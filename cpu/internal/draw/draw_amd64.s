@@ -23,9 +23,19 @@ GLOBL hash1<>(SB), RODATA|NOPTR, $4
 DATA hash2<>+0(SB)/4, $0xc2b2ae35
 GLOBL hash2<>(SB), RODATA|NOPTR, $4
 
-// func denseAVX2(t *byte, lanes *byte, steps []byte)
+DATA laneNumbersAVX2<>+0(SB)/4, $0x00000000
+DATA laneNumbersAVX2<>+4(SB)/4, $0x00000001
+DATA laneNumbersAVX2<>+8(SB)/4, $0x00000002
+DATA laneNumbersAVX2<>+12(SB)/4, $0x00000003
+DATA laneNumbersAVX2<>+16(SB)/4, $0x00000004
+DATA laneNumbersAVX2<>+20(SB)/4, $0x00000005
+DATA laneNumbersAVX2<>+24(SB)/4, $0x00000006
+DATA laneNumbersAVX2<>+28(SB)/4, $0x00000007
+GLOBL laneNumbersAVX2<>(SB), RODATA|NOPTR, $32
+
+// func densePlainAVX2(t *byte, lanes *byte, steps []byte)
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·denseAVX2(SB), NOSPLIT, $0-40
+TEXT ·densePlainAVX2(SB), NOSPLIT, $0-40
 	MOVQ t+0(FP), AX
 	MOVQ lanes+8(FP), CX
 	MOVQ steps_base+16(FP), DX
@@ -90,118 +100,118 @@ prefetch:
 	MOVQ    SI, R11
 
 weigh0:
-	MOVQ         (DX), R12
-	VMOVUPS      (R9)(R12*4), X3
-	MOVQ         32(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y3, Y3
-	MOVQ         8(DX), R12
-	VMOVUPS      (R9)(R12*4), X5
-	MOVQ         40(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y5, Y5
-	MOVQ         16(DX), R12
-	VMOVUPS      (R9)(R12*4), X7
-	MOVQ         48(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y7, Y7
-	MOVQ         24(DX), R12
-	VMOVUPS      (R9)(R12*4), X8
-	MOVQ         56(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y8, Y8
-	VSHUFPS      $0x44, Y5, Y3, Y4
-	VSHUFPS      $0xee, Y5, Y3, Y6
-	VSHUFPS      $0x44, Y8, Y7, Y5
-	VSHUFPS      $0xee, Y8, Y7, Y8
-	VSHUFPS      $0x88, Y5, Y4, Y3
-	VSHUFPS      $0xdd, Y5, Y4, Y5
-	VSHUFPS      $0x88, Y8, Y6, Y7
-	VSHUFPS      $0xdd, Y8, Y6, Y8
-	VMOVUPS      (R10), Y4
-	VBROADCASTSS (R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 8(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y3, Y3
-	VMOVUPS      Y4, (R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 4(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	VMOVUPS      Y2, 64(R10)
-	VMOVUPS      128(R10), Y4
-	VBROADCASTSS 12(R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 20(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y5, Y5
-	VMOVUPS      Y4, 128(R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 16(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y5, Y5
-	VADDPS       Y5, Y2, Y2
-	VMOVUPS      Y2, 192(R10)
-	VMOVUPS      256(R10), Y4
-	VBROADCASTSS 24(R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 32(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y7, Y7
-	VMOVUPS      Y4, 256(R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 28(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y7, Y7
-	VADDPS       Y7, Y2, Y2
-	VMOVUPS      Y2, 320(R10)
-	VMOVUPS      384(R10), Y4
-	VBROADCASTSS 36(R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 44(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y8, Y8
-	VMOVUPS      Y4, 384(R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 40(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y8, Y8
-	VADDPS       Y8, Y2, Y2
-	VMOVUPS      Y2, 448(R10)
-	ADDQ         $0x30, R8
-	ADDQ         $0x10, R9
-	ADDQ         $0x00000200, R10
-	SUBQ         $0x10, R11
-	JNE          weigh0
-	VBROADCASTSS counterStride<>+0(SB), Y1
-	VPADDD       64(CX), Y1, Y1
-	VMOVUPS      Y1, 64(CX)
-	VPSRLD       $0x10, Y1, Y4
-	VXORPS       Y4, Y1, Y1
-	VBROADCASTSS hash1<>+0(SB), Y4
-	VPMULLD      Y4, Y1, Y1
-	VXORPS       128(CX), Y1, Y1
-	VPSRLD       $0x0d, Y1, Y4
-	VXORPS       Y4, Y1, Y1
-	VBROADCASTSS hash2<>+0(SB), Y4
-	VPMULLD      Y4, Y1, Y1
-	VPSRLD       $0x10, Y1, Y4
-	VXORPS       Y4, Y1, Y1
-	VPSRLD       $0x08, Y1, Y1
-	VCVTDQ2PS    Y1, Y1
-	VBROADCASTSS toUnit<>+0(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMULPS       Y1, Y2, Y2
+	MOVQ           (DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y3
+	MOVQ           32(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y3, Y3
+	MOVQ           8(DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y4
+	MOVQ           40(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y4, Y4
+	MOVQ           16(DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y5
+	MOVQ           48(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y5, Y5
+	MOVQ           24(DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y6
+	MOVQ           56(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y6, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y7
+	VSHUFPS        $0xee, Y4, Y3, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y4
+	VSHUFPS        $0xee, Y6, Y5, Y6
+	VSHUFPS        $0x88, Y4, Y7, Y3
+	VSHUFPS        $0xdd, Y4, Y7, Y4
+	VSHUFPS        $0x88, Y6, Y8, Y5
+	VSHUFPS        $0xdd, Y6, Y8, Y6
+	VMOVUPS        (R10), Y7
+	VBROADCASTSS   8(R8), Y8
+	VBROADCASTSS   (R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y7, Y7
+	VPSUBD         Y9, Y7, Y7
+	VANDPS         Y8, Y10, Y10
+	VSUBPS         Y10, Y3, Y3
+	VMOVUPS        Y7, (R10)
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   4(R8), Y8
+	VADDPS         Y8, Y7, Y7
+	VMULPS         Y7, Y3, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, 64(R10)
+	VMOVUPS        128(R10), Y3
+	VBROADCASTSS   20(R8), Y7
+	VBROADCASTSS   12(R8), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y3, Y3
+	VPSUBD         Y8, Y3, Y3
+	VANDPS         Y7, Y9, Y9
+	VSUBPS         Y9, Y4, Y4
+	VMOVUPS        Y3, 128(R10)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   16(R8), Y7
+	VADDPS         Y7, Y3, Y3
+	VMULPS         Y3, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	VMOVUPS        Y2, 192(R10)
+	VMOVUPS        256(R10), Y3
+	VBROADCASTSS   32(R8), Y4
+	VBROADCASTSS   24(R8), Y7
+	VPCMPEQD       Y7, Y0, Y8
+	VPCMPEQD       Y7, Y1, Y7
+	VPADDD         Y8, Y3, Y3
+	VPSUBD         Y7, Y3, Y3
+	VANDPS         Y4, Y8, Y8
+	VSUBPS         Y8, Y5, Y5
+	VMOVUPS        Y3, 256(R10)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   28(R8), Y4
+	VADDPS         Y4, Y3, Y3
+	VMULPS         Y3, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 320(R10)
+	VMOVUPS        384(R10), Y3
+	VBROADCASTSS   44(R8), Y4
+	VBROADCASTSS   36(R8), Y5
+	VPCMPEQD       Y5, Y0, Y7
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y7, Y3, Y3
+	VPSUBD         Y5, Y3, Y3
+	VANDPS         Y4, Y7, Y7
+	VSUBPS         Y7, Y6, Y6
+	VMOVUPS        Y3, 384(R10)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   40(R8), Y4
+	VADDPS         Y4, Y3, Y3
+	VMULPS         Y3, Y6, Y6
+	VADDPS         Y6, Y2, Y2
+	VMOVUPS        Y2, 448(R10)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000200, R10
+	SUBQ           $0x10, R11
+	JNE            weigh0
+	VBROADCASTSS   counterStride<>+0(SB), Y1
+	VPADDD         64(CX), Y1, Y1
+	VMOVUPS        Y1, 64(CX)
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash1<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VXORPS         128(CX), Y1, Y1
+	VPSRLD         $0x0d, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash2<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VPSRLD         $0x08, Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VBROADCASTSS   toUnit<>+0(SB), Y3
+	VMULPS         Y3, Y1, Y1
+	VMULPS         Y1, Y2, Y2
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
@@ -209,14 +219,14 @@ weigh0:
 	MOVQ   SI, R9
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
-	VCMPPS       $0x0d, 192(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
-	VCMPPS       $0x0d, 320(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
-	VCMPPS       $0x0d, 448(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 64(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 192(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 320(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 448(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search0
@@ -239,118 +249,118 @@ search0:
 	MOVQ    SI, R11
 
 weigh8:
-	MOVQ         64(DX), R12
-	VMOVUPS      (R9)(R12*4), X9
-	MOVQ         96(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y9, Y9
-	MOVQ         72(DX), R12
-	VMOVUPS      (R9)(R12*4), X10
-	MOVQ         104(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y10, Y10
-	MOVQ         80(DX), R12
-	VMOVUPS      (R9)(R12*4), X11
-	MOVQ         112(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y11, Y11
-	MOVQ         88(DX), R12
-	VMOVUPS      (R9)(R12*4), X12
-	MOVQ         120(DX), R12
-	VINSERTF128  $0x01, (R9)(R12*4), Y12, Y12
-	VSHUFPS      $0x44, Y10, Y9, Y4
-	VSHUFPS      $0xee, Y10, Y9, Y6
-	VSHUFPS      $0x44, Y12, Y11, Y10
-	VSHUFPS      $0xee, Y12, Y11, Y12
-	VSHUFPS      $0x88, Y10, Y4, Y9
-	VSHUFPS      $0xdd, Y10, Y4, Y10
-	VSHUFPS      $0x88, Y12, Y6, Y11
-	VSHUFPS      $0xdd, Y12, Y6, Y12
-	VMOVUPS      32(R10), Y4
-	VBROADCASTSS (R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 8(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y9, Y9
-	VMOVUPS      Y4, 32(R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 4(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y9, Y2, Y2
-	VMOVUPS      Y2, 96(R10)
-	VMOVUPS      160(R10), Y4
-	VBROADCASTSS 12(R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 20(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y10, Y10
-	VMOVUPS      Y4, 160(R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 16(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y10, Y10
-	VADDPS       Y10, Y2, Y2
-	VMOVUPS      Y2, 224(R10)
-	VMOVUPS      288(R10), Y4
-	VBROADCASTSS 24(R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 32(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y11, Y11
-	VMOVUPS      Y4, 288(R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 28(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y11, Y11
-	VADDPS       Y11, Y2, Y2
-	VMOVUPS      Y2, 352(R10)
-	VMOVUPS      416(R10), Y4
-	VBROADCASTSS 36(R8), Y6
-	VPCMPEQD     Y6, Y0, Y13
-	VPCMPEQD     Y6, Y1, Y6
-	VPADDD       Y13, Y4, Y4
-	VPSUBD       Y6, Y4, Y4
-	VBROADCASTSS 44(R8), Y6
-	VANDPS       Y6, Y13, Y13
-	VSUBPS       Y13, Y12, Y12
-	VMOVUPS      Y4, 416(R10)
-	VCVTDQ2PS    Y4, Y4
-	VBROADCASTSS 40(R8), Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y4, Y12, Y12
-	VADDPS       Y12, Y2, Y2
-	VMOVUPS      Y2, 480(R10)
-	ADDQ         $0x30, R8
-	ADDQ         $0x10, R9
-	ADDQ         $0x00000200, R10
-	SUBQ         $0x10, R11
-	JNE          weigh8
-	VBROADCASTSS counterStride<>+0(SB), Y1
-	VPADDD       96(CX), Y1, Y1
-	VMOVUPS      Y1, 96(CX)
-	VPSRLD       $0x10, Y1, Y4
-	VXORPS       Y4, Y1, Y1
-	VBROADCASTSS hash1<>+0(SB), Y4
-	VPMULLD      Y4, Y1, Y1
-	VXORPS       160(CX), Y1, Y1
-	VPSRLD       $0x0d, Y1, Y4
-	VXORPS       Y4, Y1, Y1
-	VBROADCASTSS hash2<>+0(SB), Y4
-	VPMULLD      Y4, Y1, Y1
-	VPSRLD       $0x10, Y1, Y4
-	VXORPS       Y4, Y1, Y1
-	VPSRLD       $0x08, Y1, Y1
-	VCVTDQ2PS    Y1, Y1
-	VBROADCASTSS toUnit<>+0(SB), Y4
-	VMULPS       Y4, Y1, Y1
-	VMULPS       Y1, Y2, Y2
+	MOVQ           64(DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y3
+	MOVQ           96(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y3, Y3
+	MOVQ           72(DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y4
+	MOVQ           104(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y4, Y4
+	MOVQ           80(DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y5
+	MOVQ           112(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y5, Y5
+	MOVQ           88(DX), R12
+	VBROADCASTF128 (R9)(R12*4), Y6
+	MOVQ           120(DX), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y6, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y7
+	VSHUFPS        $0xee, Y4, Y3, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y4
+	VSHUFPS        $0xee, Y6, Y5, Y6
+	VSHUFPS        $0x88, Y4, Y7, Y3
+	VSHUFPS        $0xdd, Y4, Y7, Y4
+	VSHUFPS        $0x88, Y6, Y8, Y5
+	VSHUFPS        $0xdd, Y6, Y8, Y6
+	VMOVUPS        32(R10), Y7
+	VBROADCASTSS   8(R8), Y8
+	VBROADCASTSS   (R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y7, Y7
+	VPSUBD         Y9, Y7, Y7
+	VANDPS         Y8, Y10, Y10
+	VSUBPS         Y10, Y3, Y3
+	VMOVUPS        Y7, 32(R10)
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   4(R8), Y8
+	VADDPS         Y8, Y7, Y7
+	VMULPS         Y7, Y3, Y3
+	VADDPS         Y3, Y2, Y2
+	VMOVUPS        Y2, 96(R10)
+	VMOVUPS        160(R10), Y3
+	VBROADCASTSS   20(R8), Y7
+	VBROADCASTSS   12(R8), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y3, Y3
+	VPSUBD         Y8, Y3, Y3
+	VANDPS         Y7, Y9, Y9
+	VSUBPS         Y9, Y4, Y4
+	VMOVUPS        Y3, 160(R10)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   16(R8), Y7
+	VADDPS         Y7, Y3, Y3
+	VMULPS         Y3, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	VMOVUPS        Y2, 224(R10)
+	VMOVUPS        288(R10), Y3
+	VBROADCASTSS   32(R8), Y4
+	VBROADCASTSS   24(R8), Y7
+	VPCMPEQD       Y7, Y0, Y8
+	VPCMPEQD       Y7, Y1, Y7
+	VPADDD         Y8, Y3, Y3
+	VPSUBD         Y7, Y3, Y3
+	VANDPS         Y4, Y8, Y8
+	VSUBPS         Y8, Y5, Y5
+	VMOVUPS        Y3, 288(R10)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   28(R8), Y4
+	VADDPS         Y4, Y3, Y3
+	VMULPS         Y3, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 352(R10)
+	VMOVUPS        416(R10), Y3
+	VBROADCASTSS   44(R8), Y4
+	VBROADCASTSS   36(R8), Y5
+	VPCMPEQD       Y5, Y0, Y7
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y7, Y3, Y3
+	VPSUBD         Y5, Y3, Y3
+	VANDPS         Y4, Y7, Y7
+	VSUBPS         Y7, Y6, Y6
+	VMOVUPS        Y3, 416(R10)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   40(R8), Y4
+	VADDPS         Y4, Y3, Y3
+	VMULPS         Y3, Y6, Y6
+	VADDPS         Y6, Y2, Y2
+	VMOVUPS        Y2, 480(R10)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000200, R10
+	SUBQ           $0x10, R11
+	JNE            weigh8
+	VBROADCASTSS   counterStride<>+0(SB), Y1
+	VPADDD         96(CX), Y1, Y1
+	VMOVUPS        Y1, 96(CX)
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash1<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VXORPS         160(CX), Y1, Y1
+	VPSRLD         $0x0d, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash2<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VPSRLD         $0x08, Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VBROADCASTSS   toUnit<>+0(SB), Y3
+	VMULPS         Y3, Y1, Y1
+	VMULPS         Y1, Y2, Y2
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
@@ -358,14 +368,14 @@ weigh8:
 	MOVQ   SI, R9
 
 search8:
-	VCMPPS       $0x0d, 96(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
-	VCMPPS       $0x0d, 224(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
-	VCMPPS       $0x0d, 352(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
-	VCMPPS       $0x0d, 480(R8), Y2, Y4
-	VPSUBD       Y4, Y1, Y1
+	VCMPPS       $0x0d, 96(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 224(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 352(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 480(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search8
@@ -385,9 +395,1955 @@ next:
 	VZEROUPPER
 	RET
 
-// func denseAVX512(t *byte, lanes *byte, steps []byte)
+// func denseVariedAVX2(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·denseVariedAVX2(SB), NOSPLIT, $0-40
+	MOVQ t+0(FP), AX
+	MOVQ lanes+8(FP), CX
+	MOVQ steps_base+16(FP), DX
+	MOVQ 32(AX), BX
+	MOVQ 8(AX), SI
+	SHLQ $0x02, SI
+	MOVQ steps_len+24(FP), DI
+	JMP  next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
+
+prefetch:
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Y0
+
+	// Update the counts and sum the weights.
+	VMOVUPS      (CX), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      192(DX), Y3
+	VBROADCASTSS 240(CX), Y4
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh0:
+	MOVQ           (DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y5
+	MOVQ           32(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ           8(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y6
+	MOVQ           40(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ           16(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y7
+	MOVQ           48(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
+	MOVQ           24(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y8
+	MOVQ           56(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y8, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y9
+	VSHUFPS        $0xee, Y6, Y5, Y10
+	VSHUFPS        $0x44, Y8, Y7, Y6
+	VSHUFPS        $0xee, Y8, Y7, Y8
+	VSHUFPS        $0x88, Y6, Y9, Y5
+	VSHUFPS        $0xdd, Y6, Y9, Y6
+	VSHUFPS        $0x88, Y8, Y10, Y7
+	VSHUFPS        $0xdd, Y8, Y10, Y8
+	VMOVUPS        (R11), Y9
+	VBROADCASTSS   (R8), Y10
+	VPCMPEQD       Y10, Y0, Y11
+	VPCMPEQD       Y10, Y1, Y10
+	VPADDD         Y11, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
+	VANDPS         Y3, Y11, Y11
+	VSUBPS         Y11, Y5, Y5
+	VMOVUPS        Y9, (R11)
+	VCVTDQ2PS      Y9, Y9
+	VFMADD213PS    (R10), Y4, Y9
+	VMULPS         Y9, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 64(R11)
+	VMOVUPS        128(R11), Y5
+	VBROADCASTSS   12(R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y5, Y5
+	VPSUBD         Y9, Y5, Y5
+	VANDPS         Y3, Y10, Y10
+	VSUBPS         Y10, Y6, Y6
+	VMOVUPS        Y5, 128(R11)
+	VCVTDQ2PS      Y5, Y5
+	VFMADD213PS    192(R10), Y4, Y5
+	VMULPS         Y5, Y6, Y6
+	VADDPS         Y6, Y2, Y2
+	VMOVUPS        Y2, 192(R11)
+	VMOVUPS        256(R11), Y5
+	VBROADCASTSS   24(R8), Y6
+	VPCMPEQD       Y6, Y0, Y9
+	VPCMPEQD       Y6, Y1, Y6
+	VPADDD         Y9, Y5, Y5
+	VPSUBD         Y6, Y5, Y5
+	VANDPS         Y3, Y9, Y9
+	VSUBPS         Y9, Y7, Y7
+	VMOVUPS        Y5, 256(R11)
+	VCVTDQ2PS      Y5, Y5
+	VFMADD213PS    384(R10), Y4, Y5
+	VMULPS         Y5, Y7, Y7
+	VADDPS         Y7, Y2, Y2
+	VMOVUPS        Y2, 320(R11)
+	VMOVUPS        384(R11), Y5
+	VBROADCASTSS   36(R8), Y6
+	VPCMPEQD       Y6, Y0, Y7
+	VPCMPEQD       Y6, Y1, Y6
+	VPADDD         Y7, Y5, Y5
+	VPSUBD         Y6, Y5, Y5
+	VANDPS         Y3, Y7, Y7
+	VSUBPS         Y7, Y8, Y8
+	VMOVUPS        Y5, 384(R11)
+	VCVTDQ2PS      Y5, Y5
+	VFMADD213PS    576(R10), Y4, Y5
+	VMULPS         Y5, Y8, Y8
+	VADDPS         Y8, Y2, Y2
+	VMOVUPS        Y2, 448(R11)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000300, R10
+	ADDQ           $0x00000200, R11
+	SUBQ           $0x10, R12
+	JNE            weigh0
+	VBROADCASTSS   counterStride<>+0(SB), Y1
+	VPADDD         64(CX), Y1, Y1
+	VMOVUPS        Y1, 64(CX)
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash1<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VXORPS         128(CX), Y1, Y1
+	VPSRLD         $0x0d, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash2<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VPSRLD         $0x08, Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VBROADCASTSS   toUnit<>+0(SB), Y3
+	VMULPS         Y3, Y1, Y1
+	VMULPS         Y1, Y2, Y2
+
+	// Count the sums that the target reaches.
+	VXORPS Y1, Y1, Y1
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search0:
+	VCMPPS       $0x0d, 64(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 192(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 320(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 448(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 128(DX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS 160(DX), Y0
+
+	// Update the counts and sum the weights.
+	VMOVUPS      32(CX), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      224(DX), Y3
+	VBROADCASTSS 240(CX), Y4
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh8:
+	MOVQ           64(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y5
+	MOVQ           96(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ           72(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y6
+	MOVQ           104(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ           80(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y7
+	MOVQ           112(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
+	MOVQ           88(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y8
+	MOVQ           120(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y8, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y9
+	VSHUFPS        $0xee, Y6, Y5, Y10
+	VSHUFPS        $0x44, Y8, Y7, Y6
+	VSHUFPS        $0xee, Y8, Y7, Y8
+	VSHUFPS        $0x88, Y6, Y9, Y5
+	VSHUFPS        $0xdd, Y6, Y9, Y6
+	VSHUFPS        $0x88, Y8, Y10, Y7
+	VSHUFPS        $0xdd, Y8, Y10, Y8
+	VMOVUPS        32(R11), Y9
+	VBROADCASTSS   (R8), Y10
+	VPCMPEQD       Y10, Y0, Y11
+	VPCMPEQD       Y10, Y1, Y10
+	VPADDD         Y11, Y9, Y9
+	VPSUBD         Y10, Y9, Y9
+	VANDPS         Y3, Y11, Y11
+	VSUBPS         Y11, Y5, Y5
+	VMOVUPS        Y9, 32(R11)
+	VCVTDQ2PS      Y9, Y9
+	VFMADD213PS    32(R10), Y4, Y9
+	VMULPS         Y9, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 96(R11)
+	VMOVUPS        160(R11), Y5
+	VBROADCASTSS   12(R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y5, Y5
+	VPSUBD         Y9, Y5, Y5
+	VANDPS         Y3, Y10, Y10
+	VSUBPS         Y10, Y6, Y6
+	VMOVUPS        Y5, 160(R11)
+	VCVTDQ2PS      Y5, Y5
+	VFMADD213PS    224(R10), Y4, Y5
+	VMULPS         Y5, Y6, Y6
+	VADDPS         Y6, Y2, Y2
+	VMOVUPS        Y2, 224(R11)
+	VMOVUPS        288(R11), Y5
+	VBROADCASTSS   24(R8), Y6
+	VPCMPEQD       Y6, Y0, Y9
+	VPCMPEQD       Y6, Y1, Y6
+	VPADDD         Y9, Y5, Y5
+	VPSUBD         Y6, Y5, Y5
+	VANDPS         Y3, Y9, Y9
+	VSUBPS         Y9, Y7, Y7
+	VMOVUPS        Y5, 288(R11)
+	VCVTDQ2PS      Y5, Y5
+	VFMADD213PS    416(R10), Y4, Y5
+	VMULPS         Y5, Y7, Y7
+	VADDPS         Y7, Y2, Y2
+	VMOVUPS        Y2, 352(R11)
+	VMOVUPS        416(R11), Y5
+	VBROADCASTSS   36(R8), Y6
+	VPCMPEQD       Y6, Y0, Y7
+	VPCMPEQD       Y6, Y1, Y6
+	VPADDD         Y7, Y5, Y5
+	VPSUBD         Y6, Y5, Y5
+	VANDPS         Y3, Y7, Y7
+	VSUBPS         Y7, Y8, Y8
+	VMOVUPS        Y5, 416(R11)
+	VCVTDQ2PS      Y5, Y5
+	VFMADD213PS    608(R10), Y4, Y5
+	VMULPS         Y5, Y8, Y8
+	VADDPS         Y8, Y2, Y2
+	VMOVUPS        Y2, 480(R11)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000300, R10
+	ADDQ           $0x00000200, R11
+	SUBQ           $0x10, R12
+	JNE            weigh8
+	VBROADCASTSS   counterStride<>+0(SB), Y1
+	VPADDD         96(CX), Y1, Y1
+	VMOVUPS        Y1, 96(CX)
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash1<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VXORPS         160(CX), Y1, Y1
+	VPSRLD         $0x0d, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash2<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VPSRLD         $0x08, Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VBROADCASTSS   toUnit<>+0(SB), Y3
+	VMULPS         Y3, Y1, Y1
+	VMULPS         Y1, Y2, Y2
+
+	// Count the sums that the target reaches.
+	VXORPS Y1, Y1, Y1
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search8:
+	VCMPPS       $0x0d, 96(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 224(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 352(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 480(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search8
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 160(DX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $0x00000100, DX
+
+next:
+	DECQ DI
+	JNE  step
+	VZEROUPPER
+	RET
+
+// func denseSharedAVX2(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·denseSharedAVX2(SB), NOSPLIT, $128-40
+	MOVQ t+0(FP), AX
+	MOVQ lanes+8(FP), CX
+	MOVQ steps_base+16(FP), DX
+	MOVQ 32(AX), BX
+	MOVQ 8(AX), SI
+	SHLQ $0x02, SI
+	MOVQ steps_len+24(FP), DI
+	JMP  next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
+
+prefetch:
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Y0
+
+	// Move the terms by the token that leaves, and the last one drawn.
+	VBROADCASTSS 360(CX), Y1
+	MOVQ         272(CX), R8
+	VPMULLD      Y0, Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       296(CX), Y2, Y2
+	VMOVUPS      Y2, (SP)
+	VPMULLD      (CX), Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       296(CX), Y2, Y2
+	VMOVUPS      Y2, 32(SP)
+	MOVQ         248(CX), R9
+	MOVQ         256(CX), R10
+
+pull0:
+	MOVL           (SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y1
+	MOVL           16(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
+	MOVL           4(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y2
+	MOVL           20(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
+	MOVL           8(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y3
+	MOVL           24(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
+	MOVL           12(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y4
+	MOVL           28(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
+	MOVL           32(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y5
+	MOVL           48(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVL           36(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y6
+	MOVL           52(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
+	MOVL           40(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y7
+	MOVL           56(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVL           44(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y8
+	MOVL           60(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	VSUBPS         Y5, Y1, Y1
+	VSUBPS         Y6, Y2, Y2
+	VSUBPS         Y7, Y3, Y3
+	VSUBPS         Y8, Y4, Y4
+	VSHUFPS        $0x44, Y2, Y1, Y5
+	VSHUFPS        $0xee, Y2, Y1, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y2
+	VSHUFPS        $0xee, Y4, Y3, Y4
+	VSHUFPS        $0x88, Y2, Y5, Y1
+	VSHUFPS        $0xdd, Y2, Y5, Y2
+	VSHUFPS        $0x88, Y4, Y6, Y3
+	VSHUFPS        $0xdd, Y4, Y6, Y4
+	VMOVUPS        (R9), Y5
+	VFMADD231PS    64(R9), Y1, Y5
+	VMOVUPS        Y5, (R9)
+	VMOVUPS        128(R9), Y1
+	VFMADD231PS    192(R9), Y2, Y1
+	VMOVUPS        Y1, 128(R9)
+	VMOVUPS        256(R9), Y1
+	VFMADD231PS    320(R9), Y3, Y1
+	VMOVUPS        Y1, 256(R9)
+	VMOVUPS        384(R9), Y1
+	VFMADD231PS    448(R9), Y4, Y1
+	VMOVUPS        Y1, 384(R9)
+	ADDQ           $0x10, R8
+	ADDQ           $0x00000200, R9
+	SUBQ           $0x04, R10
+	JGT            pull0
+
+	// Update the counts and sum the weights.
+	VMOVUPS      (CX), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      192(DX), Y2
+	VBROADCASTSS 240(CX), Y3
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh0:
+	MOVQ           (DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y4
+	MOVQ           32(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
+	MOVQ           8(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y5
+	MOVQ           40(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ           16(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y6
+	MOVQ           48(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ           24(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y7
+	MOVQ           56(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        (R11), Y8
+	VBROADCASTSS   (R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y2, Y10, Y10
+	VSUBPS         Y10, Y4, Y4
+	VMOVUPS        Y8, (R11)
+	VCVTDQ2PS      Y8, Y8
+	VFMADD213PS    (R10), Y3, Y8
+	VMULPS         Y8, Y4, Y4
+	VMOVUPS        Y4, 64(R11)
+	VMOVUPS        128(R11), Y4
+	VBROADCASTSS   12(R8), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y2, Y9, Y9
+	VSUBPS         Y9, Y5, Y5
+	VMOVUPS        Y4, 128(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    192(R10), Y3, Y4
+	VMULPS         Y4, Y5, Y5
+	VMOVUPS        Y5, 192(R11)
+	VMOVUPS        256(R11), Y4
+	VBROADCASTSS   24(R8), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y8, Y8
+	VSUBPS         Y8, Y6, Y6
+	VMOVUPS        Y4, 256(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    384(R10), Y3, Y4
+	VMULPS         Y4, Y6, Y6
+	VMOVUPS        Y6, 320(R11)
+	VMOVUPS        384(R11), Y4
+	VBROADCASTSS   36(R8), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y6, Y6
+	VSUBPS         Y6, Y7, Y7
+	VMOVUPS        Y4, 384(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    576(R10), Y3, Y4
+	VMULPS         Y4, Y7, Y7
+	VMOVUPS        Y7, 448(R11)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000300, R10
+	ADDQ           $0x00000200, R11
+	SUBQ           $0x10, R12
+	JNE            weigh0
+
+	// The exponents, and the greatest among topics that have weight.
+	VMOVUPS xff7fffff<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xff7fffff<>+0(SB), Y3
+	MOVQ    368(CX), R8
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+exponents0:
+	VMOVUPS 64(R9), Y4
+	VMOVUPS 256(R9), Y5
+	VMOVUPS 448(R9), Y6
+	VMOVUPS 640(R9), Y7
+	MOVQ    248(CX), R12
+	MOVQ    256(CX), R13
+
+term0:
+	VMOVUPS      (R12), Y8
+	VBROADCASTSS (R8), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VBROADCASTSS 4(R8), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VBROADCASTSS 8(R8), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VBROADCASTSS 12(R8), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         $0x00000010, R8
+	ADDQ         $0x00000080, R12
+	SUBQ         $0x01, R13
+	JGT          term0
+	VCMPPS       $0x01, 64(R10), Y2, Y8
+	VBLENDVPS    Y8, Y4, Y1, Y4
+	VMOVUPS      Y4, 128(R9)
+	VMAXPS       Y3, Y4, Y3
+	VCMPPS       $0x01, 192(R10), Y2, Y4
+	VBLENDVPS    Y4, Y5, Y1, Y5
+	VMOVUPS      Y5, 320(R9)
+	VMAXPS       Y3, Y5, Y3
+	VCMPPS       $0x01, 320(R10), Y2, Y4
+	VBLENDVPS    Y4, Y6, Y1, Y6
+	VMOVUPS      Y6, 512(R9)
+	VMAXPS       Y3, Y6, Y3
+	VCMPPS       $0x01, 448(R10), Y2, Y4
+	VBLENDVPS    Y4, Y7, Y1, Y7
+	VMOVUPS      Y7, 704(R9)
+	VMAXPS       Y3, Y7, Y3
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
+	JNE          exponents0
+
+	// Sum the weights times their factors.
+	VADDPS  x3f800000<>+0(SB), Y3, Y3
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS xc2c80000<>+0(SB), Y2
+	VMOVUPS x505dbe69<>+0(SB), Y4
+	VMOVUPS x515509f9<>+0(SB), Y5
+	VMOVUPS x52773cc5<>+0(SB), Y6
+	VMOVUPS x533168b3<>+0(SB), Y7
+	VMOVUPS x53800016<>+0(SB), Y8
+	MOVQ    216(CX), R8
+	MOVQ    192(CX), R9
+	MOVQ    SI, R10
+
+respond0:
+	VMOVUPS      128(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  64(R9), Y9, Y1
+	VMOVUPS      Y1, 64(R9)
+	VMOVUPS      320(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  192(R9), Y9, Y1
+	VMOVUPS      Y1, 192(R9)
+	VMOVUPS      512(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  320(R9), Y9, Y1
+	VMOVUPS      Y1, 320(R9)
+	VMOVUPS      704(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  448(R9), Y9, Y1
+	VMOVUPS      Y1, 448(R9)
+	ADDQ         $0x00000300, R8
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          respond0
+	VBROADCASTSS counterStride<>+0(SB), Y2
+	VPADDD       64(CX), Y2, Y2
+	VMOVUPS      Y2, 64(CX)
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash1<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VXORPS       128(CX), Y2, Y2
+	VPSRLD       $0x0d, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash2<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VPSRLD       $0x08, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS toUnit<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+
+	// Count the sums that the target reaches.
+	VXORPS Y2, Y2, Y2
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search0:
+	VCMPPS       $0x0d, 64(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 192(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 320(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 448(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Y1
+	VPMINSD      Y1, Y2, Y2
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y2, Y2
+	VMOVUPS Y2, 128(DX)
+	VMOVUPS Y2, (CX)
+	VMOVUPS 160(DX), Y0
+
+	// Move the terms by the token that leaves, and the last one drawn.
+	VBROADCASTSS 360(CX), Y1
+	MOVQ         272(CX), R8
+	VPMULLD      Y0, Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       328(CX), Y2, Y2
+	VMOVUPS      Y2, 64(SP)
+	VPMULLD      32(CX), Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       328(CX), Y2, Y2
+	VMOVUPS      Y2, 96(SP)
+	MOVQ         248(CX), R9
+	MOVQ         256(CX), R10
+
+pull8:
+	MOVL           64(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y1
+	MOVL           80(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
+	MOVL           68(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y2
+	MOVL           84(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
+	MOVL           72(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y3
+	MOVL           88(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
+	MOVL           76(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y4
+	MOVL           92(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
+	MOVL           96(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y5
+	MOVL           112(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVL           100(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y6
+	MOVL           116(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
+	MOVL           104(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y7
+	MOVL           120(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVL           108(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y8
+	MOVL           124(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	VSUBPS         Y5, Y1, Y1
+	VSUBPS         Y6, Y2, Y2
+	VSUBPS         Y7, Y3, Y3
+	VSUBPS         Y8, Y4, Y4
+	VSHUFPS        $0x44, Y2, Y1, Y5
+	VSHUFPS        $0xee, Y2, Y1, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y2
+	VSHUFPS        $0xee, Y4, Y3, Y4
+	VSHUFPS        $0x88, Y2, Y5, Y1
+	VSHUFPS        $0xdd, Y2, Y5, Y2
+	VSHUFPS        $0x88, Y4, Y6, Y3
+	VSHUFPS        $0xdd, Y4, Y6, Y4
+	VMOVUPS        32(R9), Y5
+	VFMADD231PS    96(R9), Y1, Y5
+	VMOVUPS        Y5, 32(R9)
+	VMOVUPS        160(R9), Y1
+	VFMADD231PS    224(R9), Y2, Y1
+	VMOVUPS        Y1, 160(R9)
+	VMOVUPS        288(R9), Y1
+	VFMADD231PS    352(R9), Y3, Y1
+	VMOVUPS        Y1, 288(R9)
+	VMOVUPS        416(R9), Y1
+	VFMADD231PS    480(R9), Y4, Y1
+	VMOVUPS        Y1, 416(R9)
+	ADDQ           $0x10, R8
+	ADDQ           $0x00000200, R9
+	SUBQ           $0x04, R10
+	JGT            pull8
+
+	// Update the counts and sum the weights.
+	VMOVUPS      32(CX), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      224(DX), Y2
+	VBROADCASTSS 240(CX), Y3
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh8:
+	MOVQ           64(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y4
+	MOVQ           96(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
+	MOVQ           72(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y5
+	MOVQ           104(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ           80(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y6
+	MOVQ           112(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ           88(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y7
+	MOVQ           120(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        32(R11), Y8
+	VBROADCASTSS   (R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y2, Y10, Y10
+	VSUBPS         Y10, Y4, Y4
+	VMOVUPS        Y8, 32(R11)
+	VCVTDQ2PS      Y8, Y8
+	VFMADD213PS    32(R10), Y3, Y8
+	VMULPS         Y8, Y4, Y4
+	VMOVUPS        Y4, 96(R11)
+	VMOVUPS        160(R11), Y4
+	VBROADCASTSS   12(R8), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y2, Y9, Y9
+	VSUBPS         Y9, Y5, Y5
+	VMOVUPS        Y4, 160(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    224(R10), Y3, Y4
+	VMULPS         Y4, Y5, Y5
+	VMOVUPS        Y5, 224(R11)
+	VMOVUPS        288(R11), Y4
+	VBROADCASTSS   24(R8), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y8, Y8
+	VSUBPS         Y8, Y6, Y6
+	VMOVUPS        Y4, 288(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    416(R10), Y3, Y4
+	VMULPS         Y4, Y6, Y6
+	VMOVUPS        Y6, 352(R11)
+	VMOVUPS        416(R11), Y4
+	VBROADCASTSS   36(R8), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y6, Y6
+	VSUBPS         Y6, Y7, Y7
+	VMOVUPS        Y4, 416(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    608(R10), Y3, Y4
+	VMULPS         Y4, Y7, Y7
+	VMOVUPS        Y7, 480(R11)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000300, R10
+	ADDQ           $0x00000200, R11
+	SUBQ           $0x10, R12
+	JNE            weigh8
+
+	// The exponents, and the greatest among topics that have weight.
+	VMOVUPS xff7fffff<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xff7fffff<>+0(SB), Y3
+	MOVQ    368(CX), R8
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+exponents8:
+	VMOVUPS 96(R9), Y4
+	VMOVUPS 288(R9), Y5
+	VMOVUPS 480(R9), Y6
+	VMOVUPS 672(R9), Y7
+	MOVQ    248(CX), R12
+	MOVQ    256(CX), R13
+
+term8:
+	VMOVUPS      32(R12), Y8
+	VBROADCASTSS (R8), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VBROADCASTSS 4(R8), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VBROADCASTSS 8(R8), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VBROADCASTSS 12(R8), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         $0x00000010, R8
+	ADDQ         $0x00000080, R12
+	SUBQ         $0x01, R13
+	JGT          term8
+	VCMPPS       $0x01, 96(R10), Y2, Y8
+	VBLENDVPS    Y8, Y4, Y1, Y4
+	VMOVUPS      Y4, 160(R9)
+	VMAXPS       Y3, Y4, Y3
+	VCMPPS       $0x01, 224(R10), Y2, Y4
+	VBLENDVPS    Y4, Y5, Y1, Y5
+	VMOVUPS      Y5, 352(R9)
+	VMAXPS       Y3, Y5, Y3
+	VCMPPS       $0x01, 352(R10), Y2, Y4
+	VBLENDVPS    Y4, Y6, Y1, Y6
+	VMOVUPS      Y6, 544(R9)
+	VMAXPS       Y3, Y6, Y3
+	VCMPPS       $0x01, 480(R10), Y2, Y4
+	VBLENDVPS    Y4, Y7, Y1, Y7
+	VMOVUPS      Y7, 736(R9)
+	VMAXPS       Y3, Y7, Y3
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
+	JNE          exponents8
+
+	// Sum the weights times their factors.
+	VADDPS  x3f800000<>+0(SB), Y3, Y3
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS xc2c80000<>+0(SB), Y2
+	VMOVUPS x505dbe69<>+0(SB), Y4
+	VMOVUPS x515509f9<>+0(SB), Y5
+	VMOVUPS x52773cc5<>+0(SB), Y6
+	VMOVUPS x533168b3<>+0(SB), Y7
+	VMOVUPS x53800016<>+0(SB), Y8
+	MOVQ    216(CX), R8
+	MOVQ    192(CX), R9
+	MOVQ    SI, R10
+
+respond8:
+	VMOVUPS      160(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  96(R9), Y9, Y1
+	VMOVUPS      Y1, 96(R9)
+	VMOVUPS      352(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  224(R9), Y9, Y1
+	VMOVUPS      Y1, 224(R9)
+	VMOVUPS      544(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  352(R9), Y9, Y1
+	VMOVUPS      Y1, 352(R9)
+	VMOVUPS      736(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  480(R9), Y9, Y1
+	VMOVUPS      Y1, 480(R9)
+	ADDQ         $0x00000300, R8
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          respond8
+	VBROADCASTSS counterStride<>+0(SB), Y2
+	VPADDD       96(CX), Y2, Y2
+	VMOVUPS      Y2, 96(CX)
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash1<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VXORPS       160(CX), Y2, Y2
+	VPSRLD       $0x0d, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash2<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VPSRLD       $0x08, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS toUnit<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+
+	// Count the sums that the target reaches.
+	VXORPS Y2, Y2, Y2
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search8:
+	VCMPPS       $0x0d, 96(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 224(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 352(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 480(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search8
+	VBROADCASTSS 24(AX), Y1
+	VPMINSD      Y1, Y2, Y2
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y2, Y2
+	VMOVUPS Y2, 160(DX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ    $0x00000100, DX
+
+next:
+	DECQ DI
+	JNE  step
+	VZEROUPPER
+	RET
+
+DATA xff7fffff<>+0(SB)/8, $0xff7fffffff7fffff
+DATA xff7fffff<>+8(SB)/8, $0xff7fffffff7fffff
+DATA xff7fffff<>+16(SB)/8, $0xff7fffffff7fffff
+DATA xff7fffff<>+24(SB)/8, $0xff7fffffff7fffff
+DATA xff7fffff<>+32(SB)/8, $0xff7fffffff7fffff
+DATA xff7fffff<>+40(SB)/8, $0xff7fffffff7fffff
+DATA xff7fffff<>+48(SB)/8, $0xff7fffffff7fffff
+DATA xff7fffff<>+56(SB)/8, $0xff7fffffff7fffff
+GLOBL xff7fffff<>(SB), RODATA|NOPTR, $64
+
+DATA x3f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+24(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+32(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+40(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+48(SB)/8, $0x3f8000003f800000
+DATA x3f800000<>+56(SB)/8, $0x3f8000003f800000
+GLOBL x3f800000<>(SB), RODATA|NOPTR, $64
+
+DATA xc2c80000<>+0(SB)/8, $0xc2c80000c2c80000
+DATA xc2c80000<>+8(SB)/8, $0xc2c80000c2c80000
+DATA xc2c80000<>+16(SB)/8, $0xc2c80000c2c80000
+DATA xc2c80000<>+24(SB)/8, $0xc2c80000c2c80000
+DATA xc2c80000<>+32(SB)/8, $0xc2c80000c2c80000
+DATA xc2c80000<>+40(SB)/8, $0xc2c80000c2c80000
+DATA xc2c80000<>+48(SB)/8, $0xc2c80000c2c80000
+DATA xc2c80000<>+56(SB)/8, $0xc2c80000c2c80000
+GLOBL xc2c80000<>(SB), RODATA|NOPTR, $64
+
+DATA x505dbe69<>+0(SB)/8, $0x505dbe69505dbe69
+DATA x505dbe69<>+8(SB)/8, $0x505dbe69505dbe69
+DATA x505dbe69<>+16(SB)/8, $0x505dbe69505dbe69
+DATA x505dbe69<>+24(SB)/8, $0x505dbe69505dbe69
+DATA x505dbe69<>+32(SB)/8, $0x505dbe69505dbe69
+DATA x505dbe69<>+40(SB)/8, $0x505dbe69505dbe69
+DATA x505dbe69<>+48(SB)/8, $0x505dbe69505dbe69
+DATA x505dbe69<>+56(SB)/8, $0x505dbe69505dbe69
+GLOBL x505dbe69<>(SB), RODATA|NOPTR, $64
+
+DATA x515509f9<>+0(SB)/8, $0x515509f9515509f9
+DATA x515509f9<>+8(SB)/8, $0x515509f9515509f9
+DATA x515509f9<>+16(SB)/8, $0x515509f9515509f9
+DATA x515509f9<>+24(SB)/8, $0x515509f9515509f9
+DATA x515509f9<>+32(SB)/8, $0x515509f9515509f9
+DATA x515509f9<>+40(SB)/8, $0x515509f9515509f9
+DATA x515509f9<>+48(SB)/8, $0x515509f9515509f9
+DATA x515509f9<>+56(SB)/8, $0x515509f9515509f9
+GLOBL x515509f9<>(SB), RODATA|NOPTR, $64
+
+DATA x52773cc5<>+0(SB)/8, $0x52773cc552773cc5
+DATA x52773cc5<>+8(SB)/8, $0x52773cc552773cc5
+DATA x52773cc5<>+16(SB)/8, $0x52773cc552773cc5
+DATA x52773cc5<>+24(SB)/8, $0x52773cc552773cc5
+DATA x52773cc5<>+32(SB)/8, $0x52773cc552773cc5
+DATA x52773cc5<>+40(SB)/8, $0x52773cc552773cc5
+DATA x52773cc5<>+48(SB)/8, $0x52773cc552773cc5
+DATA x52773cc5<>+56(SB)/8, $0x52773cc552773cc5
+GLOBL x52773cc5<>(SB), RODATA|NOPTR, $64
+
+DATA x533168b3<>+0(SB)/8, $0x533168b3533168b3
+DATA x533168b3<>+8(SB)/8, $0x533168b3533168b3
+DATA x533168b3<>+16(SB)/8, $0x533168b3533168b3
+DATA x533168b3<>+24(SB)/8, $0x533168b3533168b3
+DATA x533168b3<>+32(SB)/8, $0x533168b3533168b3
+DATA x533168b3<>+40(SB)/8, $0x533168b3533168b3
+DATA x533168b3<>+48(SB)/8, $0x533168b3533168b3
+DATA x533168b3<>+56(SB)/8, $0x533168b3533168b3
+GLOBL x533168b3<>(SB), RODATA|NOPTR, $64
+
+DATA x53800016<>+0(SB)/8, $0x5380001653800016
+DATA x53800016<>+8(SB)/8, $0x5380001653800016
+DATA x53800016<>+16(SB)/8, $0x5380001653800016
+DATA x53800016<>+24(SB)/8, $0x5380001653800016
+DATA x53800016<>+32(SB)/8, $0x5380001653800016
+DATA x53800016<>+40(SB)/8, $0x5380001653800016
+DATA x53800016<>+48(SB)/8, $0x5380001653800016
+DATA x53800016<>+56(SB)/8, $0x5380001653800016
+GLOBL x53800016<>(SB), RODATA|NOPTR, $64
+
+// func denseListedAVX2(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·denseListedAVX2(SB), NOSPLIT, $128-40
+	MOVQ t+0(FP), AX
+	MOVQ lanes+8(FP), CX
+	MOVQ steps_base+16(FP), DX
+	MOVQ 32(AX), BX
+	MOVQ 8(AX), SI
+	SHLQ $0x02, SI
+	MOVQ steps_len+24(FP), DI
+	JMP  next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
+
+prefetch:
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Y0
+
+	// Move the terms by the token that leaves, and the last one drawn.
+	VBROADCASTSS 360(CX), Y1
+	MOVQ         272(CX), R8
+	VPMULLD      Y0, Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       296(CX), Y2, Y2
+	VMOVUPS      Y2, (SP)
+	VPMULLD      (CX), Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       296(CX), Y2, Y2
+	VMOVUPS      Y2, 32(SP)
+	MOVQ         248(CX), R9
+	MOVQ         256(CX), R10
+
+pull0:
+	MOVL           (SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y1
+	MOVL           16(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
+	MOVL           4(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y2
+	MOVL           20(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
+	MOVL           8(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y3
+	MOVL           24(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
+	MOVL           12(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y4
+	MOVL           28(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
+	MOVL           32(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y5
+	MOVL           48(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVL           36(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y6
+	MOVL           52(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
+	MOVL           40(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y7
+	MOVL           56(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVL           44(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y8
+	MOVL           60(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	VSUBPS         Y5, Y1, Y1
+	VSUBPS         Y6, Y2, Y2
+	VSUBPS         Y7, Y3, Y3
+	VSUBPS         Y8, Y4, Y4
+	VSHUFPS        $0x44, Y2, Y1, Y5
+	VSHUFPS        $0xee, Y2, Y1, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y2
+	VSHUFPS        $0xee, Y4, Y3, Y4
+	VSHUFPS        $0x88, Y2, Y5, Y1
+	VSHUFPS        $0xdd, Y2, Y5, Y2
+	VSHUFPS        $0x88, Y4, Y6, Y3
+	VSHUFPS        $0xdd, Y4, Y6, Y4
+	VMOVUPS        (R9), Y5
+	VFMADD231PS    64(R9), Y1, Y5
+	VMOVUPS        Y5, (R9)
+	VMOVUPS        128(R9), Y1
+	VFMADD231PS    192(R9), Y2, Y1
+	VMOVUPS        Y1, 128(R9)
+	VMOVUPS        256(R9), Y1
+	VFMADD231PS    320(R9), Y3, Y1
+	VMOVUPS        Y1, 256(R9)
+	VMOVUPS        384(R9), Y1
+	VFMADD231PS    448(R9), Y4, Y1
+	VMOVUPS        Y1, 384(R9)
+	ADDQ           $0x10, R8
+	ADDQ           $0x00000200, R9
+	SUBQ           $0x04, R10
+	JGT            pull0
+
+	// Update the counts and sum the weights.
+	VMOVUPS      (CX), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      192(DX), Y2
+	VBROADCASTSS 240(CX), Y3
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh0:
+	MOVQ           (DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y4
+	MOVQ           32(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
+	MOVQ           8(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y5
+	MOVQ           40(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ           16(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y6
+	MOVQ           48(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ           24(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y7
+	MOVQ           56(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        (R11), Y8
+	VBROADCASTSS   (R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y2, Y10, Y10
+	VSUBPS         Y10, Y4, Y4
+	VMOVUPS        Y8, (R11)
+	VCVTDQ2PS      Y8, Y8
+	VFMADD213PS    (R10), Y3, Y8
+	VMULPS         Y8, Y4, Y4
+	VMOVUPS        Y4, 64(R11)
+	VMOVUPS        128(R11), Y4
+	VBROADCASTSS   12(R8), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y2, Y9, Y9
+	VSUBPS         Y9, Y5, Y5
+	VMOVUPS        Y4, 128(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    192(R10), Y3, Y4
+	VMULPS         Y4, Y5, Y5
+	VMOVUPS        Y5, 192(R11)
+	VMOVUPS        256(R11), Y4
+	VBROADCASTSS   24(R8), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y8, Y8
+	VSUBPS         Y8, Y6, Y6
+	VMOVUPS        Y4, 256(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    384(R10), Y3, Y4
+	VMULPS         Y4, Y6, Y6
+	VMOVUPS        Y6, 320(R11)
+	VMOVUPS        384(R11), Y4
+	VBROADCASTSS   36(R8), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y6, Y6
+	VSUBPS         Y6, Y7, Y7
+	VMOVUPS        Y4, 384(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    576(R10), Y3, Y4
+	VMULPS         Y4, Y7, Y7
+	VMOVUPS        Y7, 448(R11)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000300, R10
+	ADDQ           $0x00000200, R11
+	SUBQ           $0x10, R12
+	JNE            weigh0
+
+	// The exponents, and the greatest among topics that have weight.
+	VMOVUPS xff7fffff<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xff7fffff<>+0(SB), Y3
+	MOVQ    368(CX), R8
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+exponents0:
+	VMOVUPS 64(R9), Y4
+	VMOVUPS 256(R9), Y5
+	VMOVUPS 448(R9), Y6
+	VMOVUPS 640(R9), Y7
+	MOVQ    248(CX), R12
+	MOVQ    256(CX), R13
+
+term0:
+	VMOVUPS     (R12), Y8
+	VFMADD231PS (R8), Y8, Y4
+	VFMADD231PS 64(R8), Y8, Y5
+	VFMADD231PS 128(R8), Y8, Y6
+	VFMADD231PS 192(R8), Y8, Y7
+	ADDQ        $0x00000100, R8
+	ADDQ        $0x00000080, R12
+	SUBQ        $0x01, R13
+	JGT         term0
+	VCMPPS      $0x01, 64(R10), Y2, Y8
+	VBLENDVPS   Y8, Y4, Y1, Y4
+	VMOVUPS     Y4, 128(R9)
+	VMAXPS      Y3, Y4, Y3
+	VCMPPS      $0x01, 192(R10), Y2, Y4
+	VBLENDVPS   Y4, Y5, Y1, Y5
+	VMOVUPS     Y5, 320(R9)
+	VMAXPS      Y3, Y5, Y3
+	VCMPPS      $0x01, 320(R10), Y2, Y4
+	VBLENDVPS   Y4, Y6, Y1, Y6
+	VMOVUPS     Y6, 512(R9)
+	VMAXPS      Y3, Y6, Y3
+	VCMPPS      $0x01, 448(R10), Y2, Y4
+	VBLENDVPS   Y4, Y7, Y1, Y7
+	VMOVUPS     Y7, 704(R9)
+	VMAXPS      Y3, Y7, Y3
+	ADDQ        $0x00000300, R9
+	ADDQ        $0x00000200, R10
+	SUBQ        $0x10, R11
+	JNE         exponents0
+
+	// Sum the weights times their factors.
+	VADDPS  x3f800000<>+0(SB), Y3, Y3
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS xc2c80000<>+0(SB), Y2
+	VMOVUPS x505dbe69<>+0(SB), Y4
+	VMOVUPS x515509f9<>+0(SB), Y5
+	VMOVUPS x52773cc5<>+0(SB), Y6
+	VMOVUPS x533168b3<>+0(SB), Y7
+	VMOVUPS x53800016<>+0(SB), Y8
+	MOVQ    216(CX), R8
+	MOVQ    192(CX), R9
+	MOVQ    SI, R10
+
+respond0:
+	VMOVUPS      128(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  64(R9), Y9, Y1
+	VMOVUPS      Y1, 64(R9)
+	VMOVUPS      320(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  192(R9), Y9, Y1
+	VMOVUPS      Y1, 192(R9)
+	VMOVUPS      512(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  320(R9), Y9, Y1
+	VMOVUPS      Y1, 320(R9)
+	VMOVUPS      704(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  448(R9), Y9, Y1
+	VMOVUPS      Y1, 448(R9)
+	ADDQ         $0x00000300, R8
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          respond0
+	VBROADCASTSS counterStride<>+0(SB), Y2
+	VPADDD       64(CX), Y2, Y2
+	VMOVUPS      Y2, 64(CX)
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash1<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VXORPS       128(CX), Y2, Y2
+	VPSRLD       $0x0d, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash2<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VPSRLD       $0x08, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS toUnit<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+
+	// Count the sums that the target reaches.
+	VXORPS Y2, Y2, Y2
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search0:
+	VCMPPS       $0x0d, 64(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 192(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 320(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 448(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Y1
+	VPMINSD      Y1, Y2, Y2
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y2, Y2
+	VMOVUPS Y2, 128(DX)
+	VMOVUPS Y2, (CX)
+	VMOVUPS 160(DX), Y0
+
+	// Move the terms by the token that leaves, and the last one drawn.
+	VBROADCASTSS 360(CX), Y1
+	MOVQ         272(CX), R8
+	VPMULLD      Y0, Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       328(CX), Y2, Y2
+	VMOVUPS      Y2, 64(SP)
+	VPMULLD      32(CX), Y1, Y2
+	VPADDD       Y1, Y2, Y2
+	VPADDD       328(CX), Y2, Y2
+	VMOVUPS      Y2, 96(SP)
+	MOVQ         248(CX), R9
+	MOVQ         256(CX), R10
+
+pull8:
+	MOVL           64(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y1
+	MOVL           80(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
+	MOVL           68(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y2
+	MOVL           84(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
+	MOVL           72(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y3
+	MOVL           88(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
+	MOVL           76(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y4
+	MOVL           92(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
+	MOVL           96(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y5
+	MOVL           112(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVL           100(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y6
+	MOVL           116(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
+	MOVL           104(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y7
+	MOVL           120(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVL           108(SP), R11
+	VBROADCASTF128 (R8)(R11*4), Y8
+	MOVL           124(SP), R11
+	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	VSUBPS         Y5, Y1, Y1
+	VSUBPS         Y6, Y2, Y2
+	VSUBPS         Y7, Y3, Y3
+	VSUBPS         Y8, Y4, Y4
+	VSHUFPS        $0x44, Y2, Y1, Y5
+	VSHUFPS        $0xee, Y2, Y1, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y2
+	VSHUFPS        $0xee, Y4, Y3, Y4
+	VSHUFPS        $0x88, Y2, Y5, Y1
+	VSHUFPS        $0xdd, Y2, Y5, Y2
+	VSHUFPS        $0x88, Y4, Y6, Y3
+	VSHUFPS        $0xdd, Y4, Y6, Y4
+	VMOVUPS        32(R9), Y5
+	VFMADD231PS    96(R9), Y1, Y5
+	VMOVUPS        Y5, 32(R9)
+	VMOVUPS        160(R9), Y1
+	VFMADD231PS    224(R9), Y2, Y1
+	VMOVUPS        Y1, 160(R9)
+	VMOVUPS        288(R9), Y1
+	VFMADD231PS    352(R9), Y3, Y1
+	VMOVUPS        Y1, 288(R9)
+	VMOVUPS        416(R9), Y1
+	VFMADD231PS    480(R9), Y4, Y1
+	VMOVUPS        Y1, 416(R9)
+	ADDQ           $0x10, R8
+	ADDQ           $0x00000200, R9
+	SUBQ           $0x04, R10
+	JGT            pull8
+
+	// Update the counts and sum the weights.
+	VMOVUPS      32(CX), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      224(DX), Y2
+	VBROADCASTSS 240(CX), Y3
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh8:
+	MOVQ           64(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y4
+	MOVQ           96(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
+	MOVQ           72(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y5
+	MOVQ           104(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ           80(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y6
+	MOVQ           112(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ           88(DX), R13
+	VBROADCASTF128 (R9)(R13*4), Y7
+	MOVQ           120(DX), R13
+	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        32(R11), Y8
+	VBROADCASTSS   (R8), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y2, Y10, Y10
+	VSUBPS         Y10, Y4, Y4
+	VMOVUPS        Y8, 32(R11)
+	VCVTDQ2PS      Y8, Y8
+	VFMADD213PS    32(R10), Y3, Y8
+	VMULPS         Y8, Y4, Y4
+	VMOVUPS        Y4, 96(R11)
+	VMOVUPS        160(R11), Y4
+	VBROADCASTSS   12(R8), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y2, Y9, Y9
+	VSUBPS         Y9, Y5, Y5
+	VMOVUPS        Y4, 160(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    224(R10), Y3, Y4
+	VMULPS         Y4, Y5, Y5
+	VMOVUPS        Y5, 224(R11)
+	VMOVUPS        288(R11), Y4
+	VBROADCASTSS   24(R8), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y8, Y8
+	VSUBPS         Y8, Y6, Y6
+	VMOVUPS        Y4, 288(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    416(R10), Y3, Y4
+	VMULPS         Y4, Y6, Y6
+	VMOVUPS        Y6, 352(R11)
+	VMOVUPS        416(R11), Y4
+	VBROADCASTSS   36(R8), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y2, Y6, Y6
+	VSUBPS         Y6, Y7, Y7
+	VMOVUPS        Y4, 416(R11)
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    608(R10), Y3, Y4
+	VMULPS         Y4, Y7, Y7
+	VMOVUPS        Y7, 480(R11)
+	ADDQ           $0x30, R8
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000300, R10
+	ADDQ           $0x00000200, R11
+	SUBQ           $0x10, R12
+	JNE            weigh8
+
+	// The exponents, and the greatest among topics that have weight.
+	VMOVUPS xff7fffff<>+0(SB), Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xff7fffff<>+0(SB), Y3
+	MOVQ    368(CX), R8
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+exponents8:
+	VMOVUPS 96(R9), Y4
+	VMOVUPS 288(R9), Y5
+	VMOVUPS 480(R9), Y6
+	VMOVUPS 672(R9), Y7
+	MOVQ    248(CX), R12
+	MOVQ    256(CX), R13
+
+term8:
+	VMOVUPS     32(R12), Y8
+	VFMADD231PS 32(R8), Y8, Y4
+	VFMADD231PS 96(R8), Y8, Y5
+	VFMADD231PS 160(R8), Y8, Y6
+	VFMADD231PS 224(R8), Y8, Y7
+	ADDQ        $0x00000100, R8
+	ADDQ        $0x00000080, R12
+	SUBQ        $0x01, R13
+	JGT         term8
+	VCMPPS      $0x01, 96(R10), Y2, Y8
+	VBLENDVPS   Y8, Y4, Y1, Y4
+	VMOVUPS     Y4, 160(R9)
+	VMAXPS      Y3, Y4, Y3
+	VCMPPS      $0x01, 224(R10), Y2, Y4
+	VBLENDVPS   Y4, Y5, Y1, Y5
+	VMOVUPS     Y5, 352(R9)
+	VMAXPS      Y3, Y5, Y3
+	VCMPPS      $0x01, 352(R10), Y2, Y4
+	VBLENDVPS   Y4, Y6, Y1, Y6
+	VMOVUPS     Y6, 544(R9)
+	VMAXPS      Y3, Y6, Y3
+	VCMPPS      $0x01, 480(R10), Y2, Y4
+	VBLENDVPS   Y4, Y7, Y1, Y7
+	VMOVUPS     Y7, 736(R9)
+	VMAXPS      Y3, Y7, Y3
+	ADDQ        $0x00000300, R9
+	ADDQ        $0x00000200, R10
+	SUBQ        $0x10, R11
+	JNE         exponents8
+
+	// Sum the weights times their factors.
+	VADDPS  x3f800000<>+0(SB), Y3, Y3
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS xc2c80000<>+0(SB), Y2
+	VMOVUPS x505dbe69<>+0(SB), Y4
+	VMOVUPS x515509f9<>+0(SB), Y5
+	VMOVUPS x52773cc5<>+0(SB), Y6
+	VMOVUPS x533168b3<>+0(SB), Y7
+	VMOVUPS x53800016<>+0(SB), Y8
+	MOVQ    216(CX), R8
+	MOVQ    192(CX), R9
+	MOVQ    SI, R10
+
+respond8:
+	VMOVUPS      160(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  96(R9), Y9, Y1
+	VMOVUPS      Y1, 96(R9)
+	VMOVUPS      352(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  224(R9), Y9, Y1
+	VMOVUPS      Y1, 224(R9)
+	VMOVUPS      544(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  352(R9), Y9, Y1
+	VMOVUPS      Y1, 352(R9)
+	VMOVUPS      736(R8), Y9
+	VSUBPS       Y3, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VROUNDPS     $0x09, Y9, Y10
+	VSUBPS       Y10, Y9, Y11
+	VMOVAPS      Y4, Y9
+	VFMADD213PS  Y5, Y11, Y9
+	VFMADD213PS  Y6, Y11, Y9
+	VFMADD213PS  Y7, Y11, Y9
+	VFMADD213PS  Y8, Y11, Y9
+	VCVTPS2DQ    Y10, Y10
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VFMADD231PS  480(R9), Y9, Y1
+	VMOVUPS      Y1, 480(R9)
+	ADDQ         $0x00000300, R8
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          respond8
+	VBROADCASTSS counterStride<>+0(SB), Y2
+	VPADDD       96(CX), Y2, Y2
+	VMOVUPS      Y2, 96(CX)
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash1<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VXORPS       160(CX), Y2, Y2
+	VPSRLD       $0x0d, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS hash2<>+0(SB), Y3
+	VPMULLD      Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y3
+	VXORPS       Y3, Y2, Y2
+	VPSRLD       $0x08, Y2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VBROADCASTSS toUnit<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+
+	// Count the sums that the target reaches.
+	VXORPS Y2, Y2, Y2
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search8:
+	VCMPPS       $0x0d, 96(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 224(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 352(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 480(R8), Y1, Y3
+	VPSUBD       Y3, Y2, Y2
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search8
+	VBROADCASTSS 24(AX), Y1
+	VPMINSD      Y1, Y2, Y2
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Y0, Y0
+	VORPS   Y0, Y2, Y2
+	VMOVUPS Y2, 160(DX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ    $0x00000100, DX
+
+next:
+	DECQ DI
+	JNE  step
+	VZEROUPPER
+	RET
+
+// func densePlainAVX512(t *byte, lanes *byte, steps []byte)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·denseAVX512(SB), NOSPLIT, $0-40
+TEXT ·densePlainAVX512(SB), NOSPLIT, $0-40
 	MOVQ         t+0(FP), AX
 	MOVQ         lanes+8(FP), CX
 	MOVQ         steps_base+16(FP), DX
@@ -460,7 +2416,7 @@ prefetch:
 
 weigh0:
 	MOVQ            (DX), R12
-	VMOVUPS         (R9)(R12*4), X4
+	VBROADCASTF32X4 (R9)(R12*4), Z4
 	MOVQ            32(DX), R12
 	VINSERTF128     $0x01, (R9)(R12*4), Y4, Y4
 	MOVQ            64(DX), R12
@@ -468,92 +2424,96 @@ weigh0:
 	MOVQ            96(DX), R12
 	VBROADCASTF32X4 (R9)(R12*4), K2, Z4
 	MOVQ            8(DX), R12
-	VMOVUPS         (R9)(R12*4), X6
+	VBROADCASTF32X4 (R9)(R12*4), Z5
 	MOVQ            40(DX), R12
-	VINSERTF128     $0x01, (R9)(R12*4), Y6, Y6
+	VINSERTF128     $0x01, (R9)(R12*4), Y5, Y5
 	MOVQ            72(DX), R12
-	VBROADCASTF32X4 (R9)(R12*4), K1, Z6
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z5
 	MOVQ            104(DX), R12
-	VBROADCASTF32X4 (R9)(R12*4), K2, Z6
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z5
 	MOVQ            16(DX), R12
-	VMOVUPS         (R9)(R12*4), X8
+	VBROADCASTF32X4 (R9)(R12*4), Z6
 	MOVQ            48(DX), R12
-	VINSERTF128     $0x01, (R9)(R12*4), Y8, Y8
+	VINSERTF128     $0x01, (R9)(R12*4), Y6, Y6
 	MOVQ            80(DX), R12
-	VBROADCASTF32X4 (R9)(R12*4), K1, Z8
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z6
 	MOVQ            112(DX), R12
-	VBROADCASTF32X4 (R9)(R12*4), K2, Z8
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z6
 	MOVQ            24(DX), R12
-	VMOVUPS         (R9)(R12*4), X9
+	VBROADCASTF32X4 (R9)(R12*4), Z7
 	MOVQ            56(DX), R12
-	VINSERTF128     $0x01, (R9)(R12*4), Y9, Y9
+	VINSERTF128     $0x01, (R9)(R12*4), Y7, Y7
 	MOVQ            88(DX), R12
-	VBROADCASTF32X4 (R9)(R12*4), K1, Z9
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z7
 	MOVQ            120(DX), R12
-	VBROADCASTF32X4 (R9)(R12*4), K2, Z9
-	VSHUFPS         $0x44, Z6, Z4, Z5
-	VSHUFPS         $0xee, Z6, Z4, Z7
-	VSHUFPS         $0x44, Z9, Z8, Z6
-	VSHUFPS         $0xee, Z9, Z8, Z9
-	VSHUFPS         $0x88, Z6, Z5, Z4
-	VSHUFPS         $0xdd, Z6, Z5, Z6
-	VSHUFPS         $0x88, Z9, Z7, Z8
-	VSHUFPS         $0xdd, Z9, Z7, Z9
-	VMOVUPS         (R10), Z5
-	VBROADCASTSS    (R8), Z7
-	VPCMPEQD        Z7, Z1, K3
-	VPCMPEQD        Z7, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
-	VSUBPS.BCST     8(R8), Z4, K3, Z4
-	VMOVUPS         Z5, (R10)
-	VCVTDQ2PS       Z5, Z5
-	VBROADCASTSS    4(R8), Z7
-	VADDPS          Z7, Z5, Z5
-	VMULPS          Z5, Z4, Z4
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z7
+	VSHUFPS         $0x44, Z5, Z4, Z8
+	VSHUFPS         $0xee, Z5, Z4, Z9
+	VSHUFPS         $0x44, Z7, Z6, Z5
+	VSHUFPS         $0xee, Z7, Z6, Z7
+	VSHUFPS         $0x88, Z5, Z8, Z4
+	VSHUFPS         $0xdd, Z5, Z8, Z5
+	VSHUFPS         $0x88, Z7, Z9, Z6
+	VSHUFPS         $0xdd, Z7, Z9, Z7
+	VMOVUPS         (R10), Z8
+	VBROADCASTSS    8(R8), Z9
+	VBROADCASTSS    (R8), Z10
+	VPCMPEQD        Z10, Z1, K3
+	VPCMPEQD        Z10, Z2, K4
+	VPADDD          Z0, Z8, K3, Z8
+	VPSUBD          Z0, Z8, K4, Z8
+	VSUBPS          Z9, Z4, K3, Z4
+	VMOVUPS         Z8, (R10)
+	VCVTDQ2PS       Z8, Z8
+	VBROADCASTSS    4(R8), Z9
+	VADDPS          Z9, Z8, Z8
+	VMULPS          Z8, Z4, Z4
 	VADDPS          Z4, Z3, Z3
 	VMOVUPS         Z3, 64(R10)
-	VMOVUPS         128(R10), Z5
-	VBROADCASTSS    12(R8), Z7
-	VPCMPEQD        Z7, Z1, K3
-	VPCMPEQD        Z7, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
-	VSUBPS.BCST     20(R8), Z6, K3, Z6
-	VMOVUPS         Z5, 128(R10)
-	VCVTDQ2PS       Z5, Z5
-	VBROADCASTSS    16(R8), Z7
-	VADDPS          Z7, Z5, Z5
-	VMULPS          Z5, Z6, Z6
-	VADDPS          Z6, Z3, Z3
+	VMOVUPS         128(R10), Z4
+	VBROADCASTSS    20(R8), Z8
+	VBROADCASTSS    12(R8), Z9
+	VPCMPEQD        Z9, Z1, K3
+	VPCMPEQD        Z9, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
+	VSUBPS          Z8, Z5, K3, Z5
+	VMOVUPS         Z4, 128(R10)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    16(R8), Z8
+	VADDPS          Z8, Z4, Z4
+	VMULPS          Z4, Z5, Z5
+	VADDPS          Z5, Z3, Z3
 	VMOVUPS         Z3, 192(R10)
-	VMOVUPS         256(R10), Z5
-	VBROADCASTSS    24(R8), Z7
-	VPCMPEQD        Z7, Z1, K3
-	VPCMPEQD        Z7, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
-	VSUBPS.BCST     32(R8), Z8, K3, Z8
-	VMOVUPS         Z5, 256(R10)
-	VCVTDQ2PS       Z5, Z5
-	VBROADCASTSS    28(R8), Z7
-	VADDPS          Z7, Z5, Z5
-	VMULPS          Z5, Z8, Z8
-	VADDPS          Z8, Z3, Z3
+	VMOVUPS         256(R10), Z4
+	VBROADCASTSS    32(R8), Z5
+	VBROADCASTSS    24(R8), Z8
+	VPCMPEQD        Z8, Z1, K3
+	VPCMPEQD        Z8, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
+	VSUBPS          Z5, Z6, K3, Z6
+	VMOVUPS         Z4, 256(R10)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    28(R8), Z5
+	VADDPS          Z5, Z4, Z4
+	VMULPS          Z4, Z6, Z6
+	VADDPS          Z6, Z3, Z3
 	VMOVUPS         Z3, 320(R10)
-	VMOVUPS         384(R10), Z5
-	VBROADCASTSS    36(R8), Z7
-	VPCMPEQD        Z7, Z1, K3
-	VPCMPEQD        Z7, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
-	VSUBPS.BCST     44(R8), Z9, K3, Z9
-	VMOVUPS         Z5, 384(R10)
-	VCVTDQ2PS       Z5, Z5
-	VBROADCASTSS    40(R8), Z7
-	VADDPS          Z7, Z5, Z5
-	VMULPS          Z5, Z9, Z9
-	VADDPS          Z9, Z3, Z3
+	VMOVUPS         384(R10), Z4
+	VBROADCASTSS    44(R8), Z5
+	VBROADCASTSS    36(R8), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
+	VSUBPS          Z5, Z7, K3, Z7
+	VMOVUPS         Z4, 384(R10)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    40(R8), Z5
+	VADDPS          Z5, Z4, Z4
+	VMULPS          Z4, Z7, Z7
+	VADDPS          Z7, Z3, Z3
 	VMOVUPS         Z3, 448(R10)
 	ADDQ            $0x30, R8
 	ADDQ            $0x10, R9
@@ -563,21 +2523,21 @@ weigh0:
 	VBROADCASTSS    counterStride<>+0(SB), Z2
 	VPADDD          64(CX), Z2, Z2
 	VMOVUPS         Z2, 64(CX)
-	VPSRLD          $0x10, Z2, Z5
-	VXORPS          Z5, Z2, Z2
-	VBROADCASTSS    hash1<>+0(SB), Z5
-	VPMULLD         Z5, Z2, Z2
+	VPSRLD          $0x10, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VBROADCASTSS    hash1<>+0(SB), Z4
+	VPMULLD         Z4, Z2, Z2
 	VXORPS          128(CX), Z2, Z2
-	VPSRLD          $0x0d, Z2, Z5
-	VXORPS          Z5, Z2, Z2
-	VBROADCASTSS    hash2<>+0(SB), Z5
-	VPMULLD         Z5, Z2, Z2
-	VPSRLD          $0x10, Z2, Z5
-	VXORPS          Z5, Z2, Z2
+	VPSRLD          $0x0d, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VBROADCASTSS    hash2<>+0(SB), Z4
+	VPMULLD         Z4, Z2, Z2
+	VPSRLD          $0x10, Z2, Z4
+	VXORPS          Z4, Z2, Z2
 	VPSRLD          $0x08, Z2, Z2
 	VCVTDQ2PS       Z2, Z2
-	VBROADCASTSS    toUnit<>+0(SB), Z5
-	VMULPS          Z5, Z2, Z2
+	VBROADCASTSS    toUnit<>+0(SB), Z4
+	VMULPS          Z4, Z2, Z2
 	VMULPS          Z2, Z3, Z3
 
 	// Count the sums that the target reaches.
@@ -613,9 +2573,1131 @@ next:
 	VZEROUPPER
 	RET
 
-// func sparseAVX2(t *byte, docs []*byte, sums []float32) uint64
+// func denseVariedAVX512(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·denseVariedAVX512(SB), NOSPLIT, $0-40
+	MOVQ         t+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         steps_base+16(FP), DX
+	MOVQ         32(AX), BX
+	MOVQ         8(AX), SI
+	SHLQ         $0x02, SI
+	MOVL         $0xffffffff, DI
+	VMOVD        DI, X0
+	VBROADCASTSS X0, Z0
+	MOVL         $0x00000f00, DI
+	KMOVW        DI, K1
+	MOVL         $0x0000f000, DI
+	KMOVW        DI, K2
+	MOVQ         steps_len+24(FP), DI
+	JMP          next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
+
+prefetch:
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Z1
+
+	// Update the counts and sum the weights.
+	VMOVUPS      (CX), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      192(DX), Z4
+	VBROADCASTSS 240(CX), Z5
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh0:
+	MOVQ            (DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z6
+	MOVQ            32(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ            64(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z6
+	MOVQ            96(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z6
+	MOVQ            8(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z7
+	MOVQ            40(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y7, Y7
+	MOVQ            72(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z7
+	MOVQ            104(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z7
+	MOVQ            16(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z8
+	MOVQ            48(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y8, Y8
+	MOVQ            80(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z8
+	MOVQ            112(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z8
+	MOVQ            24(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z9
+	MOVQ            56(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y9, Y9
+	MOVQ            88(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z9
+	MOVQ            120(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z9
+	VSHUFPS         $0x44, Z7, Z6, Z10
+	VSHUFPS         $0xee, Z7, Z6, Z11
+	VSHUFPS         $0x44, Z9, Z8, Z7
+	VSHUFPS         $0xee, Z9, Z8, Z9
+	VSHUFPS         $0x88, Z7, Z10, Z6
+	VSHUFPS         $0xdd, Z7, Z10, Z7
+	VSHUFPS         $0x88, Z9, Z11, Z8
+	VSHUFPS         $0xdd, Z9, Z11, Z9
+	VMOVUPS         (R11), Z10
+	VBROADCASTSS    (R8), Z11
+	VPCMPEQD        Z11, Z1, K3
+	VPCMPEQD        Z11, Z2, K4
+	VPADDD          Z0, Z10, K3, Z10
+	VPSUBD          Z0, Z10, K4, Z10
+	VSUBPS          Z4, Z6, K3, Z6
+	VMOVUPS         Z10, (R11)
+	VCVTDQ2PS       Z10, Z10
+	VFMADD213PS     (R10), Z5, Z10
+	VMULPS          Z10, Z6, Z6
+	VADDPS          Z6, Z3, Z3
+	VMOVUPS         Z3, 64(R11)
+	VMOVUPS         128(R11), Z6
+	VBROADCASTSS    12(R8), Z10
+	VPCMPEQD        Z10, Z1, K3
+	VPCMPEQD        Z10, Z2, K4
+	VPADDD          Z0, Z6, K3, Z6
+	VPSUBD          Z0, Z6, K4, Z6
+	VSUBPS          Z4, Z7, K3, Z7
+	VMOVUPS         Z6, 128(R11)
+	VCVTDQ2PS       Z6, Z6
+	VFMADD213PS     192(R10), Z5, Z6
+	VMULPS          Z6, Z7, Z7
+	VADDPS          Z7, Z3, Z3
+	VMOVUPS         Z3, 192(R11)
+	VMOVUPS         256(R11), Z6
+	VBROADCASTSS    24(R8), Z7
+	VPCMPEQD        Z7, Z1, K3
+	VPCMPEQD        Z7, Z2, K4
+	VPADDD          Z0, Z6, K3, Z6
+	VPSUBD          Z0, Z6, K4, Z6
+	VSUBPS          Z4, Z8, K3, Z8
+	VMOVUPS         Z6, 256(R11)
+	VCVTDQ2PS       Z6, Z6
+	VFMADD213PS     384(R10), Z5, Z6
+	VMULPS          Z6, Z8, Z8
+	VADDPS          Z8, Z3, Z3
+	VMOVUPS         Z3, 320(R11)
+	VMOVUPS         384(R11), Z6
+	VBROADCASTSS    36(R8), Z7
+	VPCMPEQD        Z7, Z1, K3
+	VPCMPEQD        Z7, Z2, K4
+	VPADDD          Z0, Z6, K3, Z6
+	VPSUBD          Z0, Z6, K4, Z6
+	VSUBPS          Z4, Z9, K3, Z9
+	VMOVUPS         Z6, 384(R11)
+	VCVTDQ2PS       Z6, Z6
+	VFMADD213PS     576(R10), Z5, Z6
+	VMULPS          Z6, Z9, Z9
+	VADDPS          Z9, Z3, Z3
+	VMOVUPS         Z3, 448(R11)
+	ADDQ            $0x30, R8
+	ADDQ            $0x10, R9
+	ADDQ            $0x00000300, R10
+	ADDQ            $0x00000200, R11
+	SUBQ            $0x10, R12
+	JNE             weigh0
+	VBROADCASTSS    counterStride<>+0(SB), Z2
+	VPADDD          64(CX), Z2, Z2
+	VMOVUPS         Z2, 64(CX)
+	VPSRLD          $0x10, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VBROADCASTSS    hash1<>+0(SB), Z4
+	VPMULLD         Z4, Z2, Z2
+	VXORPS          128(CX), Z2, Z2
+	VPSRLD          $0x0d, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VBROADCASTSS    hash2<>+0(SB), Z4
+	VPMULLD         Z4, Z2, Z2
+	VPSRLD          $0x10, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VPSRLD          $0x08, Z2, Z2
+	VCVTDQ2PS       Z2, Z2
+	VBROADCASTSS    toUnit<>+0(SB), Z4
+	VMULPS          Z4, Z2, Z2
+	VMULPS          Z2, Z3, Z3
+
+	// Count the sums that the target reaches.
+	VXORPS Z2, Z2, Z2
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search0:
+	VCMPPS       $0x0d, 64(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 192(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 320(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 448(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Z3
+	VPMINSD      Z3, Z2, Z2
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Z1, Z1
+	VORPS   Z1, Z2, Z2
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z2, (CX)
+	ADDQ    $0x00000100, DX
+
+next:
+	DECQ DI
+	JNE  step
+	VZEROUPPER
+	RET
+
+// func denseSharedAVX512(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·denseSharedAVX512(SB), NOSPLIT, $128-40
+	MOVQ         t+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         steps_base+16(FP), DX
+	MOVQ         32(AX), BX
+	MOVQ         8(AX), SI
+	SHLQ         $0x02, SI
+	MOVL         $0xffffffff, DI
+	VMOVD        DI, X0
+	VBROADCASTSS X0, Z0
+	MOVL         $0x00000f00, DI
+	KMOVW        DI, K1
+	MOVL         $0x0000f000, DI
+	KMOVW        DI, K2
+	MOVQ         steps_len+24(FP), DI
+	JMP          next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
+
+prefetch:
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Z1
+
+	// Move the terms by the token that leaves, and the last one drawn.
+	VBROADCASTSS 360(CX), Z2
+	MOVQ         272(CX), R8
+	VPMULLD      Z1, Z2, Z3
+	VPADDD       Z2, Z3, Z3
+	VPADDD       296(CX), Z3, Z3
+	VMOVUPS      Z3, (SP)
+	VPMULLD      (CX), Z2, Z3
+	VPADDD       Z2, Z3, Z3
+	VPADDD       296(CX), Z3, Z3
+	VMOVUPS      Z3, 64(SP)
+	MOVQ         248(CX), R9
+	MOVQ         256(CX), R10
+
+pull0:
+	MOVL            (SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z2
+	MOVL            16(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y2, Y2
+	MOVL            32(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z2
+	MOVL            48(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z2
+	MOVL            4(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z3
+	MOVL            20(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y3, Y3
+	MOVL            36(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z3
+	MOVL            52(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z3
+	MOVL            8(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z4
+	MOVL            24(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y4, Y4
+	MOVL            40(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z4
+	MOVL            56(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z4
+	MOVL            12(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z5
+	MOVL            28(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y5, Y5
+	MOVL            44(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z5
+	MOVL            60(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z5
+	MOVL            64(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z6
+	MOVL            80(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y6, Y6
+	MOVL            96(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z6
+	MOVL            112(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z6
+	MOVL            68(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z7
+	MOVL            84(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y7, Y7
+	MOVL            100(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z7
+	MOVL            116(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z7
+	MOVL            72(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z8
+	MOVL            88(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y8, Y8
+	MOVL            104(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z8
+	MOVL            120(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z8
+	MOVL            76(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z9
+	MOVL            92(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y9, Y9
+	MOVL            108(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z9
+	MOVL            124(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z9
+	VSUBPS          Z6, Z2, Z2
+	VSUBPS          Z7, Z3, Z3
+	VSUBPS          Z8, Z4, Z4
+	VSUBPS          Z9, Z5, Z5
+	VSHUFPS         $0x44, Z3, Z2, Z6
+	VSHUFPS         $0xee, Z3, Z2, Z7
+	VSHUFPS         $0x44, Z5, Z4, Z3
+	VSHUFPS         $0xee, Z5, Z4, Z5
+	VSHUFPS         $0x88, Z3, Z6, Z2
+	VSHUFPS         $0xdd, Z3, Z6, Z3
+	VSHUFPS         $0x88, Z5, Z7, Z4
+	VSHUFPS         $0xdd, Z5, Z7, Z5
+	VMOVUPS         (R9), Z6
+	VFMADD231PS     64(R9), Z2, Z6
+	VMOVUPS         Z6, (R9)
+	VMOVUPS         128(R9), Z2
+	VFMADD231PS     192(R9), Z3, Z2
+	VMOVUPS         Z2, 128(R9)
+	VMOVUPS         256(R9), Z2
+	VFMADD231PS     320(R9), Z4, Z2
+	VMOVUPS         Z2, 256(R9)
+	VMOVUPS         384(R9), Z2
+	VFMADD231PS     448(R9), Z5, Z2
+	VMOVUPS         Z2, 384(R9)
+	ADDQ            $0x10, R8
+	ADDQ            $0x00000200, R9
+	SUBQ            $0x04, R10
+	JGT             pull0
+
+	// Update the counts and sum the weights.
+	VMOVUPS      (CX), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      192(DX), Z3
+	VBROADCASTSS 240(CX), Z4
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh0:
+	MOVQ            (DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z5
+	MOVQ            32(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ            64(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z5
+	MOVQ            96(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z5
+	MOVQ            8(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z6
+	MOVQ            40(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ            72(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z6
+	MOVQ            104(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z6
+	MOVQ            16(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z7
+	MOVQ            48(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y7, Y7
+	MOVQ            80(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z7
+	MOVQ            112(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z7
+	MOVQ            24(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z8
+	MOVQ            56(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y8, Y8
+	MOVQ            88(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z8
+	MOVQ            120(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z8
+	VSHUFPS         $0x44, Z6, Z5, Z9
+	VSHUFPS         $0xee, Z6, Z5, Z10
+	VSHUFPS         $0x44, Z8, Z7, Z6
+	VSHUFPS         $0xee, Z8, Z7, Z8
+	VSHUFPS         $0x88, Z6, Z9, Z5
+	VSHUFPS         $0xdd, Z6, Z9, Z6
+	VSHUFPS         $0x88, Z8, Z10, Z7
+	VSHUFPS         $0xdd, Z8, Z10, Z8
+	VMOVUPS         (R11), Z9
+	VBROADCASTSS    (R8), Z10
+	VPCMPEQD        Z10, Z1, K3
+	VPCMPEQD        Z10, Z2, K4
+	VPADDD          Z0, Z9, K3, Z9
+	VPSUBD          Z0, Z9, K4, Z9
+	VSUBPS          Z3, Z5, K3, Z5
+	VMOVUPS         Z9, (R11)
+	VCVTDQ2PS       Z9, Z9
+	VFMADD213PS     (R10), Z4, Z9
+	VMULPS          Z9, Z5, Z5
+	VMOVUPS         Z5, 64(R11)
+	VMOVUPS         128(R11), Z5
+	VBROADCASTSS    12(R8), Z9
+	VPCMPEQD        Z9, Z1, K3
+	VPCMPEQD        Z9, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z3, Z6, K3, Z6
+	VMOVUPS         Z5, 128(R11)
+	VCVTDQ2PS       Z5, Z5
+	VFMADD213PS     192(R10), Z4, Z5
+	VMULPS          Z5, Z6, Z6
+	VMOVUPS         Z6, 192(R11)
+	VMOVUPS         256(R11), Z5
+	VBROADCASTSS    24(R8), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z3, Z7, K3, Z7
+	VMOVUPS         Z5, 256(R11)
+	VCVTDQ2PS       Z5, Z5
+	VFMADD213PS     384(R10), Z4, Z5
+	VMULPS          Z5, Z7, Z7
+	VMOVUPS         Z7, 320(R11)
+	VMOVUPS         384(R11), Z5
+	VBROADCASTSS    36(R8), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z3, Z8, K3, Z8
+	VMOVUPS         Z5, 384(R11)
+	VCVTDQ2PS       Z5, Z5
+	VFMADD213PS     576(R10), Z4, Z5
+	VMULPS          Z5, Z8, Z8
+	VMOVUPS         Z8, 448(R11)
+	ADDQ            $0x30, R8
+	ADDQ            $0x10, R9
+	ADDQ            $0x00000300, R10
+	ADDQ            $0x00000200, R11
+	SUBQ            $0x10, R12
+	JNE             weigh0
+
+	// The exponents, and the greatest among topics that have weight.
+	VMOVUPS xff7fffff<>+0(SB), Z2
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS xff7fffff<>+0(SB), Z4
+	MOVQ    368(CX), R8
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+exponents0:
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 256(R9), Z6
+	VMOVUPS 448(R9), Z7
+	VMOVUPS 640(R9), Z8
+	MOVQ    248(CX), R12
+	MOVQ    256(CX), R13
+
+term0:
+	VMOVUPS          (R12), Z9
+	VFMADD231PS.BCST (R8), Z9, Z5
+	VFMADD231PS.BCST 4(R8), Z9, Z6
+	VFMADD231PS.BCST 8(R8), Z9, Z7
+	VFMADD231PS.BCST 12(R8), Z9, Z8
+	ADDQ             $0x00000010, R8
+	ADDQ             $0x00000080, R12
+	SUBQ             $0x01, R13
+	JGT              term0
+	VCMPPS           $0x01, 64(R10), Z3, K3
+	VBLENDMPS        Z5, Z2, K3, Z5
+	VMOVUPS          Z5, 128(R9)
+	VMAXPS           Z4, Z5, Z4
+	VCMPPS           $0x01, 192(R10), Z3, K3
+	VBLENDMPS        Z6, Z2, K3, Z6
+	VMOVUPS          Z6, 320(R9)
+	VMAXPS           Z4, Z6, Z4
+	VCMPPS           $0x01, 320(R10), Z3, K3
+	VBLENDMPS        Z7, Z2, K3, Z7
+	VMOVUPS          Z7, 512(R9)
+	VMAXPS           Z4, Z7, Z4
+	VCMPPS           $0x01, 448(R10), Z3, K3
+	VBLENDMPS        Z8, Z2, K3, Z8
+	VMOVUPS          Z8, 704(R9)
+	VMAXPS           Z4, Z8, Z4
+	ADDQ             $0x00000300, R9
+	ADDQ             $0x00000200, R10
+	SUBQ             $0x10, R11
+	JNE              exponents0
+
+	// Sum the weights times their factors.
+	VADDPS  x3f800000<>+0(SB), Z4, Z4
+	VXORPS  Z2, Z2, Z2
+	VMOVUPS xc2c80000<>+0(SB), Z3
+	VMOVUPS x505dbe69<>+0(SB), Z5
+	VMOVUPS x515509f9<>+0(SB), Z6
+	VMOVUPS x52773cc5<>+0(SB), Z7
+	VMOVUPS x533168b3<>+0(SB), Z8
+	VMOVUPS x53800016<>+0(SB), Z9
+	MOVQ    216(CX), R8
+	MOVQ    192(CX), R9
+	MOVQ    SI, R10
+
+respond0:
+	VMOVUPS      128(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  64(R9), Z11, Z2
+	VMOVUPS      Z2, 64(R9)
+	VMOVUPS      320(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  192(R9), Z11, Z2
+	VMOVUPS      Z2, 192(R9)
+	VMOVUPS      512(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  320(R9), Z11, Z2
+	VMOVUPS      Z2, 320(R9)
+	VMOVUPS      704(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  448(R9), Z11, Z2
+	VMOVUPS      Z2, 448(R9)
+	ADDQ         $0x00000300, R8
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          respond0
+	VBROADCASTSS counterStride<>+0(SB), Z3
+	VPADDD       64(CX), Z3, Z3
+	VMOVUPS      Z3, 64(CX)
+	VPSRLD       $0x10, Z3, Z4
+	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS hash1<>+0(SB), Z4
+	VPMULLD      Z4, Z3, Z3
+	VXORPS       128(CX), Z3, Z3
+	VPSRLD       $0x0d, Z3, Z4
+	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS hash2<>+0(SB), Z4
+	VPMULLD      Z4, Z3, Z3
+	VPSRLD       $0x10, Z3, Z4
+	VXORPS       Z4, Z3, Z3
+	VPSRLD       $0x08, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VBROADCASTSS toUnit<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VMULPS       Z3, Z2, Z2
+
+	// Count the sums that the target reaches.
+	VXORPS Z3, Z3, Z3
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search0:
+	VCMPPS       $0x0d, 64(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 192(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 320(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 448(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Z2
+	VPMINSD      Z2, Z3, Z3
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Z1, Z1
+	VORPS   Z1, Z3, Z3
+	VMOVUPS Z3, 128(DX)
+	VMOVUPS Z3, (CX)
+	ADDQ    $0x00000100, DX
+
+next:
+	DECQ DI
+	JNE  step
+	VZEROUPPER
+	RET
+
+// func denseListedAVX512(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·denseListedAVX512(SB), NOSPLIT, $128-40
+	MOVQ         t+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         steps_base+16(FP), DX
+	MOVQ         32(AX), BX
+	MOVQ         8(AX), SI
+	SHLQ         $0x02, SI
+	MOVL         $0xffffffff, DI
+	VMOVD        DI, X0
+	VBROADCASTSS X0, Z0
+	MOVL         $0x00000f00, DI
+	KMOVW        DI, K1
+	MOVL         $0x0000f000, DI
+	KMOVW        DI, K2
+	MOVQ         steps_len+24(FP), DI
+	JMP          next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R9
+	CMPQ    SI, R9
+	CMOVQLT SI, R9
+	ADDQ    BX, R9
+	MOVQ    BX, R8
+
+prefetch:
+	MOVQ       256(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       264(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       272(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       280(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       288(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       296(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       304(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       312(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       320(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       328(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       336(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       344(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       352(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       360(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       368(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       376(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	ADDQ       $0x40, R8
+	CMPQ       R8, R9
+	JCS        prefetch
+	VMOVUPS    128(DX), Z1
+
+	// Move the terms by the token that leaves, and the last one drawn.
+	VBROADCASTSS 360(CX), Z2
+	MOVQ         272(CX), R8
+	VPMULLD      Z1, Z2, Z3
+	VPADDD       Z2, Z3, Z3
+	VPADDD       296(CX), Z3, Z3
+	VMOVUPS      Z3, (SP)
+	VPMULLD      (CX), Z2, Z3
+	VPADDD       Z2, Z3, Z3
+	VPADDD       296(CX), Z3, Z3
+	VMOVUPS      Z3, 64(SP)
+	MOVQ         248(CX), R9
+	MOVQ         256(CX), R10
+
+pull0:
+	MOVL            (SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z2
+	MOVL            16(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y2, Y2
+	MOVL            32(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z2
+	MOVL            48(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z2
+	MOVL            4(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z3
+	MOVL            20(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y3, Y3
+	MOVL            36(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z3
+	MOVL            52(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z3
+	MOVL            8(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z4
+	MOVL            24(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y4, Y4
+	MOVL            40(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z4
+	MOVL            56(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z4
+	MOVL            12(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z5
+	MOVL            28(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y5, Y5
+	MOVL            44(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z5
+	MOVL            60(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z5
+	MOVL            64(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z6
+	MOVL            80(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y6, Y6
+	MOVL            96(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z6
+	MOVL            112(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z6
+	MOVL            68(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z7
+	MOVL            84(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y7, Y7
+	MOVL            100(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z7
+	MOVL            116(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z7
+	MOVL            72(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z8
+	MOVL            88(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y8, Y8
+	MOVL            104(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z8
+	MOVL            120(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z8
+	MOVL            76(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), Z9
+	MOVL            92(SP), R11
+	VINSERTF128     $0x01, (R8)(R11*4), Y9, Y9
+	MOVL            108(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K1, Z9
+	MOVL            124(SP), R11
+	VBROADCASTF32X4 (R8)(R11*4), K2, Z9
+	VSUBPS          Z6, Z2, Z2
+	VSUBPS          Z7, Z3, Z3
+	VSUBPS          Z8, Z4, Z4
+	VSUBPS          Z9, Z5, Z5
+	VSHUFPS         $0x44, Z3, Z2, Z6
+	VSHUFPS         $0xee, Z3, Z2, Z7
+	VSHUFPS         $0x44, Z5, Z4, Z3
+	VSHUFPS         $0xee, Z5, Z4, Z5
+	VSHUFPS         $0x88, Z3, Z6, Z2
+	VSHUFPS         $0xdd, Z3, Z6, Z3
+	VSHUFPS         $0x88, Z5, Z7, Z4
+	VSHUFPS         $0xdd, Z5, Z7, Z5
+	VMOVUPS         (R9), Z6
+	VFMADD231PS     64(R9), Z2, Z6
+	VMOVUPS         Z6, (R9)
+	VMOVUPS         128(R9), Z2
+	VFMADD231PS     192(R9), Z3, Z2
+	VMOVUPS         Z2, 128(R9)
+	VMOVUPS         256(R9), Z2
+	VFMADD231PS     320(R9), Z4, Z2
+	VMOVUPS         Z2, 256(R9)
+	VMOVUPS         384(R9), Z2
+	VFMADD231PS     448(R9), Z5, Z2
+	VMOVUPS         Z2, 384(R9)
+	ADDQ            $0x10, R8
+	ADDQ            $0x00000200, R9
+	SUBQ            $0x04, R10
+	JGT             pull0
+
+	// Update the counts and sum the weights.
+	VMOVUPS      (CX), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         (AX), R8
+	MOVQ         BX, R9
+	VMOVUPS      192(DX), Z3
+	VBROADCASTSS 240(CX), Z4
+	MOVQ         216(CX), R10
+	MOVQ         192(CX), R11
+	MOVQ         SI, R12
+
+weigh0:
+	MOVQ            (DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z5
+	MOVQ            32(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y5, Y5
+	MOVQ            64(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z5
+	MOVQ            96(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z5
+	MOVQ            8(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z6
+	MOVQ            40(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y6, Y6
+	MOVQ            72(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z6
+	MOVQ            104(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z6
+	MOVQ            16(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z7
+	MOVQ            48(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y7, Y7
+	MOVQ            80(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z7
+	MOVQ            112(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z7
+	MOVQ            24(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), Z8
+	MOVQ            56(DX), R13
+	VINSERTF128     $0x01, (R9)(R13*4), Y8, Y8
+	MOVQ            88(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K1, Z8
+	MOVQ            120(DX), R13
+	VBROADCASTF32X4 (R9)(R13*4), K2, Z8
+	VSHUFPS         $0x44, Z6, Z5, Z9
+	VSHUFPS         $0xee, Z6, Z5, Z10
+	VSHUFPS         $0x44, Z8, Z7, Z6
+	VSHUFPS         $0xee, Z8, Z7, Z8
+	VSHUFPS         $0x88, Z6, Z9, Z5
+	VSHUFPS         $0xdd, Z6, Z9, Z6
+	VSHUFPS         $0x88, Z8, Z10, Z7
+	VSHUFPS         $0xdd, Z8, Z10, Z8
+	VMOVUPS         (R11), Z9
+	VBROADCASTSS    (R8), Z10
+	VPCMPEQD        Z10, Z1, K3
+	VPCMPEQD        Z10, Z2, K4
+	VPADDD          Z0, Z9, K3, Z9
+	VPSUBD          Z0, Z9, K4, Z9
+	VSUBPS          Z3, Z5, K3, Z5
+	VMOVUPS         Z9, (R11)
+	VCVTDQ2PS       Z9, Z9
+	VFMADD213PS     (R10), Z4, Z9
+	VMULPS          Z9, Z5, Z5
+	VMOVUPS         Z5, 64(R11)
+	VMOVUPS         128(R11), Z5
+	VBROADCASTSS    12(R8), Z9
+	VPCMPEQD        Z9, Z1, K3
+	VPCMPEQD        Z9, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z3, Z6, K3, Z6
+	VMOVUPS         Z5, 128(R11)
+	VCVTDQ2PS       Z5, Z5
+	VFMADD213PS     192(R10), Z4, Z5
+	VMULPS          Z5, Z6, Z6
+	VMOVUPS         Z6, 192(R11)
+	VMOVUPS         256(R11), Z5
+	VBROADCASTSS    24(R8), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z3, Z7, K3, Z7
+	VMOVUPS         Z5, 256(R11)
+	VCVTDQ2PS       Z5, Z5
+	VFMADD213PS     384(R10), Z4, Z5
+	VMULPS          Z5, Z7, Z7
+	VMOVUPS         Z7, 320(R11)
+	VMOVUPS         384(R11), Z5
+	VBROADCASTSS    36(R8), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z3, Z8, K3, Z8
+	VMOVUPS         Z5, 384(R11)
+	VCVTDQ2PS       Z5, Z5
+	VFMADD213PS     576(R10), Z4, Z5
+	VMULPS          Z5, Z8, Z8
+	VMOVUPS         Z8, 448(R11)
+	ADDQ            $0x30, R8
+	ADDQ            $0x10, R9
+	ADDQ            $0x00000300, R10
+	ADDQ            $0x00000200, R11
+	SUBQ            $0x10, R12
+	JNE             weigh0
+
+	// The exponents, and the greatest among topics that have weight.
+	VMOVUPS xff7fffff<>+0(SB), Z2
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS xff7fffff<>+0(SB), Z4
+	MOVQ    368(CX), R8
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
+
+exponents0:
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 256(R9), Z6
+	VMOVUPS 448(R9), Z7
+	VMOVUPS 640(R9), Z8
+	MOVQ    248(CX), R12
+	MOVQ    256(CX), R13
+
+term0:
+	VMOVUPS     (R12), Z9
+	VFMADD231PS (R8), Z9, Z5
+	VFMADD231PS 64(R8), Z9, Z6
+	VFMADD231PS 128(R8), Z9, Z7
+	VFMADD231PS 192(R8), Z9, Z8
+	ADDQ        $0x00000100, R8
+	ADDQ        $0x00000080, R12
+	SUBQ        $0x01, R13
+	JGT         term0
+	VCMPPS      $0x01, 64(R10), Z3, K3
+	VBLENDMPS   Z5, Z2, K3, Z5
+	VMOVUPS     Z5, 128(R9)
+	VMAXPS      Z4, Z5, Z4
+	VCMPPS      $0x01, 192(R10), Z3, K3
+	VBLENDMPS   Z6, Z2, K3, Z6
+	VMOVUPS     Z6, 320(R9)
+	VMAXPS      Z4, Z6, Z4
+	VCMPPS      $0x01, 320(R10), Z3, K3
+	VBLENDMPS   Z7, Z2, K3, Z7
+	VMOVUPS     Z7, 512(R9)
+	VMAXPS      Z4, Z7, Z4
+	VCMPPS      $0x01, 448(R10), Z3, K3
+	VBLENDMPS   Z8, Z2, K3, Z8
+	VMOVUPS     Z8, 704(R9)
+	VMAXPS      Z4, Z8, Z4
+	ADDQ        $0x00000300, R9
+	ADDQ        $0x00000200, R10
+	SUBQ        $0x10, R11
+	JNE         exponents0
+
+	// Sum the weights times their factors.
+	VADDPS  x3f800000<>+0(SB), Z4, Z4
+	VXORPS  Z2, Z2, Z2
+	VMOVUPS xc2c80000<>+0(SB), Z3
+	VMOVUPS x505dbe69<>+0(SB), Z5
+	VMOVUPS x515509f9<>+0(SB), Z6
+	VMOVUPS x52773cc5<>+0(SB), Z7
+	VMOVUPS x533168b3<>+0(SB), Z8
+	VMOVUPS x53800016<>+0(SB), Z9
+	MOVQ    216(CX), R8
+	MOVQ    192(CX), R9
+	MOVQ    SI, R10
+
+respond0:
+	VMOVUPS      128(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  64(R9), Z11, Z2
+	VMOVUPS      Z2, 64(R9)
+	VMOVUPS      320(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  192(R9), Z11, Z2
+	VMOVUPS      Z2, 192(R9)
+	VMOVUPS      512(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  320(R9), Z11, Z2
+	VMOVUPS      Z2, 320(R9)
+	VMOVUPS      704(R8), Z10
+	VSUBPS       Z4, Z10, Z10
+	VMAXPS       Z3, Z10, Z10
+	VREDUCEPS    $0x09, Z10, Z12
+	VMOVAPS      Z5, Z11
+	VFMADD213PS  Z6, Z12, Z11
+	VFMADD213PS  Z7, Z12, Z11
+	VFMADD213PS  Z8, Z12, Z11
+	VFMADD213PS  Z9, Z12, Z11
+	VSCALEFPS    Z10, Z11, Z11
+	VFMADD231PS  448(R9), Z11, Z2
+	VMOVUPS      Z2, 448(R9)
+	ADDQ         $0x00000300, R8
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          respond0
+	VBROADCASTSS counterStride<>+0(SB), Z3
+	VPADDD       64(CX), Z3, Z3
+	VMOVUPS      Z3, 64(CX)
+	VPSRLD       $0x10, Z3, Z4
+	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS hash1<>+0(SB), Z4
+	VPMULLD      Z4, Z3, Z3
+	VXORPS       128(CX), Z3, Z3
+	VPSRLD       $0x0d, Z3, Z4
+	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS hash2<>+0(SB), Z4
+	VPMULLD      Z4, Z3, Z3
+	VPSRLD       $0x10, Z3, Z4
+	VXORPS       Z4, Z3, Z3
+	VPSRLD       $0x08, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VBROADCASTSS toUnit<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VMULPS       Z3, Z2, Z2
+
+	// Count the sums that the target reaches.
+	VXORPS Z3, Z3, Z3
+	MOVQ   192(CX), R8
+	MOVQ   SI, R9
+
+search0:
+	VCMPPS       $0x0d, 64(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 192(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 320(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 448(R8), Z2, K3
+	VPSUBD       Z0, Z3, K3, Z3
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          search0
+	VBROADCASTSS 24(AX), Z2
+	VPMINSD      Z2, Z3, Z3
+
+	// An idle lane stays idle.
+	VPSRAD  $0x1f, Z1, Z1
+	VORPS   Z1, Z3, Z3
+	VMOVUPS Z3, 128(DX)
+	VMOVUPS Z3, (CX)
+	ADDQ    $0x00000100, DX
+
+next:
+	DECQ DI
+	JNE  step
+	VZEROUPPER
+	RET
+
+// func sparsePlainAVX2(t *byte, docs []*byte, sums []float32) uint64
 // Requires: AVX, AVX2, BMI2, CMOV, MMX+, POPCNT
-TEXT ·sparseAVX2(SB), NOSPLIT, $8-64
+TEXT ·sparsePlainAVX2(SB), NOSPLIT, $8-64
 	MOVQ         t+0(FP), AX
 	MOVQ         sums_base+32(FP), CX
 	MOVQ         $0x00000000, (SP)
@@ -640,54 +3722,55 @@ turn:
 	CMOVQEQ    SI, R9
 	MOVL       (DI)(R9*4), R9
 	MOVQ       48(AX), SI
-	MOVWLZX    (SI)(R8*8), DI
-	MOVQ       (SI)(R8*8), R8
-	SHRQ       $0x10, R8
-	ADDQ       72(AX), R8
-	MOVQ       (SI)(R9*8), R9
-	SHRQ       $0x10, R9
-	ADDQ       72(AX), R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 128(R9)
-	PREFETCHT0 192(R9)
+	MOVQ       (SI)(R9*8), SI
+	MOVWLZX    SI, DI
+	SHRQ       $0x10, SI
+	ADDQ       72(AX), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
 
 	// Remove the token.
 	MOVQ         112(BX), SI
 	VMOVSD       136(BX), X2
-	MOVQ         88(BX), R9
-	VMOVSS       (R9)(R10*4), X3
+	MOVQ         88(BX), DI
+	VMOVSS       (DI)(R10*4), X3
 	VSUBSS       one<>+0(SB), X3, X3
-	VMOVSS       X3, (R9)(R10*4)
-	MOVQ         64(BX), R9
-	VADDSS       (R9)(R10*4), X3, X3
+	VMOVSS       X3, (DI)(R10*4)
+	MOVQ         64(BX), DI
+	VADDSS       (DI)(R10*4), X3, X3
 	VMOVSS       X3, (SI)(R10*4)
-	MOVQ         24(AX), R9
-	VSUBSD       (R9)(R10*8), X2, X2
+	MOVQ         24(AX), DI
+	VSUBSD       (DI)(R10*8), X2, X2
 	VMOVSD       X2, 136(BX)
-	MOVQ         (AX), R9
-	VBROADCASTSS (R9)(R10*4), Y3
-	VMOVD        R10, X4
-	VPBROADCASTD X4, Y4
+	VCVTSD2SS    X2, X0, X3
+	MOVQ         (AX), DI
+	VBROADCASTSS (DI)(R10*4), Y4
+	VMOVD        R10, X5
+	VPBROADCASTD X5, Y5
+	VXORPS       Y6, Y6, Y6
+	MOVQ         CX, DI
 	MOVQ         56(BX), R9
 	IMULQ        multiplier<>+0(SB), R9
 	ADDQ         increment<>+0(SB), R9
 	MOVQ         R9, 56(BX)
 	SHRQ         $0x28, R9
-	VCVTSI2SSL   R9, X0, X5
-	VMULSS       toUnit<>+0(SB), X5, X5
-	VBROADCASTSS X5, Y5
-	VCVTSD2SS    X2, X0, X6
+	VCVTSI2SSL   R9, X0, X7
+	VMULSS       toUnit<>+0(SB), X7, X7
+	VBROADCASTSS X7, Y7
+	MOVQ         48(AX), R9
+	MOVQ         (R9)(R8*8), R8
+	MOVWLZX      R8, R9
+	SHRQ         $0x10, R8
+	ADDQ         72(AX), R8
 
 	// Running sums down each lane.
-	VXORPS Y7, Y7, Y7
-	MOVQ   CX, R9
-
 weigh:
 	VMOVUPS      16(R8), Y9
 	VPMOVZXWD    (R8), Y8
-	VPCMPEQD     Y4, Y8, Y8
-	VANDPS       Y3, Y8, Y8
+	VPCMPEQD     Y5, Y8, Y8
+	VANDPS       Y4, Y8, Y8
 	VSUBPS       Y8, Y9, Y9
 	MOVL         (R8), R11
 	MOVWLZX      R11, R10
@@ -717,65 +3800,735 @@ weigh:
 	VBLENDPS     $0xcc, Y12, Y11, Y11
 	VBLENDPS     $0xf0, Y11, Y8, Y8
 	VMULPS       Y8, Y9, Y9
-	VADDPS       Y9, Y7, Y7
-	VMOVUPS      Y7, (R9)
+	VADDPS       Y9, Y6, Y6
+	VMOVUPS      Y6, (DI)
 	ADDQ         $0x30, R8
-	ADDQ         $0x20, R9
-	DECL         DI
+	ADDQ         $0x20, DI
+	DECL         R9
 	JNE          weigh
 
 	// The target, its lane, and what is left of it in each lane.
-	VPSLLDQ      $0x04, Y7, Y4
-	VADDPS       Y4, Y7, Y3
-	VPSLLDQ      $0x08, Y3, Y4
-	VADDPS       Y4, Y3, Y3
-	VPERMILPS    $0xff, Y3, Y4
-	VPERM2F128   $0x08, Y4, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	VPERMPS      Y3, Y1, Y4
-	VBROADCASTSS X6, Y6
-	VADDPS       Y6, Y4, Y4
-	VMULPS       Y5, Y4, Y4
-	VCMPPS       $0x02, Y4, Y3, Y5
-	VMOVMSKPS    Y5, DI
-	POPCNTL      DI, DI
-	VSUBPS       Y7, Y3, Y3
-	VSUBPS       Y3, Y4, Y4
+	VPSLLDQ      $0x04, Y6, Y5
+	VADDPS       Y5, Y6, Y4
+	VPSLLDQ      $0x08, Y4, Y5
+	VADDPS       Y5, Y4, Y4
+	VPERMILPS    $0xff, Y4, Y5
+	VPERM2F128   $0x08, Y5, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VPERMPS      Y4, Y1, Y5
+	VBROADCASTSS X3, Y3
+	VADDPS       Y3, Y5, Y5
+	VMULPS       Y7, Y5, Y5
+	VCMPPS       $0x02, Y5, Y4, Y3
+	VMOVMSKPS    Y3, R9
+	POPCNTL      R9, R9
+	VSUBPS       Y6, Y4, Y4
+	VSUBPS       Y4, Y5, Y5
 
 	// In each lane, go back a block for every earlier sum above the target.
 	VXORPS Y3, Y3, Y3
 	JMP    earlier
 
 search:
-	VCMPPS $0x01, -32(R9), Y4, Y5
-	VPADDD Y5, Y3, Y3
+	VCMPPS $0x01, -32(DI), Y5, Y4
+	VPADDD Y4, Y3, Y3
 
 earlier:
-	SUBQ    $0x20, R9
-	CMPQ    R9, CX
+	SUBQ    $0x20, DI
+	CMPQ    DI, CX
 	JNE     search
-	CMPL    DI, $0x08
+	CMPL    R9, $0x08
 	JEQ     floor
 	VMOVUPS Y3, (CX)
-	MOVLQSX (CX)(DI*4), R9
-	IMUL3Q  $0x00000030, R9, R9
-	ADDQ    R8, R9
-	MOVWLZX -48(R9)(DI*2), R9
-	CMPQ    R9, 32(AX)
+	MOVLQSX (CX)(R9*4), DI
+	IMUL3Q  $0x00000030, DI, DI
+	LEAQ    -48(R8)(DI*1), DI
+	MOVWLZX (DI)(R9*2), DI
+	CMPQ    DI, 32(AX)
+	JEQ     floor
+	MOVQ    88(BX), R8
+	VMOVSS  (R8)(DI*4), X3
+	VADDSS  one<>+0(SB), X3, X3
+	VMOVSS  X3, (R8)(DI*4)
+	MOVQ    64(BX), R8
+	VADDSS  (R8)(DI*4), X3, X3
+	VMOVSS  X3, (SI)(DI*4)
+	MOVQ    24(AX), SI
+	VADDSD  (SI)(DI*8), X2, X2
+	VMOVSD  X2, 136(BX)
+	MOVQ    48(BX), SI
+	MOVQ    24(BX), R8
+	MOVW    DI, (R8)(SI*2)
+	INCQ    SI
+	MOVQ    SI, 48(BX)
+	CMPQ    SI, 8(BX)
+	JEQ     finished
+
+next:
+	INCQ DX
+	MOVQ docs_len+16(FP), BX
+	CMPQ DX, BX
+	JNE  turn
+	CMPQ (SP), $0x00
+	JEQ  round
+	MOVQ (SP), AX
+	MOVQ AX, ret+56(FP)
+	VZEROUPPER
+	RET
+
+finished:
+	MOVL  $0x00000001, BX
+	SHLXQ DX, BX, BX
+	ORQ   BX, (SP)
+	JMP   next
+
+floor:
+	MOVL  $0x00000100, BX
+	SHLXQ DX, BX, BX
+	ORQ   BX, (SP)
+	JMP   next
+
+// func sparseShapedAVX2(t *byte, docs []*byte, sums []float32) uint64
+// Requires: AVX, AVX2, BMI2, CMOV, MMX+, POPCNT
+TEXT ·sparseShapedAVX2(SB), NOSPLIT, $8-64
+	MOVQ         t+0(FP), AX
+	MOVQ         sums_base+32(FP), CX
+	MOVQ         $0x00000000, (SP)
+	VXORPS       Y0, Y0, Y0
+	MOVL         $0x00000007, DX
+	VMOVD        DX, X1
+	VBROADCASTSS X1, Y1
+
+round:
+	XORL DX, DX
+
+turn:
+	MOVQ       docs_base+8(FP), BX
+	MOVQ       (BX)(DX*8), BX
+	MOVQ       48(BX), SI
+	MOVQ       (BX), DI
+	MOVQ       24(BX), R10
+	MOVWLZX    (R10)(SI*2), R10
+	MOVL       (DI)(SI*4), R8
+	LEAQ       1(SI), R9
+	CMPQ       R9, 8(BX)
+	CMOVQEQ    SI, R9
+	MOVL       (DI)(R9*4), R9
+	MOVQ       48(AX), SI
+	MOVQ       (SI)(R9*8), SI
+	MOVWLZX    SI, DI
+	SHRQ       $0x10, SI
+	ADDQ       72(AX), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	MOVQ       96(AX), SI
+	PREFETCHT0 (SI)(R9*8)
+
+	// Remove the token.
+	MOVQ         112(BX), SI
+	VMOVSD       136(BX), X2
+	MOVQ         88(BX), DI
+	VMOVSS       (DI)(R10*4), X3
+	VSUBSS       one<>+0(SB), X3, X3
+	VMOVSS       X3, (DI)(R10*4)
+	MOVQ         64(BX), DI
+	VADDSS       (DI)(R10*4), X3, X3
+	VMOVSS       X3, (SI)(R10*4)
+	MOVQ         24(AX), DI
+	VSUBSD       (DI)(R10*8), X2, X2
+	VMOVSD       X2, 136(BX)
+	VCVTSD2SS    X2, X0, X3
+	MOVQ         96(AX), DI
+	VMULSS       (DI)(R8*8), X3, X3
+	MOVL         4(DI)(R8*8), DI
+	ADDQ         R10, DI
+	MOVQ         (AX), R9
+	VBROADCASTSS (R9)(DI*4), Y4
+	VMOVD        R10, X5
+	VPBROADCASTD X5, Y5
+	VXORPS       Y6, Y6, Y6
+	MOVQ         CX, DI
+	MOVQ         56(BX), R9
+	IMULQ        multiplier<>+0(SB), R9
+	ADDQ         increment<>+0(SB), R9
+	MOVQ         R9, 56(BX)
+	SHRQ         $0x28, R9
+	VCVTSI2SSL   R9, X0, X7
+	VMULSS       toUnit<>+0(SB), X7, X7
+	VBROADCASTSS X7, Y7
+	MOVQ         48(AX), R9
+	MOVQ         (R9)(R8*8), R8
+	MOVWLZX      R8, R9
+	SHRQ         $0x10, R8
+	ADDQ         72(AX), R8
+
+	// Running sums down each lane.
+weigh:
+	VMOVUPS      16(R8), Y9
+	VPMOVZXWD    (R8), Y8
+	VPCMPEQD     Y5, Y8, Y8
+	VANDPS       Y4, Y8, Y8
+	VSUBPS       Y8, Y9, Y9
+	MOVL         (R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y8
+	VBROADCASTSS (SI)(R11*4), Y10
+	VBLENDPS     $0xaa, Y10, Y8, Y8
+	MOVL         4(R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y10
+	VBROADCASTSS (SI)(R11*4), Y11
+	VBLENDPS     $0xaa, Y11, Y10, Y10
+	MOVL         8(R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y11
+	VBROADCASTSS (SI)(R11*4), Y12
+	VBLENDPS     $0xaa, Y12, Y11, Y11
+	MOVL         12(R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y12
+	VBROADCASTSS (SI)(R11*4), Y13
+	VBLENDPS     $0xaa, Y13, Y12, Y12
+	VBLENDPS     $0xcc, Y10, Y8, Y8
+	VBLENDPS     $0xcc, Y12, Y11, Y11
+	VBLENDPS     $0xf0, Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y6, Y6
+	VMOVUPS      Y6, (DI)
+	ADDQ         $0x30, R8
+	ADDQ         $0x20, DI
+	DECL         R9
+	JNE          weigh
+
+	// The target, its lane, and what is left of it in each lane.
+	VPSLLDQ      $0x04, Y6, Y5
+	VADDPS       Y5, Y6, Y4
+	VPSLLDQ      $0x08, Y4, Y5
+	VADDPS       Y5, Y4, Y4
+	VPERMILPS    $0xff, Y4, Y5
+	VPERM2F128   $0x08, Y5, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VPERMPS      Y4, Y1, Y5
+	VBROADCASTSS X3, Y3
+	VADDPS       Y3, Y5, Y5
+	VMULPS       Y7, Y5, Y5
+	VCMPPS       $0x02, Y5, Y4, Y3
+	VMOVMSKPS    Y3, R9
+	POPCNTL      R9, R9
+	VSUBPS       Y6, Y4, Y4
+	VSUBPS       Y4, Y5, Y5
+
+	// In each lane, go back a block for every earlier sum above the target.
+	VXORPS Y3, Y3, Y3
+	JMP    earlier
+
+search:
+	VCMPPS $0x01, -32(DI), Y5, Y4
+	VPADDD Y4, Y3, Y3
+
+earlier:
+	SUBQ    $0x20, DI
+	CMPQ    DI, CX
+	JNE     search
+	CMPL    R9, $0x08
+	JEQ     floor
+	VMOVUPS Y3, (CX)
+	MOVLQSX (CX)(R9*4), DI
+	IMUL3Q  $0x00000030, DI, DI
+	LEAQ    -48(R8)(DI*1), DI
+	MOVWLZX (DI)(R9*2), DI
+	CMPQ    DI, 32(AX)
+	JEQ     floor
+	MOVQ    88(BX), R8
+	VMOVSS  (R8)(DI*4), X3
+	VADDSS  one<>+0(SB), X3, X3
+	VMOVSS  X3, (R8)(DI*4)
+	MOVQ    64(BX), R8
+	VADDSS  (R8)(DI*4), X3, X3
+	VMOVSS  X3, (SI)(DI*4)
+	MOVQ    24(AX), SI
+	VADDSD  (SI)(DI*8), X2, X2
+	VMOVSD  X2, 136(BX)
+	MOVQ    48(BX), SI
+	MOVQ    24(BX), R8
+	MOVW    DI, (R8)(SI*2)
+	INCQ    SI
+	MOVQ    SI, 48(BX)
+	CMPQ    SI, 8(BX)
+	JEQ     finished
+
+next:
+	INCQ DX
+	MOVQ docs_len+16(FP), BX
+	CMPQ DX, BX
+	JNE  turn
+	CMPQ (SP), $0x00
+	JEQ  round
+	MOVQ (SP), AX
+	MOVQ AX, ret+56(FP)
+	VZEROUPPER
+	RET
+
+finished:
+	MOVL  $0x00000001, BX
+	SHLXQ DX, BX, BX
+	ORQ   BX, (SP)
+	JMP   next
+
+floor:
+	MOVL  $0x00000100, BX
+	SHLXQ DX, BX, BX
+	ORQ   BX, (SP)
+	JMP   next
+
+// func sparseUncountedAVX2(t *byte, docs []*byte, sums []float32) uint64
+// Requires: AVX, AVX2, BMI2, CMOV, MMX+, POPCNT
+TEXT ·sparseUncountedAVX2(SB), NOSPLIT, $8-64
+	MOVQ         t+0(FP), AX
+	MOVQ         sums_base+32(FP), CX
+	MOVQ         $0x00000000, (SP)
+	VXORPS       Y0, Y0, Y0
+	MOVL         $0x00000007, DX
+	VMOVD        DX, X1
+	VBROADCASTSS X1, Y1
+
+round:
+	XORL DX, DX
+
+turn:
+	MOVQ       docs_base+8(FP), BX
+	MOVQ       (BX)(DX*8), BX
+	MOVQ       48(BX), SI
+	MOVQ       (BX), DI
+	MOVQ       24(BX), R10
+	MOVWLZX    (R10)(SI*2), R10
+	MOVL       (DI)(SI*4), R8
+	LEAQ       1(SI), R9
+	CMPQ       R9, 8(BX)
+	CMOVQEQ    SI, R9
+	MOVL       (DI)(R9*4), R9
+	MOVQ       48(AX), SI
+	MOVQ       (SI)(R9*8), SI
+	MOVWLZX    SI, DI
+	SHRQ       $0x10, SI
+	ADDQ       72(AX), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	MOVQ       96(AX), SI
+	PREFETCHT0 (SI)(R9*8)
+
+	// Remove the token.
+	MOVQ         112(BX), SI
+	VMOVSD       136(BX), X2
+	VCVTSD2SS    X2, X0, X2
+	MOVQ         96(AX), DI
+	VMULSS       (DI)(R8*8), X2, X2
+	MOVL         4(DI)(R8*8), DI
+	ADDQ         R10, DI
+	MOVQ         (AX), R9
+	VBROADCASTSS (R9)(DI*4), Y3
+	VMOVD        R10, X4
+	VPBROADCASTD X4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         CX, DI
+	MOVQ         56(BX), R9
+	IMULQ        multiplier<>+0(SB), R9
+	ADDQ         increment<>+0(SB), R9
+	MOVQ         R9, 56(BX)
+	SHRQ         $0x28, R9
+	VCVTSI2SSL   R9, X0, X6
+	VMULSS       toUnit<>+0(SB), X6, X6
+	VBROADCASTSS X6, Y6
+	MOVQ         48(AX), R9
+	MOVQ         (R9)(R8*8), R8
+	MOVWLZX      R8, R9
+	SHRQ         $0x10, R8
+	ADDQ         72(AX), R8
+
+	// Running sums down each lane.
+weigh:
+	VMOVUPS      16(R8), Y8
+	VPMOVZXWD    (R8), Y7
+	VPCMPEQD     Y4, Y7, Y7
+	VANDPS       Y3, Y7, Y7
+	VSUBPS       Y7, Y8, Y8
+	MOVL         (R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y7
+	VBROADCASTSS (SI)(R11*4), Y9
+	VBLENDPS     $0xaa, Y9, Y7, Y7
+	MOVL         4(R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y9
+	VBROADCASTSS (SI)(R11*4), Y10
+	VBLENDPS     $0xaa, Y10, Y9, Y9
+	MOVL         8(R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y10
+	VBROADCASTSS (SI)(R11*4), Y11
+	VBLENDPS     $0xaa, Y11, Y10, Y10
+	MOVL         12(R8), R11
+	MOVWLZX      R11, R10
+	SHRL         $0x10, R11
+	VBROADCASTSS (SI)(R10*4), Y11
+	VBROADCASTSS (SI)(R11*4), Y12
+	VBLENDPS     $0xaa, Y12, Y11, Y11
+	VBLENDPS     $0xcc, Y9, Y7, Y7
+	VBLENDPS     $0xcc, Y11, Y10, Y10
+	VBLENDPS     $0xf0, Y10, Y7, Y7
+	VMULPS       Y7, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VMOVUPS      Y5, (DI)
+	ADDQ         $0x30, R8
+	ADDQ         $0x20, DI
+	DECL         R9
+	JNE          weigh
+
+	// The target, its lane, and what is left of it in each lane.
+	VPSLLDQ      $0x04, Y5, Y4
+	VADDPS       Y4, Y5, Y3
+	VPSLLDQ      $0x08, Y3, Y4
+	VADDPS       Y4, Y3, Y3
+	VPERMILPS    $0xff, Y3, Y4
+	VPERM2F128   $0x08, Y4, Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VPERMPS      Y3, Y1, Y4
+	VBROADCASTSS X2, Y2
+	VADDPS       Y2, Y4, Y4
+	VMULPS       Y6, Y4, Y4
+	VCMPPS       $0x02, Y4, Y3, Y2
+	VMOVMSKPS    Y2, SI
+	POPCNTL      SI, SI
+	VSUBPS       Y5, Y3, Y3
+	VSUBPS       Y3, Y4, Y4
+
+	// In each lane, go back a block for every earlier sum above the target.
+	VXORPS Y2, Y2, Y2
+	JMP    earlier
+
+search:
+	VCMPPS $0x01, -32(DI), Y4, Y3
+	VPADDD Y3, Y2, Y2
+
+earlier:
+	SUBQ    $0x20, DI
+	CMPQ    DI, CX
+	JNE     search
+	CMPL    SI, $0x08
+	JEQ     floor
+	VMOVUPS Y2, (CX)
+	MOVLQSX (CX)(SI*4), DI
+	IMUL3Q  $0x00000030, DI, DI
+	LEAQ    -48(R8)(DI*1), DI
+	MOVWLZX (DI)(SI*2), DI
+	CMPQ    DI, 32(AX)
+	JEQ     floor
+	MOVQ    48(BX), SI
+	MOVQ    24(BX), R8
+	MOVW    DI, (R8)(SI*2)
+	INCQ    SI
+	MOVQ    SI, 48(BX)
+	CMPQ    SI, 8(BX)
+	JEQ     finished
+
+next:
+	INCQ DX
+	MOVQ docs_len+16(FP), BX
+	CMPQ DX, BX
+	JNE  turn
+	CMPQ (SP), $0x00
+	JEQ  round
+	MOVQ (SP), AX
+	MOVQ AX, ret+56(FP)
+	VZEROUPPER
+	RET
+
+finished:
+	MOVL  $0x00000001, BX
+	SHLXQ DX, BX, BX
+	ORQ   BX, (SP)
+	JMP   next
+
+floor:
+	MOVL  $0x00000100, BX
+	SHLXQ DX, BX, BX
+	ORQ   BX, (SP)
+	JMP   next
+
+// func sparseBurstyAVX2(t *byte, docs []*byte, sums []float32) uint64
+// Requires: AVX, AVX2, BMI, BMI2, CMOV, MMX+, POPCNT
+TEXT ·sparseBurstyAVX2(SB), NOSPLIT, $8-64
+	MOVQ         t+0(FP), AX
+	MOVQ         sums_base+32(FP), CX
+	MOVQ         $0x00000000, (SP)
+	VXORPS       Y0, Y0, Y0
+	MOVL         $0x00000007, DX
+	VMOVD        DX, X1
+	VBROADCASTSS X1, Y1
+
+round:
+	XORL DX, DX
+
+turn:
+	MOVQ       docs_base+8(FP), BX
+	MOVQ       (BX)(DX*8), BX
+	MOVQ       48(BX), SI
+	MOVQ       (BX), DI
+	MOVQ       24(BX), R10
+	MOVWLZX    (R10)(SI*2), R10
+	MOVL       (DI)(SI*4), R8
+	LEAQ       1(SI), R9
+	CMPQ       R9, 8(BX)
+	CMOVQEQ    SI, R9
+	MOVL       (DI)(R9*4), R9
+	MOVQ       48(AX), SI
+	MOVQ       (SI)(R9*8), SI
+	MOVWLZX    SI, DI
+	SHRQ       $0x10, SI
+	ADDQ       72(AX), SI
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	MOVQ       96(AX), SI
+	PREFETCHT0 (SI)(R9*8)
+
+	// Remove the token.
+	MOVQ         112(BX), SI
+	VMOVSD       136(BX), X2
+	MOVQ         88(BX), DI
+	VMOVSS       (DI)(R10*4), X3
+	VSUBSS       one<>+0(SB), X3, X3
+	VMOVSS       X3, (DI)(R10*4)
+	MOVQ         64(BX), DI
+	VADDSS       (DI)(R10*4), X3, X4
+	MOVQ         144(BX), DI
+	VMOVSS       (DI)(R10*4), X5
+	VADDSS       X5, X3, X3
+	VDIVSS       X3, X4, X4
+	MOVQ         168(BX), DI
+	VMOVSS       X4, (DI)(R10*4)
+	VMULSS       X5, X4, X4
+	VMOVSS       X4, (SI)(R10*4)
+	MOVQ         24(AX), DI
+	VSUBSD       (DI)(R10*8), X2, X2
+	VMOVSD       X2, 136(BX)
+	VCVTSD2SS    X2, X0, X3
+	MOVQ         96(AX), DI
+	VMULSS       (DI)(R8*8), X3, X3
+	MOVL         4(DI)(R8*8), DI
+	ADDQ         R10, DI
+	MOVQ         (AX), R9
+	MOVQ         192(BX), R11
+	MOVQ         48(BX), R12
+	MOVWLSX      (R11)(R12*2), R11
+	SARL         $0x1f, R11
+	ANDNL        (R9)(DI*4), R11, R11
+	VMOVD        R11, X4
+	VPBROADCASTD X4, Y4
+	VMOVD        R10, X5
+	VPBROADCASTD X5, Y5
+	VXORPS       Y6, Y6, Y6
+	MOVQ         CX, DI
+	MOVQ         216(BX), R9
+	MOVQ         (BX), R10
+	CMPL         (R10)(R9*4), R8
+	CMOVQNE      48(BX), R9
+	MOVQ         R9, 216(BX)
+	CMPL         1024(R10)(R9*4), R8
+	JEQ          floor
+
+	// The word's other tokens.
+	MOVQ         216(BX), R9
+	MOVQ         (BX), R10
+	MOVQ         48(BX), R11
+	SUBQ         R9, R11
+	LEAQ         (R10)(R9*4), R10
+	ADDQ         R9, R9
+	ADDQ         24(BX), R9
+	MOVQ         168(BX), R12
+	VMOVD        R8, X7
+	VPBROADCASTD X7, Y7
+
+run:
+	VMOVD        R11, X9
+	VPBROADCASTD X9, Y9
+	VPCMPEQD     (R10), Y7, Y8
+	VPCMPEQD     laneNumbersAVX2<>+0(SB), Y9, Y9
+	VANDNPS      Y8, Y9, Y8
+	MOVL         (R9), R14
+	MOVWLZX      R14, R13
+	SHRL         $0x10, R14
+	VBROADCASTSS (R12)(R13*4), Y9
+	VBROADCASTSS (R12)(R14*4), Y10
+	VBLENDPS     $0xaa, Y10, Y9, Y9
+	MOVL         4(R9), R14
+	MOVWLZX      R14, R13
+	SHRL         $0x10, R14
+	VBROADCASTSS (R12)(R13*4), Y10
+	VBROADCASTSS (R12)(R14*4), Y11
+	VBLENDPS     $0xaa, Y11, Y10, Y10
+	MOVL         8(R9), R14
+	MOVWLZX      R14, R13
+	SHRL         $0x10, R14
+	VBROADCASTSS (R12)(R13*4), Y11
+	VBROADCASTSS (R12)(R14*4), Y12
+	VBLENDPS     $0xaa, Y12, Y11, Y11
+	MOVL         12(R9), R14
+	MOVWLZX      R14, R13
+	SHRL         $0x10, R14
+	VBROADCASTSS (R12)(R13*4), Y12
+	VBROADCASTSS (R12)(R14*4), Y13
+	VBLENDPS     $0xaa, Y13, Y12, Y12
+	VBLENDPS     $0xcc, Y10, Y9, Y9
+	VBLENDPS     $0xcc, Y12, Y11, Y11
+	VBLENDPS     $0xf0, Y11, Y9, Y9
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      Y6, (DI)
+	ADDQ         $0x20, DI
+	ADDQ         $0x10, R9
+	ADDQ         $0x20, R10
+	SUBL         $0x08, R11
+	CMPL         (R10), R8
+	JEQ          run
+	MOVQ         56(BX), R10
+	IMULQ        multiplier<>+0(SB), R10
+	ADDQ         increment<>+0(SB), R10
+	MOVQ         R10, 56(BX)
+	SHRQ         $0x28, R10
+	VCVTSI2SSL   R10, X0, X7
+	VMULSS       toUnit<>+0(SB), X7, X7
+	VBROADCASTSS X7, Y7
+	MOVQ         48(AX), R10
+	MOVQ         (R10)(R8*8), R8
+	MOVWLZX      R8, R10
+	SHRQ         $0x10, R8
+	ADDQ         72(AX), R8
+
+	// Where the run would end if it held the row's blocks too.
+	LEAQ (R9)(R10*8), R9
+	LEAQ (R9)(R10*8), R9
+	MOVQ R8, R11
+
+	// Running sums down each lane.
+weigh:
+	VMOVUPS      16(R11), Y9
+	VPMOVZXWD    (R11), Y8
+	VPCMPEQD     Y5, Y8, Y8
+	VANDPS       Y4, Y8, Y8
+	VSUBPS       Y8, Y9, Y9
+	MOVL         (R11), R13
+	MOVWLZX      R13, R12
+	SHRL         $0x10, R13
+	VBROADCASTSS (SI)(R12*4), Y8
+	VBROADCASTSS (SI)(R13*4), Y10
+	VBLENDPS     $0xaa, Y10, Y8, Y8
+	MOVL         4(R11), R13
+	MOVWLZX      R13, R12
+	SHRL         $0x10, R13
+	VBROADCASTSS (SI)(R12*4), Y10
+	VBROADCASTSS (SI)(R13*4), Y11
+	VBLENDPS     $0xaa, Y11, Y10, Y10
+	MOVL         8(R11), R13
+	MOVWLZX      R13, R12
+	SHRL         $0x10, R13
+	VBROADCASTSS (SI)(R12*4), Y11
+	VBROADCASTSS (SI)(R13*4), Y12
+	VBLENDPS     $0xaa, Y12, Y11, Y11
+	MOVL         12(R11), R13
+	MOVWLZX      R13, R12
+	SHRL         $0x10, R13
+	VBROADCASTSS (SI)(R12*4), Y12
+	VBROADCASTSS (SI)(R13*4), Y13
+	VBLENDPS     $0xaa, Y13, Y12, Y12
+	VBLENDPS     $0xcc, Y10, Y8, Y8
+	VBLENDPS     $0xcc, Y12, Y11, Y11
+	VBLENDPS     $0xf0, Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y9
+	VADDPS       Y9, Y6, Y6
+	VMOVUPS      Y6, (DI)
+	ADDQ         $0x30, R11
+	ADDQ         $0x20, DI
+	DECL         R10
+	JNE          weigh
+
+	// The target, its lane, and what is left of it in each lane.
+	VPSLLDQ      $0x04, Y6, Y5
+	VADDPS       Y5, Y6, Y4
+	VPSLLDQ      $0x08, Y4, Y5
+	VADDPS       Y5, Y4, Y4
+	VPERMILPS    $0xff, Y4, Y5
+	VPERM2F128   $0x08, Y5, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VPERMPS      Y4, Y1, Y5
+	VBROADCASTSS X3, Y3
+	VADDPS       Y3, Y5, Y5
+	VMULPS       Y7, Y5, Y5
+	VCMPPS       $0x02, Y5, Y4, Y3
+	VMOVMSKPS    Y3, R10
+	POPCNTL      R10, R10
+	VSUBPS       Y6, Y4, Y4
+	VSUBPS       Y4, Y5, Y5
+
+	// In each lane, go back a block for every earlier sum above the target.
+	VXORPS Y3, Y3, Y3
+	JMP    earlier
+
+search:
+	VCMPPS $0x01, -32(DI), Y5, Y4
+	VPADDD Y4, Y3, Y3
+
+earlier:
+	SUBQ    $0x20, DI
+	CMPQ    DI, CX
+	JNE     search
+	CMPL    R10, $0x08
+	JEQ     floor
+	VMOVUPS Y3, (CX)
+	MOVLQSX (CX)(R10*4), DI
+	IMUL3Q  $0x00000030, DI, R12
+	LEAQ    -48(R11)(R12*1), R12
+
+	// A block before the row is one of the run's.
+	ADDQ    DI, DI
+	LEAQ    -16(R9)(DI*8), R9
+	CMPQ    R12, R8
+	CMOVQLT R9, R12
+	MOVWLZX (R12)(R10*2), R12
+	CMPQ    R12, 32(AX)
 	JEQ     floor
 	MOVQ    88(BX), DI
-	VMOVSS  (DI)(R9*4), X3
+	VMOVSS  (DI)(R12*4), X3
 	VADDSS  one<>+0(SB), X3, X3
-	VMOVSS  X3, (DI)(R9*4)
+	VMOVSS  X3, (DI)(R12*4)
 	MOVQ    64(BX), DI
-	VADDSS  (DI)(R9*4), X3, X3
-	VMOVSS  X3, (SI)(R9*4)
+	VADDSS  (DI)(R12*4), X3, X4
+	MOVQ    144(BX), DI
+	VMOVSS  (DI)(R12*4), X5
+	VADDSS  X5, X3, X3
+	VDIVSS  X3, X4, X4
+	MOVQ    168(BX), DI
+	VMOVSS  X4, (DI)(R12*4)
+	VMULSS  X5, X4, X4
+	VMOVSS  X4, (SI)(R12*4)
 	MOVQ    24(AX), SI
-	VADDSD  (SI)(R9*8), X2, X2
+	VADDSD  (SI)(R12*8), X2, X2
 	VMOVSD  X2, 136(BX)
 	MOVQ    48(BX), SI
 	MOVQ    24(BX), DI
-	MOVW    R9, (DI)(SI*2)
+	MOVW    R12, (DI)(SI*2)
 	INCQ    SI
 	MOVQ    SI, 48(BX)
 	CMPQ    SI, 8(BX)

@@ -2,7 +2,7 @@ package draw
 
 import "math"
 
-// LeastExponent bounds a topic's exponent from below, once the greatest is 0.
+// LeastExponent bounds a topic's exponent from below, once the greatest is −1.
 const LeastExponent = -100
 
 // PowerSeries is 2⁴⁰·2ˣ on [0, 1) to within 4e-6, highest power first: a draw
@@ -25,10 +25,13 @@ type Responses struct {
 	ByTopic []float32
 	First   [Lanes]int32
 	Stride  int64
-	// Spread[j·DensePad + i] is the same for the first topics i, with a value for
-	// each lane; the next DensePad topics follow. Only DenseListed's assembly reads it.
-	Spread [][Lanes]float32
+	// Spread is the same for the assembly, in the order that it reads them: see
+	// SpreadAt. Under DenseListed each has a value for every lane.
+	Spread []float32
 }
+
+// SpreadAt is the place in Spread of u[k] of term j, among that many terms.
+func SpreadAt(terms, j, k int) int { return k&^(DensePad-1)*terms + j*DensePad + k&(DensePad-1) }
 
 // Weights returns u[k] for each term of a lane.
 func (r *Responses) Weights(lane int, k int32) []float32 {
@@ -58,6 +61,7 @@ func (d *DenseDocs) respond(lane int) (sum float32) {
 		}
 		d.Extras[k].Exponent[lane], peak = e, greater(e, peak)
 	}
+	peak++ // which makes each exponent's fraction exact
 	for k := range d.Columns {
 		factor := power(greater(d.Extras[k].Exponent[lane]-peak, LeastExponent))
 		sum = fused(d.Columns[k].Sum[lane], factor, sum)
