@@ -1,11 +1,8 @@
 package main
 
 import (
-	"math"
-
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/gpufit/gpufit/cpu/internal/asm"
 	"github.com/gpufit/gpufit/kernels"
@@ -69,40 +66,6 @@ func scale(isa asm.ISA, name string, geometric bool) {
 	}, "own", "sum", "rate", "totals")
 }
 
-// logQuotient returns ln(top/bottom), given gap = top − bottom, which keeps a
-// quotient near 1 precise. With the quotient as 2ᵉ·m and m near 1, that is
-// e·ln 2 + 2·atanh((m−1)/(m+1)).
-func logQuotient(isa asm.ISA, top, bottom, gap reg.VecVirtual) reg.VecVirtual {
-	e, scaled, s, s2 := isa.Vec(), isa.Vec(), isa.Vec(), isa.Vec()
-	// The difference of two floats' bits is near the logarithm of their quotient.
-	build.VPSUBD(bottom, top, e)
-	build.VCVTDQ2PS(e, e)
-	build.VMULPS(asm.Constant(0x1p-23), e, e)
-	build.VCVTPS2DQ(e, e)
-	build.VPSLLD(operand.U8(23), e, scaled)
-	build.VPADDD(bottom, scaled, scaled)
-	build.VSUBPS(scaled, bottom, s)
-	build.VADDPS(gap, s, s)
-	// Where e is not 0, that sum may have cancelled, and the plain difference is exact.
-	build.VSUBPS(scaled, top, s2)
-	build.VCVTDQ2PS(e, e)
-	far := isa.Vec()
-	build.VMULPS(e, e, far)
-	build.VMINPS(asm.Constant(1), far, far)
-	build.VFNMADD231PS(far, s, s)
-	build.VFMADD231PS(far, s2, s)
-	build.VADDPS(top, scaled, scaled)
-	build.VDIVPS(scaled, s, s)
-	build.VMULPS(s, s, s2)
-	series := isa.Load(asm.Constant(2.0 / 9))
-	for _, odd := range []float32{7, 5, 3, 1} {
-		build.VFMADD213PS(asm.Constant(2/odd), s2, series)
-	}
-	build.VMULPS(s, series, series)
-	build.VFMADD231PS(asm.Constant(math.Ln2), e, series)
-	return series
-}
-
 func logRatios(isa asm.ISA) {
 	begin("logRatios"+isa.Name, "func(means, values []float32)")
 	eachVector(isa, func(at []operand.Mem) {
@@ -110,7 +73,7 @@ func logRatios(isa asm.ISA) {
 		build.VMAXPS(asm.Constant(kernels.MinMean), mean, mean)
 		build.VMAXPS(asm.Constant(kernels.MinMean), x, x)
 		build.VSUBPS(mean, x, gap)
-		build.VMOVUPS(logQuotient(isa, x, mean, gap), at[0])
+		build.VMOVUPS(isa.LogQuotient(x, mean, gap), at[0])
 	}, "means", "values")
 }
 
@@ -130,7 +93,7 @@ func rises(isa asm.ISA) {
 			build.VMAXPS(asm.Constant(0x1p-126), term, term)
 			build.VDIVPS(term, n, term)
 		}
-		build.VADDPS(logQuotient(isa, b, a, n), rise, rise)
+		build.VADDPS(isa.LogQuotient(b, a, n), rise, rise)
 		p, q, series := isa.Load(asm.Constant(1)), isa.Vec(), isa.Vec()
 		build.VDIVPS(b, p, q)
 		build.VDIVPS(a, p, p)

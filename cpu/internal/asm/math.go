@@ -39,3 +39,37 @@ func (s ISA) Exp(d reg.VecVirtual) reg.VecVirtual {
 	build.VPADDD(n, e, e)
 	return e
 }
+
+// LogQuotient returns ln(top/bottom), given gap = top − bottom, which keeps a
+// quotient near 1 precise. With the quotient as 2ᵉ·m and m near 1, that is
+// e·ln 2 + 2·atanh((m−1)/(m+1)).
+func (s ISA) LogQuotient(top, bottom, gap reg.VecVirtual) reg.VecVirtual {
+	e, scaled, z, z2 := s.Vec(), s.Vec(), s.Vec(), s.Vec()
+	// The difference of two floats' bits is near the logarithm of their quotient.
+	build.VPSUBD(bottom, top, e)
+	build.VCVTDQ2PS(e, e)
+	build.VMULPS(Constant(0x1p-23), e, e)
+	build.VCVTPS2DQ(e, e)
+	build.VPSLLD(operand.U8(23), e, scaled)
+	build.VPADDD(bottom, scaled, scaled)
+	build.VSUBPS(scaled, bottom, z)
+	build.VADDPS(gap, z, z)
+	// Where e is not 0, that sum may have cancelled, and the plain difference is exact.
+	build.VSUBPS(scaled, top, z2)
+	build.VCVTDQ2PS(e, e)
+	far := s.Vec()
+	build.VMULPS(e, e, far)
+	build.VMINPS(Constant(1), far, far)
+	build.VFNMADD231PS(far, z, z)
+	build.VFMADD231PS(far, z2, z)
+	build.VADDPS(top, scaled, scaled)
+	build.VDIVPS(scaled, z, z)
+	build.VMULPS(z, z, z2)
+	series := s.Load(Constant(2.0 / 9))
+	for _, odd := range []float32{7, 5, 3, 1} {
+		build.VFMADD213PS(Constant(2/odd), z2, series)
+	}
+	build.VMULPS(z, series, series)
+	build.VFMADD231PS(Constant(math.Ln2), e, series)
+	return series
+}
