@@ -10,7 +10,7 @@ GPU_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*.go' '^//go:build (.* 
 # The property tests repeat exactly. RAPID_SEED=0 draws new cases.
 export RAPID_SEED ?= 1
 
-.PHONY: build gpu test test-gpu ptx check-ptx kernel-report gpu-kit test-gpu-kit clean
+.PHONY: build gpu mpi test test-gpu test-mpi ptx check-ptx kernel-report gpu-kit test-gpu-kit clean
 
 # bin/gpufit for the CPU alone.
 build:
@@ -20,12 +20,22 @@ build:
 gpu:
 	$(WITH_CUDA) go build -tags gpu -o bin/gpufit ./cmd/gpufit
 
+# bin/gpufit with both MPI and GPU support.
+mpi:
+	scripts/need-mpi
+	$(WITH_CUDA) go build -tags gpu,mpi -o bin/gpufit ./cmd/gpufit
+
 test:
 	go test ./...
 
 # The CUDA backend's tests, on the emulator.
 test-gpu:
 	$(WITH_CUDA) go test -tags gpu $(GPU_PACKAGES)
+
+# Fits under a real mpirun, on this machine alone.
+test-mpi:
+	scripts/need-mpi
+	$(WITH_CUDA) go test -tags gpu,mpi -run MPI ./cmd/gpufit
 
 ptx: $(PTX)
 

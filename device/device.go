@@ -2,12 +2,13 @@
 package device
 
 import (
+	"errors"
 	"fmt"
-	"runtime"
+	"slices"
 
 	"github.com/gpufit/gpufit/cpu"
-	"github.com/gpufit/gpufit/gpu"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/split"
 )
 
 // Choice names the processor wanted.
@@ -37,71 +38,60 @@ type Options struct {
 	// NoGPU, unless nil, is told why Auto settled for the CPU. The reason is
 	// gpu.ErrNotBuilt in a program built without the CUDA backend.
 	NoGPU func(reason error)
+
+	// GPUs are those to spread the work over. The zero value is one.
+	GPUs GPUs
+	// Local numbers this rank among the Locals ranks of its machine, which
+	// deal the GPUs among themselves.
+	Local, Locals int
+	// Split says how data is cut up where it does not fit, or is shared among ranks.
+	Split split.Options
+}
+
+// Validate checks what can be checked without a device.
+func (o Options) Validate() error {
+	if o.Choice == CPU && o.GPUs.given() {
+		return errors.New("GPUs cannot be chosen for the device cpu")
+	}
+	return o.Choice.Validate()
 }
 
 // Open returns a backend, whose String says what it is. The caller closes it.
+// In a group, every rank calls it.
 func Open(opts Options) (kernels.Backend, error) {
-	if err := opts.Choice.Validate(); err != nil {
+	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	if opts.Choice == CPU {
-		return cpu.New(opts.Threads), nil
+	devices, err := opts.open()
+	if err != nil {
+		return nil, err
 	}
-	backend, err := firstGPU()
-	if err == nil {
-		return backend, nil
+	backend := split.New(opts.Split, devices[0], devices[1:]...)
+	if err := opts.Split.Group.Same("having a GPU; --device cpu suits them all", backend.Name()); err != nil {
+		return nil, errors.Join(err, backend.Close())
 	}
-	if opts.Choice == GPU {
-		return nil, fmt.Errorf("no GPU can be used: %w", err)
-	}
-	if opts.NoGPU != nil {
-		opts.NoGPU(err)
-	}
-	return cpu.New(opts.Threads), nil
+	return backend, nil
 }
 
-// firstGPU opens the first GPU that works, or says why GPU 0 does not.
-func firstGPU() (*gpu.Backend, error) {
-	backend, reason := gpu.Open(0)
-	if reason == nil {
-		return backend, nil
+func (o Options) open() ([]kernels.Backend, error) {
+	// Ranks must round alike, so all use the best instruction set that each has.
+	sets, err := o.Split.Group.Numbers("instruction sets", int64(len(cpu.ISAs())))
+	if err != nil {
+		return nil, err
 	}
-	driver, _ := gpu.Devices() // Open has already met any failure
-	for index := 1; index < len(driver.Devices); index++ {
-		if backend, err := gpu.Open(index); err == nil {
-			return backend, nil
+	if o.Choice != CPU {
+		devices, err := o.GPUs.open(o.Local, max(o.Locals, 1))
+		switch {
+		case err == nil:
+			return devices, nil
+		case o.GPUs.given():
+			return nil, fmt.Errorf("the GPUs asked for cannot be used: %w", err)
+		case o.Choice == GPU:
+			return nil, fmt.Errorf("no GPU can be used: %w", err)
+		case o.NoGPU != nil:
+			o.NoGPU(err)
 		}
 	}
-	return nil, reason
-}
-
-// Machine is what Survey found.
-type Machine struct {
-	// Platform is the operating system and architecture, such as "linux/amd64".
-	Platform string `json:"platform"`
-	// CPU describes the CPU backend, and ISAs lists the instruction sets it can use.
-	CPU  string    `json:"cpu"`
-	ISAs []cpu.ISA `json:"instruction_sets"`
-	// Driver is nil where no NVIDIA driver answers.
-	Driver *gpu.Driver `json:"driver"`
-	// Device is what Auto opens: "cpu" or "gpu".
-	Device string `json:"device"`
-	// NoGPU says why that is not a GPU.
-	NoGPU string `json:"no_gpu,omitempty"`
-}
-
-// Survey looks at the machine, and runs one small kernel on its GPU.
-func Survey(threads int) Machine {
-	m := Machine{Platform: runtime.GOOS + "/" + runtime.GOARCH, CPU: cpu.New(threads).String(), ISAs: cpu.ISAs(), Device: string(GPU)}
-	if driver, err := gpu.Devices(); err == nil {
-		m.Driver = &driver
-	}
-	backend, err := firstGPU()
-	if err == nil {
-		err = backend.Close()
-	}
-	if err != nil {
-		m.Device, m.NoGPU = string(CPU), err.Error()
-	}
-	return m
+	host, err := cpu.NewISA(o.Threads, cpu.ISAs()[slices.Min(sets)-1])
+	return []kernels.Backend{host}, err
 }

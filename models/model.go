@@ -80,6 +80,13 @@ type Ensemble interface {
 	Consensus(ctx context.Context, backend kernels.Backend, set *data.Set, fits []Model) (Model, error)
 }
 
+// Splits reports whether several ranks can share a fit, which a Config says by
+// a method of that name. Its heavy passes must be those that package split cuts.
+func Splits(config Config) bool {
+	s, ok := config.(interface{ Splits() bool })
+	return ok && s.Splits()
+}
+
 // Erase returns the results of a family's Fit as those of Config.Fit, with a nil
 // Model beside an error.
 func Erase[M Model](model M, err error) (Model, error) {

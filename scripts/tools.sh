@@ -13,6 +13,19 @@ die() {
 	exit 1
 }
 
+# need_command NAME installs the Debian package of that name, if the command is missing.
+need_command() { command -v "$1" >/dev/null || apt_install "$1"; }
+
+# apt_install PACKAGE... installs Debian packages.
+apt_install() {
+	command -v apt-get >/dev/null || die "install what Debian calls $*, and try again"
+	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+	((EUID == 0)) || apt=(sudo "${apt[@]}")
+	echo "gpufit: installing $*" >&2
+	"${apt[@]}" update
+	"${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
+}
+
 # conda_install NAME PACKAGE... installs conda-forge packages in $cache/NAME, once.
 conda_install() {
 	local prefix=$cache/$1

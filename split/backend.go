@@ -21,11 +21,8 @@ import (
 type Options struct {
 	// Group is nil for a process on its own.
 	Group *group.Group
-	// Memory is the most bytes that a run holds on the host, and on each device.
-	// 0 is all that is free.
+	// Memory is the most bytes that the runs hold on each device; 0 is all that it has.
 	Memory int64
-	// Scratch is the folder for what does not fit in memory; "" is the system's temporary one.
-	Scratch string
 	// Notice, unless nil, is told when a run does not fit, and how it is cut.
 	Notice func(string)
 }

@@ -11,18 +11,14 @@ import (
 	"sync"
 	"text/tabwriter"
 
-	"github.com/gpufit/gpufit/device"
-	"github.com/gpufit/gpufit/gpu"
 	"github.com/gpufit/gpufit/internal/plain"
-	"github.com/gpufit/gpufit/kernels"
 )
 
 // app holds the common flags and the two output streams.
 type app struct {
 	stdout, stderr io.Writer
 
-	device      device.Choice
-	threads     int
+	resources
 	json, quiet bool
 
 	// started is set once the command line has been accepted.
@@ -54,20 +50,6 @@ func (a *app) showNoticesAbove(bar io.Writer) {
 }
 
 func (a *app) noticef(format string, args ...any) { a.notice(fmt.Sprintf(format, args...)) }
-
-// backend opens the device asked for, and says which it is.
-func (a *app) backend() (kernels.Backend, error) {
-	why := ""
-	backend, err := device.Open(device.Options{Choice: a.device, Threads: a.threads, NoGPU: func(reason error) {
-		if !errors.Is(reason, gpu.ErrNotBuilt) {
-			why = fmt.Sprintf("; no GPU can be used: %v", reason)
-		}
-	}})
-	if err == nil {
-		a.noticef("device: %s%s", backend, why)
-	}
-	return backend, err
-}
 
 // closeInto closes c, and adds any failure to *err.
 func closeInto(err *error, c io.Closer) { *err = errors.Join(*err, c.Close()) }

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/device"
+	"github.com/gpufit/gpufit/internal/mapped"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -40,6 +43,9 @@ type fitResult struct {
 	Objective     number        `json:"objective"`
 	ObjectiveName string        `json:"objective_name"`
 	Facts         []models.Fact `json:"facts,omitempty"`
+	// Under MPI, the number of ranks and the bytes that rank 0 got from the others.
+	Ranks         int   `json:"ranks,omitempty"`
+	ReceivedBytes int64 `json:"received_bytes,omitempty"`
 }
 
 func (a *app) fitCommand() *cobra.Command {
@@ -78,6 +84,13 @@ func (f *fitting) check(cmd *cobra.Command, paths []string) error {
 	if err := resolve(cmd, f.config); err != nil {
 		return err
 	}
+	if f.job != nil && !models.Splits(f.config) {
+		return fmt.Errorf("%s, with these settings, does not run on several ranks: start one process", f.spec.Name)
+	}
+	if f.job != nil && slices.Contains(paths, "-") {
+		return usagef("only one rank gets standard input: name a file")
+	}
+	device.UseScratch(cmp.Or(f.scratch, mapped.Beside(f.output)))
 	// Nothing belongs beside a device such as /dev/null.
 	if info, err := os.Stat(f.output); checkpoint.Path == "" && (err != nil || info.Mode().IsRegular()) {
 		checkpoint.Path = f.output + checkpointSuffix
@@ -100,7 +113,7 @@ func (f *fitting) run(ctx context.Context, paths []string) (err error) {
 	loading := time.Since(opened)
 	f.noticef("read %s in %.2f s", shapeOf(set), loading.Seconds())
 	model, err := f.train(ctx, backend, set)
-	if err != nil {
+	if err != nil || !f.leads() {
 		return err
 	}
 	fitted := time.Since(start) - loading
@@ -125,7 +138,7 @@ func (f *fitting) train(ctx context.Context, backend kernels.Backend, set *data.
 	}
 	opts := f.config.Training()
 	meter := f.newMeter(f.spec.Name)
-	opts.Progress, opts.Notice = meter.training, f.notice
+	opts.Progress, opts.Notice, opts.Group = meter.training, f.notice, f.group()
 	model, err := f.config.Fit(ctx, backend, set)
 	meter.close()
 	if errors.As(err, new(*train.Interrupted)) {
@@ -144,6 +157,9 @@ func (f *fitting) train(ctx context.Context, backend kernels.Backend, set *data.
 }
 
 func (f *fitting) report(m *models.Fitted, r fitResult) error {
+	if f.job != nil {
+		r.Ranks, r.ReceivedBytes = f.job.Size(), f.job.Received()
+	}
 	return f.print(r, func(w io.Writer) {
 		fmt.Fprintf(w, "Fitted %s with %s in %.2f s (%s) and saved it as %s\n",
 			r.Model, count(m.Size(), m.Summary.Component), r.FitSeconds, count(r.Iterations, "iteration"), f.output)

@@ -91,6 +91,7 @@ func (in *input) check() error {
 func (a *app) options(in *input) (read.Options, error) {
 	opts := in.Options
 	opts.Threads, opts.Notice = a.threads, a.notice
+	opts.OnDisk = a.memory > 0 || a.job != nil
 	if err := in.check(); err != nil {
 		return opts, err
 	}

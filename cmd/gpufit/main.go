@@ -27,7 +27,11 @@ func main() {
 	if isTerminal(a.stdout) {
 		a.stdout = plain.TerminalWriter{Writer: a.stdout}
 	}
-	os.Exit(a.run(untilSignal(), os.Args[1:]))
+	code := a.run(untilSignal(), os.Args[1:])
+	if code != 0 && a.job != nil {
+		a.job.Abort(code)
+	}
+	os.Exit(code)
 }
 
 func isTerminal(w io.Writer) bool {
@@ -55,6 +59,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil && a.job != nil {
+		err = a.job.Leave()
+	}
 	if err == nil {
 		return 0
 	}
@@ -62,7 +69,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if errors.Is(err, context.Canceled) && !errors.As(err, new(*stopped)) {
 		message = "interrupted"
 	}
-	fmt.Fprintln(a.stderr, "gpufit:", plain.Terminal(message))
+	fmt.Fprintln(a.stderr, a.blame(), plain.Terminal(message))
 	if a.started && !errors.As(err, new(*usageError)) {
 		return exitFailure
 	}

@@ -2,17 +2,13 @@ package main
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpufit/gpufit/device"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/catalog"
 )
-
-const maxThreads = 4096
 
 func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting, cobra.EnableCaseInsensitive = false, true
@@ -28,13 +24,12 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	a.addFlags(root)
 	flags := root.PersistentFlags()
-	flags.StringVar((*string)(&a.device), "device", string(device.Auto), "auto, cpu or gpu")
-	flags.IntVar(&a.threads, "threads", 0, "CPU threads (default all)")
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print no progress or notices")
 	root.AddCommand(
-		a.fitCommand(),
+		onRanks(together, a.fitCommand()),
 		a.showCommand(),
 		a.predictCommand(),
 		a.evalCommand(),
@@ -45,9 +40,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.exportCommand(),
 		a.sampleCommand(),
 		a.pairsCommand(),
-		a.modelsCommand(),
-		a.doctorCommand(),
-		a.versionCommand(),
+		onRanks(apart, a.modelsCommand()),
+		onRanks(apart, a.doctorCommand()),
+		onRanks(apart, a.versionCommand()),
 	)
 	a.startBefore(root)
 	return root
@@ -58,14 +53,13 @@ func (a *app) rootCommand() *cobra.Command {
 func (a *app) startBefore(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("threads") && (a.threads < 1 || a.threads > maxThreads) {
-				return fmt.Errorf("--threads must be from 1 to %d, not %d", maxThreads, a.threads)
-			}
-			if err := a.device.Validate(); err != nil {
+			if err := a.checkResources(cmd); err != nil {
 				return err
 			}
-			runtime.GOMAXPROCS(a.threads) // 0 changes nothing
 			a.started = true
+			if err := a.claimResources(cmd); err != nil {
+				return err
+			}
 			return run(cmd, args)
 		}
 	}

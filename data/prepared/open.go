@@ -9,9 +9,8 @@ import (
 	"math"
 	"os"
 
-	"github.com/edsrzf/mmap-go"
-
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/mapped"
 	"github.com/gpufit/gpufit/internal/raw"
 )
 
@@ -24,7 +23,7 @@ type File struct {
 	// Close is not called, even if the File is dropped.
 	Set *data.Set
 
-	mapping mmap.MMap
+	mapping *mapped.Region
 }
 
 // Open maps a prepared corpus, and verifies its checksums and structure.
@@ -42,10 +41,10 @@ func Open(path string) (*File, error) {
 		return nil, fmt.Errorf("%s: %w: it is empty, or not a plain file", path, errForeign)
 	}
 	f := &File{}
-	if f.mapping, err = mmap.Map(src, mmap.RDONLY, 0); err != nil {
-		return nil, fmt.Errorf("mapping %s: %w", path, err)
+	if f.mapping, err = mapped.Map(src); err != nil {
+		return nil, err
 	}
-	if f.Set, err = Decode(f.mapping); err != nil {
+	if f.Set, err = Decode(f.mapping.Bytes); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), f.Close())
 	}
 	return f, nil
@@ -56,7 +55,7 @@ func (f *File) Close() error {
 	if f.mapping == nil {
 		return nil
 	}
-	return f.mapping.Unmap()
+	return f.mapping.Close()
 }
 
 // Decode is Open for a file's bytes, as read from a pipe. The set shares them,

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/text"
 	"github.com/gpufit/gpufit/internal/atomicfile"
+	"github.com/gpufit/gpufit/internal/mapped"
 	"github.com/gpufit/gpufit/internal/raw"
 )
 
@@ -18,10 +17,9 @@ import (
 // wait in a temporary file beside it until the vocabulary is known, so memory
 // grows with the documents and the distinct words but not with the tokens.
 type Writer struct {
-	path     string
-	builder  *text.Builder
-	spill    *os.File
-	unlinked bool
+	path    string
+	builder *text.Builder
+	spill   *mapped.Scratch
 }
 
 // Summary is the size of a corpus that was written.
@@ -32,16 +30,11 @@ type Summary struct {
 
 // NewWriter starts a corpus that Finish will write to path. Close it in any case.
 func NewWriter(path string, opts text.Options) (*Writer, error) {
-	dir := filepath.Dir(path) // the system's temporary folder is often in memory
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		dir = os.TempDir()
-	}
-	spill, err := os.CreateTemp(dir, ".gpufit-*.tmp")
+	spill, err := mapped.NewScratch(mapped.Beside(path))
 	if err != nil {
-		return nil, fmt.Errorf("writing %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+		return nil, fmt.Errorf("writing %s: %w", path, err)
 	}
-	// Where an open file can be unlinked, not even a kill leaves it behind.
-	w := &Writer{path: path, spill: spill, unlinked: os.Remove(spill.Name()) == nil}
+	w := &Writer{path: path, spill: spill}
 	opts.Spill = spill
 	if w.builder, err = text.NewBuilder(opts); err != nil {
 		return nil, errors.Join(err, w.Close())
@@ -92,10 +85,4 @@ func Stream(path string, set data.Set, docs int, each func(visit func(doc []uint
 }
 
 // Close removes the temporary file.
-func (w *Writer) Close() error {
-	err := w.spill.Close()
-	if !w.unlinked {
-		err = errors.Join(err, os.Remove(w.spill.Name()))
-	}
-	return err
-}
+func (w *Writer) Close() error { return w.spill.Close() }

@@ -133,8 +133,11 @@ func window(offsets []int64, lo, hi int) (own, cursor []int64) {
 // corpus expands rows [lo, hi) into tokens.
 func (l *loader) corpus(offsets []int64, lo, hi int) (*data.Corpus, error) {
 	own, cursor := window(offsets, lo, hi)
-	words := make([]uint32, own[hi-lo])
-	err := l.scan(lo, hi, func(entries []entry) {
+	words, err := bulk[uint32](l, own[hi-lo])
+	if err != nil {
+		return nil, err
+	}
+	err = l.scan(lo, hi, func(entries []entry) {
 		for _, e := range entries {
 			if e.col != noColumn {
 				at, end := cursor[e.row], cursor[e.row]+int64(e.value)
@@ -158,7 +161,11 @@ func (l *loader) corpus(offsets []int64, lo, hi int) (*data.Corpus, error) {
 // sparse gathers rows [lo, hi), adding up repeated entries.
 func (l *loader) sparse(offsets []int64, lo, hi int) (*data.Sparse, error) {
 	own, cursor := window(offsets, lo, hi)
-	index, values := make([]uint32, own[hi-lo]), make([]float32, own[hi-lo])
+	index, indexErr := bulk[uint32](l, own[hi-lo])
+	values, valuesErr := bulk[float32](l, own[hi-lo])
+	if err := cmp.Or(indexErr, valuesErr); err != nil {
+		return nil, err
+	}
 	err := l.scan(lo, hi, func(entries []entry) {
 		index, values, cursor := index, values, cursor
 		for _, e := range entries {

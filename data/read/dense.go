@@ -12,7 +12,7 @@ import (
 )
 
 // wantsSparse reports whether dense rows should become chunks as they arrive.
-func (l *loader) wantsSparse() bool { return l.Want == WantTokens || l.spill != nil }
+func (l *loader) wantsSparse() bool { return l.Want == WantTokens }
 
 // addDense appends whole rows to a part, which takes them over.
 func (l *loader) addDense(p *part, values []float32) error {
@@ -91,16 +91,20 @@ var releaseBytes = 32 << 20
 // joinDense copies the parts' blocks into one matrix. The system backs a fresh
 // allocation only as it is written, so returning the blocks on the way keeps
 // the peak near one copy of the data.
-func (l *loader) joinDense() {
+func (l *loader) joinDense() error {
 	width := l.set.Schema.Width
 	for _, p := range l.parts {
 		l.set.Missing = l.set.Missing || p.missing
 	}
 	if p := l.parts[0]; len(l.parts) == 1 && len(p.dense) == 1 && p.mapping == nil && p.cols == width {
 		l.set.Dense = &data.Dense{Rows: l.rows, Cols: width, Values: p.dense[0]}
-		return
+		return nil
 	}
-	m := data.NewDense(l.rows, width)
+	values, err := bulk[float32](l, int64(l.rows)*int64(width))
+	if err != nil {
+		return err
+	}
+	m := &data.Dense{Rows: l.rows, Cols: width, Values: values}
 	rest, step := m.Values, max(releaseBytes/4, len(m.Values)/16)
 	copied := 0
 	for _, p := range l.parts {
@@ -120,6 +124,7 @@ func (l *loader) joinDense() {
 		}
 	}
 	l.set.Dense = m
+	return nil
 }
 
 // copyRows copies rows of the part into rows of the given width.

@@ -52,7 +52,12 @@ func (l *loader) flushDocuments() (err error) {
 	switch {
 	case l.documents != nil:
 	case l.Like == nil:
-		l.documents, err = text.NewBuilder(l.textOptions())
+		opts := l.textOptions()
+		opts.Allocate = func(tokens int64) ([]uint32, error) { return bulk[uint32](l, tokens) }
+		if l.spill != nil {
+			opts.Spill = l.spill
+		}
+		l.documents, err = text.NewBuilder(opts)
 	case l.Like.Columns == nil || l.Like.Numbered:
 		err = errors.New("this is text, but the model has no words: it was fitted to a matrix without --vocab")
 	case !l.likeWords():

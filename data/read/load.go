@@ -11,6 +11,8 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/mapped"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 )
 
@@ -21,6 +23,12 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 	l, err := newLoader(ctx, opts)
 	if err != nil {
 		return nil, err
+	}
+	if l.OnDisk {
+		if l.spill, err = mapped.NewScratch(memory.Scratch); err != nil {
+			return nil, err
+		}
+		defer func() { _ = l.spill.Close() }()
 	}
 	if err := l.readAll(paths); err != nil {
 		return nil, err
@@ -68,8 +76,8 @@ type loader struct {
 	// documents takes the text, and waiting is text not yet passed to it.
 	documents tokeniser
 	waiting   textBatch
-	// spill, if set, holds the chunks' words, of which there are spilled bytes.
-	spill   *os.File
+	// spill, if set, holds the tokens of text, or the chunks' words, of which there are spilled bytes.
+	spill   *mapped.Scratch
 	spilled int64
 }
 
@@ -277,8 +285,7 @@ func (l *loader) finishMatrix() error {
 		return err
 	}
 	if slices.ContainsFunc(l.parts, func(p *part) bool { return p.dense != nil }) {
-		l.joinDense()
-		return nil
+		return l.joinDense()
 	}
 	notCounts := l.checkCounts()
 	if l.Want == WantTokens && notCounts != nil {

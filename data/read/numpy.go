@@ -12,6 +12,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/npy"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/raw"
@@ -29,12 +30,12 @@ func (l *loader) readNPY(in *stream) (*part, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.readArray(r, l.transposes(NPY))
+	return l.readArray(in, r, l.transposes(NPY))
 }
 
 // readArray reads a dense array. Its first axis is the rows, and the others are
-// flattened into the columns.
-func (l *loader) readArray(r *npy.Reader, transpose bool) (*part, error) {
+// flattened into the columns. in is nil where the array is a member of an archive.
+func (l *loader) readArray(in *stream, r *npy.Reader, transpose bool) (*part, error) {
 	if len(r.Shape) == 0 || r.Len() == 0 {
 		return nil, fmt.Errorf("an array of shape %v has no rows to fit", r.Shape)
 	}
@@ -55,10 +56,15 @@ func (l *loader) readArray(r *npy.Reader, transpose bool) (*part, error) {
 	for p.rows < rows {
 		var values []float32
 		var err error
-		if l.wantsSparse() && !r.Fortran && p.cols <= pieceValues {
+		switch {
+		case l.wantsSparse() && !r.Fortran && p.cols <= pieceValues:
 			values = make([]float32, min(pieceValues/p.cols, rows-p.rows)*p.cols)
 			err = npy.Next(r, values)
-		} else {
+		case !r.Fortran && l.onDisk(4*int64(r.Len())):
+			values, err = l.mapArray(in, r)
+		case r.Fortran && l.onDisk(4*int64(r.Len())) && 8*int64(r.Len()) > memory.Free():
+			err = errors.New("it is stored by columns, and too large to reorder in memory; save numpy.ascontiguousarray of the matrix to fit")
+		default:
 			values, err = npy.Read[float32](r)
 		}
 		if err = cmp.Or(err, l.checkValues(p, values), l.ctx.Err()); err != nil {
@@ -147,7 +153,7 @@ func (l *loader) readNPZ(in *stream) (*part, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.readArray(r, l.transposes(NPZ))
+	return l.readArray(nil, r, l.transposes(NPZ))
 }
 
 // places yields the rows or columns of a sparse matrix's entries, a piece at a time.

@@ -104,6 +104,12 @@ type Options struct {
 	// pruning options are ignored.
 	Like *data.Schema
 
+	// OnDisk keeps the values of text, counts and NumPy arrays out of memory: in
+	// the input itself, or in unnamed temporary files. They are then read-only, and
+	// stay mapped until the program ends. Without it, only what would take half the
+	// free memory goes there.
+	OnDisk bool
+
 	// Threads is the number of goroutines that parse; 0 means every processor.
 	Threads int
 	// Stdin is read for the path "-"; nil means os.Stdin.

@@ -4,23 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/prepared"
+	"github.com/gpufit/gpufit/internal/mapped"
 )
 
 // Prepare streams text or counts into a prepared corpus at path, which it
 // replaces whole or not at all. The tokens wait in a temporary file beside it,
-// so memory grows with the rows and the words but not with the tokens. Want and
-// KeepTexts are ignored. With Like, text is held in memory.
+// so memory grows with the rows and the words but not with the tokens. Want,
+// KeepTexts and OnDisk are ignored. With Like, text is held in memory.
 func Prepare(ctx context.Context, paths []string, opts Options, path string) (prepared.Summary, error) {
-	opts.Want, opts.KeepTexts = WantTokens, false
+	opts.Want, opts.KeepTexts, opts.OnDisk = WantTokens, false, false
 	l, err := newLoader(ctx, opts)
 	if err != nil {
 		return prepared.Summary{}, err
@@ -33,11 +31,10 @@ func Prepare(ctx context.Context, paths []string, opts Options, path string) (pr
 	if l.Like == nil {
 		l.documents = writer
 	}
-	remove, err := l.openSpill(path)
-	if err != nil {
+	if l.spill, err = mapped.NewScratch(mapped.Beside(path)); err != nil {
 		return prepared.Summary{}, err
 	}
-	defer remove()
+	defer func() { _ = l.spill.Close() }()
 	if err := l.readAll(paths); err != nil {
 		return prepared.Summary{}, err
 	}
@@ -58,24 +55,6 @@ func Prepare(ctx context.Context, paths []string, opts Options, path string) (pr
 		return prepared.Summary{}, err
 	}
 	return prepared.Summary{Rows: l.rows, Columns: l.set.Cols(), Tokens: int64(len(l.set.Corpus.Words))}, prepared.Save(path, l.set)
-}
-
-// openSpill creates the file for chunks beside path, since the system's
-// temporary folder is often in memory.
-func (l *loader) openSpill(path string) (remove func(), err error) {
-	dir := filepath.Dir(path)
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		dir = os.TempDir()
-	}
-	if l.spill, err = os.CreateTemp(dir, ".gpufit-*.tmp"); err != nil {
-		return nil, fmt.Errorf("writing %s: %w", path, cause(err))
-	}
-	unlinked := os.Remove(l.spill.Name()) == nil
-	return func() {
-		if _ = l.spill.Close(); !unlinked {
-			_ = os.Remove(l.spill.Name())
-		}
-	}, nil
 }
 
 func (l *loader) prepareCounts(path string) (prepared.Summary, error) {

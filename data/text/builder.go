@@ -28,6 +28,8 @@ type Options struct {
 	Threads int
 	// Spill, if set, holds the tokens until the vocabulary is known.
 	Spill Spill
+	// Allocate, if set, gives Finish the room for the corpus's tokens.
+	Allocate func(tokens int64) ([]uint32, error)
 }
 
 // Build tokenises docs and prunes their vocabulary. The set has one row for
@@ -92,7 +94,12 @@ func (b *Builder) Finish() (*data.Set, error) {
 		return nil, err
 	}
 	c := data.NewCorpus(plan.Schema.Width)
-	c.Offsets, c.Words = slices.Grow(c.Offsets, plan.Docs), make([]uint32, 0, plan.Tokens)
+	if b.opts.Allocate == nil {
+		c.Words = make([]uint32, plan.Tokens)
+	} else if c.Words, err = b.opts.Allocate(plan.Tokens); err != nil {
+		return nil, err
+	}
+	c.Offsets, c.Words = slices.Grow(c.Offsets, plan.Docs), c.Words[:0]
 	if err := plan.Each(func(doc []uint32) error { c.Append(doc); return nil }); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/edsrzf/mmap-go"
@@ -27,18 +28,18 @@ var open = struct {
 }{regions: map[*Region]bool{}}
 
 // Map maps all of a file for reading. The file may then be closed.
-func Map(f *os.File) (*Region, error) { return mapFile(f, mmap.RDONLY) }
+func Map(f *os.File) (*Region, error) { return mapFile(f, mmap.RDONLY, nil) }
 
-func mapFile(f *os.File, access int) (*Region, error) {
+func mapFile(f *os.File, access int, scratch *Scratch) (*Region, error) {
 	info, err := f.Stat()
 	if err != nil || info.Size() == 0 {
-		return &Region{}, err
+		return &Region{scratch: scratch}, err
 	}
 	bytes, err := mmap.Map(f, access, 0)
 	if err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", f.Name(), err)
 	}
-	r := &Region{Bytes: bytes}
+	r := &Region{bytes, scratch}
 	open.Lock()
 	defer open.Unlock()
 	open.regions[r] = true
@@ -59,6 +60,18 @@ func (r *Region) Close() (err error) {
 	return err
 }
 
+// Find returns the scratch region that starts where bytes does, or nil.
+func Find(bytes []byte) *Region {
+	open.Lock()
+	defer open.Unlock()
+	for r := range open.regions {
+		if r.scratch != nil && len(bytes) > 0 && &r.Bytes[0] == &bytes[0] {
+			return r
+		}
+	}
+	return nil
+}
+
 // Trim takes every region's pages out of the process. They keep their values,
 // and stay in the system's cache for as long as it has room. It does nothing
 // outside Linux, where the system is left to do the same when memory runs short.
@@ -77,6 +90,15 @@ type Scratch struct {
 	unlinked bool
 }
 
+// Beside returns the folder for the temporary files of a job that writes path:
+// its own, since the system's is often in memory, unless path is a device.
+func Beside(path string) string {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return ""
+	}
+	return filepath.Dir(path)
+}
+
 // NewScratch creates an empty file in dir, or in the system's temporary folder for "".
 func NewScratch(dir string) (*Scratch, error) {
 	f, err := os.CreateTemp(dir, ".gpufit-*.tmp")
@@ -88,11 +110,10 @@ func NewScratch(dir string) (*Scratch, error) {
 
 // Map maps what has been written, for reading and writing. The region takes the file over.
 func (s *Scratch) Map() (*Region, error) {
-	r, err := mapFile(s.File, mmap.RDWR)
+	r, err := mapFile(s.File, mmap.RDWR, s)
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	r.scratch = s
 	return r, nil
 }
 

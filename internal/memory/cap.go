@@ -7,11 +7,13 @@ import (
 	"github.com/gpufit/gpufit/internal/mapped"
 )
 
+var capped bool
+
 // Cap holds the whole process to so many bytes from now on. Check refuses what
 // would pass it, garbage is collected in time, and mapped files give their pages
 // back. Call it once, before any other work.
 func Cap(bytes int64) {
-	bytes = min(bytes, Limit())
+	bytes, capped = min(bytes, Limit()), true
 	// The rest is for the program's code, and for the pages of mapped files that are in use.
 	heap := bytes - min(bytes/4, 1<<30)
 	Limit = func() int64 { return heap }

@@ -44,8 +44,8 @@ func under(path string, roots ...string) bool {
 func TestImportDirections(t *testing.T) {
 	all := packages(t)
 	for _, rule := range []struct{ from, never []string }{
-		{[]string{"./models", "./predict"}, []string{"./cpu", "./gpu", "./device", "./data/read"}},
-		{[]string{"./cpu", "./gpu", "./kernels", "./data", "./internal"}, []string{"./models"}},
+		{[]string{"./models", "./predict"}, []string{"./cpu", "./gpu", "./device", "./split", "./mpi", "./data/read"}},
+		{[]string{"./cpu", "./gpu", "./split", "./group", "./kernels", "./data", "./internal"}, []string{"./models"}},
 		{[]string{"./kernels"}, []string{"./cpu", "./gpu"}},
 		{[]string{"./cmd", "./device"}, []string{"./gpu/emulator", "./models/modeltest", "testing"}},
 	} {

@@ -46,11 +46,11 @@ func newSaver(c Checkpoint) saver {
 // pause runs between iterations: it saves a checkpoint that is due, and stops
 // a cancelled run. A periodic save that fails costs a notice, not the run.
 func (l *loop) pause(ctx context.Context) error {
-	stop := ctx.Err()
-	if l.saver.Path == "" || stop == nil && time.Since(l.saver.last) < l.saver.Every {
-		return stop
+	stop, due, err := l.poll(ctx)
+	if err != nil || l.saver.Path == "" || stop == nil && !due {
+		return cmp.Or(err, stop)
 	}
-	err := l.save()
+	err = l.save()
 	l.saver.last = time.Now()
 	switch {
 	case stop == nil && err != nil:
@@ -61,6 +61,23 @@ func (l *loop) pause(ctx context.Context) error {
 		return &Interrupted{At: l.At, Path: l.saver.Path, cause: stop}
 	}
 	return nil
+}
+
+// poll returns why the run must stop, if it must, and whether a checkpoint is
+// due. What holds on one rank holds on all.
+func (l *loop) poll(ctx context.Context) (stop error, due bool, err error) {
+	const saving, stopping = 1, 2
+	wish := int64(0)
+	if stop = ctx.Err(); stop != nil {
+		wish = stopping
+	} else if time.Since(l.saver.last) >= l.saver.Every {
+		wish = saving
+	}
+	wishes, err := l.Options.Group.Numbers(fmt.Sprint("the end of iteration ", l.At), wish)
+	if slices.Contains(wishes, stopping) {
+		stop = cmp.Or(stop, context.Canceled)
+	}
+	return stop, slices.Contains(wishes, saving), err
 }
 
 // Interrupted is the error of a cancelled run that saved a checkpoint.
@@ -85,7 +102,13 @@ func (l *loop) save() error {
 	if err := l.trainer.Save(f); err != nil {
 		return err
 	}
-	return f.Save(l.saver.Path)
+	var err error
+	if l.Options.Group.Rank() == 0 {
+		err = f.Save(l.saver.Path)
+	}
+	// No rank may end the job while rank 0 is writing.
+	_, waitErr := l.Options.Group.Numbers("the end of a checkpoint", 0)
+	return cmp.Or(err, waitErr)
 }
 
 // resume restores the checkpoint, if one is wanted and exists.
@@ -109,7 +132,7 @@ func (l *loop) resume() (bool, error) {
 
 // setAside renames an earlier run's checkpoint, which a fresh run would replace.
 func (l *loop) setAside() error {
-	if info, err := os.Stat(l.saver.Path); err != nil || !info.Mode().IsRegular() {
+	if info, err := os.Stat(l.saver.Path); err != nil || !info.Mode().IsRegular() || l.Options.Group.Rank() > 0 {
 		return nil
 	}
 	aside := l.saver.Path + ".old"

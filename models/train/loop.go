@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -120,7 +121,14 @@ func Run(ctx context.Context, job Job, trainer Trainer) (*Result, error) {
 	l := &loop{Job: job, trainer: trainer, saver: newSaver(job.Options.Checkpoint), manifest: Describe(job.Model, job.Data)}
 	l.manifest.Config, l.manifest.Seed = config, job.Options.Seed
 
+	ranks := job.Options.Group
+	if err := cmp.Or(ranks.Same("their input", l.manifest.InputHash), ranks.Same("their settings", string(config))); err != nil {
+		return nil, err
+	}
 	resumed, err := l.resume()
+	if err == nil {
+		err = ranks.Same("their checkpoint, which must be in a folder that they share", fmt.Sprint(resumed, l.At))
+	}
 	if err == nil && !resumed {
 		err = l.start(0)
 	}

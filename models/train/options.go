@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/gpufit/gpufit/group"
 )
 
 // Options are the settings that every model's Config embeds. The zero value is
@@ -21,6 +23,9 @@ type Options struct {
 
 	// Checkpoint makes a run resumable.
 	Checkpoint Checkpoint `json:"-"`
+	// Group is set where the backend is one rank of several. They stop and save
+	// together, and rank 0 alone writes the checkpoint, which all must be able to read.
+	Group *group.Group `json:"-"`
 	// Progress, unless nil, is called after each iteration.
 	Progress func(Progress) `json:"-"`
 	// Notice, unless nil, is told what a user should know but need not act on.
