@@ -44,7 +44,7 @@ func (s *Set) Validate() error {
 			return fmt.Errorf("there are %d %s for %d rows", field.n, field.name, s.Rows())
 		}
 	}
-	return nil
+	return s.validateCovariates()
 }
 
 // Slice returns rows [lo, hi), sharing their values with s. The rows keep
@@ -54,6 +54,7 @@ func (s *Set) Slice(lo, hi int) *Set {
 		Schema: s.Schema, FirstRow: s.FirstRow + lo, IDs: cut(s.IDs, lo, hi),
 		Labels: cut(s.Labels, lo, hi), Times: cut(s.Times, lo, hi), Texts: cut(s.Texts, lo, hi),
 		Weights: cut(s.Weights, lo, hi), Unknown: cut(s.Unknown, lo, hi), Missing: s.Missing,
+		Covariates: cutCovariates(s.Covariates, lo, hi),
 	}
 	switch {
 	case s.Corpus != nil:
@@ -103,6 +104,7 @@ func (s *Set) describe(rows []int) *Set {
 		Schema: s.Schema, Missing: s.Missing, IDs: make([]string, len(rows)),
 		Labels: pick(s.Labels, rows), Times: pick(s.Times, rows), Texts: pick(s.Texts, rows),
 		Weights: pick(s.Weights, rows), Unknown: pick(s.Unknown, rows),
+		Covariates: pickCovariates(s.Covariates, rows),
 	}
 	for i, r := range rows {
 		out.IDs[i] = s.ID(r)
@@ -128,8 +130,8 @@ func pick[T any](values []T, rows []int) []T {
 	return out
 }
 
-// Hash identifies the values that a fit depends on: the shape, the entries and
-// the row weights. It tells changed data from unchanged data at memory speed
+// Hash identifies the values that a fit depends on: the shape, the entries, the
+// row weights and the covariates. It tells changed data from unchanged data at memory speed
 // (a SHA-256 over the CRC-32C of each 64 KiB); it is not proof against forgery.
 func (s *Set) Hash() string {
 	parts := [][]byte{raw.Bytes([]int64{int64(s.Rows()), int64(s.Cols())}), raw.Bytes(s.Weights)}
@@ -143,6 +145,7 @@ func (s *Set) Hash() string {
 	case s.Ratings != nil:
 		parts = append(parts, s.Ratings.hashed()...)
 	}
+	parts = append(parts, hashedCovariates(s.Covariates)...)
 	const block = 64 << 10
 	table := crc32.MakeTable(crc32.Castagnoli)
 	var sums []byte

@@ -26,6 +26,8 @@ type Set struct {
 	// Times are the rows' years or dates as ISO 8601 prefixes ("1999",
 	// "1999-12", "1999-12-31"); "" means undated.
 	Times []string
+	// Covariates are further things known of the rows, for the models that regress on them.
+	Covariates []Covariate
 	// Texts are the documents as they were read, kept only on request.
 	Texts []string
 	// Weights count each row that many times, for the models that take them.
@@ -64,6 +66,8 @@ type Schema struct {
 	LabelColumn  string `json:"label_column,omitempty"`
 	TimeColumn   string `json:"time_column,omitempty"`
 	WeightColumn string `json:"weight_column,omitempty"`
+	// Covariates describes those that the input had.
+	Covariates []CovariateColumn `json:"covariates,omitempty"`
 	// DateOrder is "dmy" or "mdy" where the times were spelled like 01/02/2024.
 	DateOrder string `json:"date_order,omitempty"`
 

@@ -15,6 +15,8 @@ type Side uint
 const (
 	// SideLabels is data.Set.Labels.
 	SideLabels Side = 1 << iota
+	// SideCovariates is data.Set.Covariates.
+	SideCovariates
 )
 
 // sideMakers holds a function for each kind. It fills in its kind where set
@@ -24,6 +26,7 @@ var sideMakers = []struct {
 	add  func(set *data.Set, key random.Key)
 }{
 	{SideLabels, func(*data.Set, random.Key) {}}, // Every kind starts from labels.
+	{SideCovariates, addCovariates},
 }
 
 // Has reports whether s includes a kind.

@@ -30,6 +30,8 @@ type Summary struct {
 	// ByLabel and ByTime are the shares within each label and each period.
 	ByLabel []Group `json:"by_label,omitempty"`
 	ByTime  []Group `json:"by_time,omitempty"`
+	// Effects are set for a model with covariates.
+	Effects []Effect `json:"effects,omitempty"`
 	// Clusters is set for a clustering.
 	Clusters *Clusters `json:"clusters,omitempty"`
 	// Factors is set for a factorisation.
@@ -67,6 +69,9 @@ func (s *Summary) validate(components, width int) error {
 		for _, g := range groups {
 			ok = ok && len(g.Shares) == components
 		}
+	}
+	for _, e := range s.Effects {
+		ok = ok && e.fits(components)
 	}
 	if !ok {
 		return errors.New("its summary does not match its components")

@@ -18,7 +18,7 @@ func (a *app) guard(in *input, paths, others []string, outputs ...string) error 
 	if err := in.check(); err != nil {
 		return err
 	}
-	files := slices.Concat(others, paths, []string{in.Vocab, in.ID, in.Label, in.Time, in.Weight}, strings.Split(in.stopWords, ","))
+	files := slices.Concat(others, paths, []string{in.Vocab, in.ID, in.Label, in.Time, in.Weight, in.Metadata}, strings.Split(in.stopWords, ","))
 	if len(paths) > 0 {
 		listed, err := read.Files(paths, in.Options)
 		if err != nil {

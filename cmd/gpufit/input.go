@@ -33,6 +33,7 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.Label, "label", "", "column of labels, or a file of one a line")
 	f.StringVar(&in.Time, "time", "", "column of dates or years, or a file of one a line")
 	f.StringVar(&in.Weight, "weight", "", "column of row weights, or a file of one a line")
+	f.StringVar(&in.Metadata, "metadata", "", "table that holds the covariates, matched by id or else by row")
 	f.StringVar(&in.User, "user", "", "ratings: column of users (default: detected)")
 	f.StringVar(&in.Item, "item", "", "ratings: column of items (default: detected)")
 	f.StringVar(&in.Value, "value", "", "ratings: column of values (default: detected)")
@@ -49,6 +50,7 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	if likeModel {
 		return in
 	}
+	f.StringSliceVar(&in.Covariates, "covariates", nil, "columns to regress topics on: NAME, NAME:number, NAME:category, NAME=REFERENCE, label or none")
 	f.StringSliceVar(&in.Columns, "columns", nil, "numeric columns to fit (default: all with no other role)")
 	f.StringSliceVar(&in.Exclude, "exclude", nil, "numeric columns to leave out")
 	f.Float64Var(&in.MinDF, "min-df", 0, "drop words in fewer documents than this number, or this share if below 1")
@@ -84,7 +86,11 @@ func (in *input) check() error {
 	if _, err := text.NewBuilder(text.Options{Tokenizer: in.Tokenizer, Threads: 1}); err != nil {
 		return usage(err)
 	}
-	return usage(in.Validate())
+	opts := in.Options
+	if in.cmd.Flags().Lookup("covariates") == nil {
+		opts.Metadata = "" // It is checked against the model.
+	}
+	return usage(opts.Validate())
 }
 
 // options returns the flags as the reader takes them.
@@ -137,6 +143,12 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 		return nil, err
 	}
 	opts.Want, opts.Like, opts.AllowMissing = wants[spec.Input], like, spec.Missing
+	if opts.LabelCovariate = spec.Side.Has(models.SideCovariates); !opts.LabelCovariate && like == nil {
+		if opts.Covariates != nil {
+			return nil, usagef("%s takes no covariates; metalda does", spec.Name)
+		}
+		opts.Covariates = []string{read.NoCovariates} // not even a prepared corpus's
+	}
 	var set *data.Set
 	done := make(chan error, 1)
 	go func() {

@@ -99,6 +99,14 @@ func (e *encoder) finish(set *data.Set, rows, cols int) error {
 	}
 	dir := directory{Rows: rows, Schema: set.Schema, Image: set.Image, Sections: e.sections}
 	dir.Schema.Width = cols
+	for i, c := range set.Covariates {
+		if c.Numbers != nil {
+			putArray(e, covariateSection(i), c.Numbers)
+		} else {
+			e.putStrings(covariateSection(i), c.Categories)
+		}
+		dir.Covariates = append(dir.Covariates, data.CovariateColumn{Name: c.Name, Numeric: c.Numbers != nil, Dates: c.Dates, Reference: c.Reference})
+	}
 	text, err := json.Marshal(dir)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ package prepared
 
 import (
 	"hash/crc32"
+	"strconv"
 
 	"github.com/gpufit/gpufit/data"
 )
@@ -36,10 +37,12 @@ const (
 
 // directory describes the set and says where its sections lie.
 type directory struct {
-	Rows     int                `json:"rows"`
-	Schema   data.Schema        `json:"schema"`
-	Image    *data.Image        `json:"image,omitempty"`
-	Sections map[string]section `json:"sections"`
+	Rows   int         `json:"rows"`
+	Schema data.Schema `json:"schema"`
+	Image  *data.Image `json:"image,omitempty"`
+	// Covariates are in the sections that covariateSection names.
+	Covariates []data.CovariateColumn `json:"covariates,omitempty"`
+	Sections   map[string]section     `json:"sections"`
 }
 
 type section struct {
@@ -47,6 +50,8 @@ type section struct {
 	Size   int64  `json:"size"`
 	CRC    uint32 `json:"crc32c"`
 }
+
+func covariateSection(i int) string { return "covariate " + strconv.Itoa(i) }
 
 // stringLists returns the lists of strings in set that a file stores.
 func stringLists(set *data.Set) map[string]*[]string {

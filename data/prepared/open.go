@@ -105,6 +105,15 @@ func decode(file []byte) (*data.Set, error) {
 	for name, list := range stringLists(set) {
 		*list = d.strings(name)
 	}
+	for i, column := range d.Covariates {
+		c := data.Covariate{Name: column.Name, Dates: column.Dates, Reference: column.Reference}
+		if column.Numeric {
+			c.Numbers = array[float32](d, covariateSection(i))
+		} else {
+			c.Categories = d.strings(covariateSection(i))
+		}
+		set.Covariates = append(set.Covariates, c)
+	}
 	if d.err != nil {
 		return nil, d.err
 	}

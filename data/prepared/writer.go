@@ -46,7 +46,7 @@ func NewWriter(path string, opts text.Options) (*Writer, error) {
 func (w *Writer) Add(docs []string) error { return w.builder.Add(docs) }
 
 // Finish prunes the vocabulary and writes the file, whole or not at all. rows
-// may be nil; it supplies the documents' IDs, Labels, Times and Weights, and in
+// may be nil; it supplies the documents' IDs, Labels, Times, Weights and Covariates, and in
 // its Schema the names of the table columns that they came from.
 func (w *Writer) Finish(rows *data.Set) (Summary, error) {
 	plan, err := w.builder.Plan()

@@ -75,10 +75,14 @@ func (b *batch) takeLast() *batch {
 	b.count--
 	values := cutLast(&b.values, len(b.numeric))
 	b.missing = b.missing && anyNonFinite(b.values)
-	return &batch{
+	last := &batch{
 		plan: b.plan, count: 1, values: values, missing: anyNonFinite(values),
 		rowInfo: rowInfo{ids: cutLast(&b.ids, 1), labels: cutLast(&b.labels, 1), times: cutLast(&b.times, 1), weights: cutLast(&b.weights, 1)},
 	}
+	for i := range b.covariateCells {
+		last.covariateCells = append(last.covariateCells, cutLast(&b.covariateCells[i], 1))
+	}
+	return last
 }
 
 func anyNonFinite(values []float32) bool {
@@ -129,6 +133,7 @@ func (b *batch) add(cells []cell, line int) {
 		}
 		b.docs = append(b.docs, doc)
 	}
+	b.addCovariates(cells, line)
 	if b.addRoles(cells, line); b.err == nil {
 		b.count++
 	}

@@ -31,7 +31,7 @@ func (l *loader) readJSON(in *stream) (*part, error) {
 	}
 	// A key that the user names may first appear further down.
 	sampled := len(t.names)
-	for _, name := range []string{l.ID, l.Label, l.Time, l.Text} {
+	for _, name := range append([]string{l.ID, l.Label, l.Time, l.Text}, l.namedCovariates()...) {
 		if !in.short && name != "" && findColumn(t.names, name) < 0 && !isFile(name) && !strings.Contains(name, ",") {
 			t.names = append(t.names, name)
 		}
@@ -207,7 +207,7 @@ func (k *jsonKeys) parse(b block) (*batch, error) {
 
 // inOtherCase returns the text or role column that key names in another letter case, or -1.
 func (k *jsonKeys) inOtherCase(key string) int {
-	for _, columns := range [][]int{k.plan.text, k.plan.role[:]} {
+	for _, columns := range [][]int{k.plan.text, k.plan.role[:], k.plan.covariates} {
 		for _, c := range columns {
 			if c >= 0 && strings.EqualFold(k.plan.names[c], key) {
 				return c

@@ -69,6 +69,11 @@ type loader struct {
 	// ready is a prepared corpus that can be returned as it is.
 	ready *data.Set
 
+	// wanted are the covariates to read. described is set where this loader reads
+	// only the metadata of another's rows.
+	wanted    []wanted
+	described *loader
+
 	ratings ratingList
 	// pivots is set where the ratings are to become a matrix.
 	pivots bool
@@ -90,6 +95,7 @@ func newLoader(ctx context.Context, opts Options) (*loader, error) {
 		return nil, err
 	}
 	l := &loader{Options: opts, pivots: pivots, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}, told: map[string]bool{}}
+	l.wanted = opts.wantedCovariates()
 	l.charset, _ = charset(l.Encoding) // validated above
 	if l.Stdin == nil {
 		l.Stdin = os.Stdin
@@ -123,7 +129,10 @@ func (l *loader) readAll(paths []string) error {
 	if l.rows == 0 {
 		return fileError{inputs[0].path, errors.New("it has no rows")}
 	}
-	return l.describeRows()
+	if err := l.describeRows(); err != nil {
+		return err
+	}
+	return l.joinCovariates()
 }
 
 func (l *loader) readInput(in input) (err error) {

@@ -16,10 +16,10 @@ type merge struct {
 	value       cell
 }
 
-// mergedRoles finds the merged ids, labels, times and weights. That parses the
+// mergedRoles finds the merged ids, labels, times, weights and covariates. That parses the
 // whole sheet, so it is done only where the sample has a gap in one of them.
 func (s *sheet) mergedRoles(p *plan) (merges, error) {
-	if !slices.ContainsFunc(p.role[:], func(c int) bool {
+	if !slices.ContainsFunc(p.describing(), func(c int) bool {
 		return c >= 0 && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return r.cell(c) == "" })
 	}) {
 		return nil, nil
@@ -32,7 +32,7 @@ func (s *sheet) mergedRoles(p *plan) (merges, error) {
 	for _, area := range areas {
 		column, first, firstErr := excelize.CellNameToCoordinates(area.GetStartAxis())
 		_, last, lastErr := excelize.CellNameToCoordinates(area.GetEndAxis())
-		if c := column - 1; firstErr == nil && lastErr == nil && first >= p.first && last > first && slices.Contains(p.role[:], c) {
+		if c := column - 1; firstErr == nil && lastErr == nil && first >= p.first && last > first && slices.Contains(p.describing(), c) {
 			found[c] = append(found[c], merge{first: first, last: last})
 		}
 	}

@@ -4,6 +4,7 @@
 package read
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -63,6 +64,15 @@ type Options struct {
 	// ID, Label, Time and Weight each name a column, or else a file with one
 	// value a line. Columns called id and label are taken without being named.
 	ID, Label, Time, Weight string
+	// Covariates name columns that describe the rows, or are "label" for the
+	// labels. Each is NAME, NAME:number, NAME:category, or NAME=REFERENCE for
+	// categories that are compared with that one. The default is a prepared
+	// corpus's own, or else with LabelCovariate the labels; see NoCovariates.
+	Covariates     []string
+	LabelCovariate bool
+	// Metadata is a table that holds covariates which the input lacks. Its rows
+	// are matched by id where both have ids, and otherwise by their order.
+	Metadata string
 	// User, Item and Value name the columns of ratings. The defaults are columns
 	// with usual names, such as userId, or else the first three.
 	User, Item, Value string
@@ -99,7 +109,7 @@ type Options struct {
 	// model's columns in the model's order: text goes through its tokeniser,
 	// words and numeric columns are matched by name (by position where either
 	// side has no names), and unknown words are counted in Set.Unknown. Its
-	// id, label, time and weight columns are used where the input has them.
+	// id, label, time, weight and covariate columns are used where the input has them.
 	// Its Given options settle what the input leaves open. Tokenizer and the
 	// pruning options are ignored.
 	Like *data.Schema
@@ -141,7 +151,7 @@ func (o *Options) Validate() error {
 	if _, err := charset(o.Encoding); err != nil {
 		return err
 	}
-	return o.limits().Validate()
+	return cmp.Or(o.validateCovariates(), o.limits().Validate())
 }
 
 // remembered returns what the user said of the model's training input.

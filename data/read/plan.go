@@ -19,6 +19,9 @@ type plan struct {
 	// role holds each role's column or -1, and asked those that the user named.
 	role  [roles]int
 	asked [roles]bool
+	// covariates holds each wanted covariate's column or -1, and measures those
+	// among them that may be read as numbers.
+	covariates, measures []int
 	// vacant columns had neither a name nor a value in the sample.
 	vacant []int
 	style  numberStyle
@@ -53,10 +56,16 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 	if l.Want == WantRatings {
 		return l.planRatings(p)
 	}
+	if l.described != nil {
+		return l.planMetadata(p)
+	}
 	if err := cmp.Or(l.namedRoles(p), l.namedValues(p)); err != nil {
 		return nil, err
 	}
 	p.usualRoles()
+	if err := l.planCovariates(p); err != nil {
+		return nil, err
+	}
 	if p.text == nil && p.numeric == nil {
 		if err := l.usualValues(p); err != nil {
 			return nil, err
@@ -70,9 +79,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 		p.role[roleID] = first
 	}
 	p.keepBlank = len(t.names)-len(p.vacant) == 1 || p.role[roleID] < 0 && (p.text != nil || l.AllowMissing)
-	numbers := p.numeric
+	numbers := slices.Concat(p.numeric, p.measures)
 	if p.role[roleWeight] >= 0 {
-		numbers = append(slices.Clip(numbers), p.role[roleWeight])
+		numbers = append(numbers, p.role[roleWeight])
 	}
 	var err error
 	if p.style, err = l.chooseStyle(t, numbers); err != nil {
@@ -212,10 +221,13 @@ func (t *table) namesOf(columns []int) []string {
 	return names
 }
 
+// describing returns the columns that describe the rows, with -1 for each that is absent.
+func (p *plan) describing() []int { return slices.Concat(p.role[:], p.covariates) }
+
 // used reports, for each column, whether its cells are needed.
 func (p *plan) used() []bool {
 	used := make([]bool, len(p.names))
-	for _, c := range slices.Concat(p.text, p.numeric, p.role[:]) {
+	for _, c := range slices.Concat(p.text, p.numeric, p.describing()) {
 		if c >= 0 {
 			used[c] = true
 		}
@@ -225,9 +237,9 @@ func (p *plan) used() []bool {
 
 // onlyNumbers reports, for each column, whether it is needed as a number alone.
 func (p *plan) onlyNumbers() []bool {
-	only := make([]bool, len(p.names))
+	only, describing := make([]bool, len(p.names)), p.describing()
 	for _, c := range p.numeric {
-		only[c] = !slices.Contains(p.role[:], c)
+		only[c] = !slices.Contains(describing, c)
 	}
 	return only
 }

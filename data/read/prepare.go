@@ -99,6 +99,7 @@ func (l *loader) readPrepared(in *stream) (*part, error) {
 	}
 	p := &part{rows: set.Rows(), cols: set.Cols(), columns: set.Schema.Columns, words: set.Corpus != nil}
 	p.rowInfo = rowInfo{ids: set.IDs, labels: set.Labels, times: set.Times, weights: slices.Clone(set.Weights)}
+	l.preparedCovariates(p, set)
 	for r := range roles {
 		p.has[r] = l.asked(r) != "" && sameName(l.asked(r), *r.in(&set.Schema))
 	}

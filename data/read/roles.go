@@ -68,7 +68,7 @@ func (l *loader) isAskedFor(name string) bool {
 	if name == "" || looksNumeric(name) {
 		return false
 	}
-	if l.namesRatingPart(name) {
+	if l.namesRatingPart(name) || isAmong(name, l.covariateNames()) {
 		return true
 	}
 	if like := l.Like; like != nil && isAmong(name, []string{like.TextColumn, like.IDColumn, like.LabelColumn}) {

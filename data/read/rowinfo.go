@@ -12,11 +12,19 @@ import (
 type rowInfo struct {
 	ids, labels, times, texts []string
 	weights                   []float32
+	// covariateCells is nil or has a slice for each wanted covariate.
+	covariateCells [][]string
 }
 
 func (r *rowInfo) append(more *rowInfo) {
 	r.ids, r.labels, r.times = append(r.ids, more.ids...), append(r.labels, more.labels...), append(r.times, more.times...)
 	r.weights = append(r.weights, more.weights...)
+	for i, cells := range more.covariateCells {
+		if i == len(r.covariateCells) {
+			r.covariateCells = append(r.covariateCells, nil)
+		}
+		r.covariateCells[i] = append(r.covariateCells[i], cells...)
+	}
 }
 
 // appendLabel appends a copy of label, shared with a recent equal one if there is one.

@@ -67,6 +67,9 @@ func (s *tableSink) store(b *batch) error {
 	p.append(&b.rowInfo)
 	p.missing = p.missing || b.missing
 	switch {
+	case s.l.described != nil:
+		p.rows += b.count
+		return nil
 	case p.text:
 		return s.l.addDocuments(p, b.docs)
 	case s.plan.transpose:
