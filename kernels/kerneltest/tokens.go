@@ -28,20 +28,24 @@ var (
 	EmulatedEffort = TokenEffort{Tokens: 1500, Sweeps: 2500}
 )
 
-// Tokens checks the token kernel.
-func Tokens(t *testing.T, b kernels.TokenBackend, effort TokenEffort) {
+// TokenBackend is the token kernel, with the factors that its terms come in.
+type TokenBackend interface {
+	kernels.TokenBackend
+	NewFactor(rows, cols int) (kernels.Factor, error)
+}
+
+// Tokens checks the token kernel on plain LDA.
+func Tokens(t *testing.T, b TokenBackend, effort TokenEffort) {
 	for _, c := range tokenCases {
-		for _, check := range []struct {
-			name string
-			run  func(kernels.TokenBackend, tokenCase, TokenEffort) error
-		}{{"mean", checkMeanSweeps}, {"drawn", checkDrawnSweep}, {"parts", checkParts}, {"inference", checkInference}} {
-			if c.longest > effort.Tokens*10 && check.name == "parts" {
-				continue // it would repeat the other checks' longest passes many times
-			}
-			t.Run(check.name+"/"+c.String(), func(t *testing.T) { must(t, check.run(b, c, effort)) })
+		check := func(name string, run func() error) { t.Run(name+"/"+c.String(), func(t *testing.T) { must(t, run()) }) }
+		check("mean", func() error { return checkMeanSweeps(b, c.build(effort.Tokens)) })
+		check("drawn", func() error { return checkDrawnSweep(b, c.build(effort.Tokens)) })
+		if c.longest <= effort.Tokens*10 { // or it would repeat the other checks' longest passes many times
+			check("parts", func() error { return checkParts(b, c.build(effort.Tokens/4)) })
 		}
+		check("inference", func() error { return checkInference(b, c.build(effort.Tokens/2), c.build(effort.Tokens*2/3)) })
 	}
-	t.Run("posterior", func(t *testing.T) { must(t, checkPosterior(b, effort)) })
+	t.Run("posterior", func(t *testing.T) { must(t, checkPosterior(b, plainJoint(), effort.Sweeps)) })
 	t.Run("no tokens", func(t *testing.T) { must(t, checkNoTokens(b)) })
 	t.Run("bad input", func(t *testing.T) { must(t, checkTokenRefusals(b)) })
 }
@@ -100,11 +104,11 @@ func checkState(run kernels.TokenRun, spec kernels.TokenSpec, z []uint16) error 
 }
 
 // checkMeanSweeps follows a run from its start through two sweeps of uneven
-// assignments, with the priors changing in between.
-func checkMeanSweeps(b kernels.TokenBackend, c tokenCase, effort TokenEffort) error {
-	corpus, z, priors := c.build(effort.Tokens)
+// assignments, with the priors and the terms changing in between.
+func checkMeanSweeps(b kernels.TokenBackend, p problem) error {
+	corpus, z, spec := p.corpus, p.z, p.spec(7)
 	words := slices.Clone(corpus.Words)
-	spec := kernels.TokenSpec{Corpus: corpus, Topics: c.topics, Seed: 7, FirstDoc: 1 << 33}
+	spec.FirstDoc = 1 << 33
 	var start []uint16
 	for d := range corpus.Docs() {
 		for i := range corpus.Doc(d) {
@@ -120,16 +124,18 @@ func checkMeanSweeps(b kernels.TokenBackend, c tokenCase, effort TokenEffort) er
 		}
 		judge := newDrawJudge()
 		for iteration := 1; iteration <= 2; iteration++ {
-			after, err := sweep(run, kernels.Sweep{Iteration: iteration, Priors: priors})
+			s := p.sweep(iteration)
+			after, err := sweep(run, s)
 			if err != nil {
 				return err
 			}
-			formula := conditional{countTopics(corpus, z, c.topics), priors.Doc, float64(priors.Word), true}
-			if err := judge.observe(formula, corpus, z, after); err != nil {
+			if err := judge.observe(sweepConditional(s, countTopics(corpus, z, spec.Topics)), corpus, z, after); err != nil {
 				return err
 			}
-			z, priors = after, kernels.Priors{Doc: slices.Clone(priors.Doc), Word: min(2*priors.Word, kernels.MaxPrior)}
-			slices.Reverse(priors.Doc)
+			z = after
+			if p, err = p.changed(); err != nil {
+				return err
+			}
 		}
 		if !slices.Equal(words, corpus.Words) {
 			return errors.New("the corpus was changed")
@@ -141,96 +147,61 @@ func checkMeanSweeps(b kernels.TokenBackend, c tokenCase, effort TokenEffort) er
 // checkDrawnSweep uses counts and a β so large that the drawn table is within
 // a few thousandths of its mean, so that the conditionals are known. The
 // spread of the draws is checkPosterior's business.
-func checkDrawnSweep(b kernels.TokenBackend, c tokenCase, effort TokenEffort) error {
-	corpus, z, priors := c.build(effort.Tokens)
-	counts := countTopics(corpus, z, c.topics)
-	scale := 1 << 30 / slices.Max(counts.Count)
-	for i := range counts.Count {
-		counts.Count[i] *= min(scale, 1e6)
+func checkDrawnSweep(b kernels.TokenBackend, p problem) error {
+	s, spec := p.sweep(1), p.spec(8)
+	s.Table, s.Counts, s.Priors.Word = kernels.TableDrawn, countTopics(p.corpus, p.z, spec.Topics), 1e5
+	scale := 1 << 30 / slices.Max(s.Counts.Count)
+	for i := range s.Counts.Count {
+		s.Counts.Count[i] *= min(scale, 1e6)
 	}
-	priors.Word = 1e5
-	spec := kernels.TokenSpec{Corpus: corpus, Topics: c.topics, Seed: 8}
-	return withRun(b, spec, z, func(run kernels.TokenRun) error {
-		after, err := sweep(run, kernels.Sweep{Iteration: 1, Priors: priors, Table: kernels.TableDrawn, Counts: counts})
+	return withRun(b, spec, p.z, func(run kernels.TokenRun) error {
+		after, err := sweep(run, s)
 		if err != nil {
 			return err
 		}
-		judge := newDrawJudge()
-		if err := judge.observe(conditional{counts, priors.Doc, float64(priors.Word), false}, corpus, z, after); err != nil {
-			return err
-		}
-		return errors.Join(judge.verdict(), checkState(run, spec, after))
+		return errors.Join(JudgeSweep(p.corpus, s, p.z, after), checkState(run, spec, after))
 	})
 }
 
 // checkParts requires two runs on parts of a corpus to draw what one run on the
 // whole does, and another seed or iteration to draw something else.
-func checkParts(b kernels.TokenBackend, c tokenCase, effort TokenEffort) error {
-	corpus, z, priors := c.build(effort.Tokens / 4)
-	once := func(lo, hi int, seed uint64, s kernels.Sweep) (after []uint16, err error) {
-		spec := kernels.TokenSpec{Corpus: corpus.Slice(lo, hi), Topics: c.topics, Seed: seed, FirstDoc: int64(lo)}
-		err = withRun(b, spec, z[corpus.Offsets[lo]:corpus.Offsets[hi]], func(run kernels.TokenRun) error {
-			after, err = sweep(run, s)
-			return err
+func checkParts(b TokenBackend, p problem) error {
+	once := func(lo, hi int, seed uint64, iteration int, table kernels.Table, counts *kernels.TopicCounts) (after []uint16, err error) {
+		err = p.slice(lo, hi).on(b, func(part problem) error {
+			s, spec := part.sweep(iteration), part.spec(seed)
+			s.Table, s.Counts, spec.FirstDoc = table, counts, int64(lo)
+			return withRun(b, spec, part.z, func(run kernels.TokenRun) error {
+				after, err = sweep(run, s)
+				return err
+			})
 		})
 		return after, err
 	}
-	docs, cut := corpus.Docs(), corpus.Docs()/3
+	docs, cut, topics := p.corpus.Docs(), (p.corpus.Docs()+2)/3, len(p.priors.Doc)
+	counts := countTopics(p.corpus, p.z, topics)
 	for _, table := range []kernels.Table{kernels.TableMean, kernels.TableDrawn} {
-		s := kernels.Sweep{Iteration: 3, Priors: priors, Table: table}
-		whole, err1 := once(0, docs, 1, s)
-		s.Counts = countTopics(corpus, z, c.topics)
-		first, err2 := once(0, cut, 1, s)
-		second, err3 := once(cut, docs, 1, s)
-		reseeded, err4 := once(0, cut, 2, s)
-		s.Iteration++
-		later, err5 := once(0, cut, 1, s)
-		if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+		whole, err1 := once(0, docs, 1, 3, table, nil)
+		first, err2 := once(0, cut, 1, 3, table, counts)
+		second, err3 := once(cut, docs, 1, 3, table, counts)
+		if err := errors.Join(err1, err2, err3); err != nil {
 			return err
 		}
 		if !slices.Equal(whole, slices.Concat(first, second)) {
 			return fmt.Errorf("table %d: the parts drew other topics than the whole", table)
 		}
-		varies := c.topics > 1 && c.alpha > kernels.MinPrior && len(first) > 50
-		if varies && (slices.Equal(first, reseeded) || slices.Equal(first, later)) {
+		if topics == 1 || p.priors.Doc[0] <= kernels.MinPrior || len(first) <= 50 || p.terms.Responses != nil {
+			continue // the draws may be all but certain
+		}
+		reseeded, err1 := once(0, cut, 2, 3, table, counts)
+		later, err2 := once(0, cut, 1, 4, table, counts)
+		if err := errors.Join(err1, err2); err != nil {
+			return err
+		}
+		if slices.Equal(first, reseeded) || slices.Equal(first, later) {
 			return fmt.Errorf("table %d: the draws ignore the seed or the iteration", table)
 		}
 	}
 	return nil
-}
-
-// checkPosterior holds the exact sampler's chain against the enumerated
-// posterior of five tokens.
-func checkPosterior(b kernels.TokenBackend, effort TokenEffort) error {
-	corpus := data.NewCorpus(3, []uint32{0, 0, 1}, nil, []uint32{1, 2})
-	priors := kernels.Priors{Doc: []float32{0.6, 1.3}, Word: 0.35}
-	want := posterior(corpus, priors)
-	got := make([]float64, len(want))
-	err := withRun(b, kernels.TokenSpec{Corpus: corpus, Topics: 2, Seed: 9}, nil, func(run kernels.TokenRun) error {
-		for iteration := range effort.Sweeps {
-			z, err := sweep(run, kernels.Sweep{Iteration: iteration + 1, Priors: priors, Table: kernels.TableDrawn})
-			if err != nil {
-				return err
-			}
-			state := 0
-			for i, k := range z {
-				state += int(k) << i
-			}
-			got[state]++
-		}
-		return nil
-	})
-	chiSquare := 0.0
-	for state, p := range want {
-		expected := p * float64(effort.Sweeps)
-		chiSquare += (got[state] - expected) * (got[state] - expected) / expected
-	}
-	// Independent draws would give 31 on average; the chain's correlation
-	// about doubles that.
-	if err == nil && !(chiSquare < 160) {
-		err = fmt.Errorf("χ² against the enumerated posterior is %.0f over 32 states", chiSquare)
-	}
-	return err
 }
 
 func checkNoTokens(b kernels.TokenBackend) error {

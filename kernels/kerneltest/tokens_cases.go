@@ -38,7 +38,7 @@ var tokenCases = []tokenCase{
 // build returns about the given number of tokens, with skewed word frequencies
 // and document lengths, and some empty documents. Its assignments are uneven,
 // as a fitted model's are, and its α is asymmetric.
-func (c tokenCase) build(tokens int) (*data.Corpus, []uint16, kernels.Priors) {
+func (c tokenCase) build(tokens int) problem {
 	r := rand.New(rand.NewPCG(uint64(c.topics), uint64(c.words)))
 	skewed := func(n int) int { return int(math.Pow(float64(n+1), r.Float64())) - 1 }
 	tokens = min(tokens, 2e7/c.topics) // the reference visits every topic
@@ -70,5 +70,5 @@ func (c tokenCase) build(tokens int) (*data.Corpus, []uint16, kernels.Priors) {
 	for k := range priors.Doc {
 		priors.Doc[k] = c.alpha * float32(1+k*k%5)
 	}
-	return corpus, z, priors
+	return problem{corpus: corpus, z: z, priors: priors}
 }

@@ -19,7 +19,9 @@ func countTopics(corpus *data.Corpus, z []uint16, topics int) *kernels.TopicCoun
 		if rows[w] == nil {
 			rows[w] = map[uint16]int64{}
 		}
-		rows[w][z[i]]++
+		if z[i]&kernels.Repeat == 0 {
+			rows[w][z[i]]++
+		}
 	}
 	c := &kernels.TopicCounts{Topics: topics, Offsets: []int64{0}}
 	for _, row := range rows {
@@ -37,7 +39,7 @@ func tallyTopics(corpus *data.Corpus, z []uint16, topics int) *kernels.TokenHist
 	for d := range corpus.Docs() {
 		counts := map[uint16]int64{}
 		for _, k := range z[corpus.Offsets[d]:corpus.Offsets[d+1]] {
-			counts[k]++
+			counts[k&^kernels.Repeat]++
 		}
 		for k, n := range counts {
 			values[k] = append(values[k], n)
@@ -48,14 +50,6 @@ func tallyTopics(corpus *data.Corpus, z []uint16, topics int) *kernels.TokenHist
 		h.DocTopic = append(h.DocTopic, kernels.NewHistogram(nil, v))
 	}
 	return h
-}
-
-// conditional is the token kernel's formula, in float64.
-type conditional struct {
-	counts  *kernels.TopicCounts
-	alpha   []float32
-	beta    float64
-	lessOwn bool
 }
 
 // drawJudge tests draws against the distributions that they should come from.
@@ -73,6 +67,10 @@ type drawJudge struct {
 	residues [32]moments
 	// surprise is the logarithm of the drawn topic's probability.
 	surprise moments
+	// marks split the tokens that may be repeats by the chance of that.
+	marks [4]moments
+	// impossible counts the marks on tokens that repeat none.
+	impossible int
 }
 
 // moments sums a feature's departures from its mean, and its variance.
@@ -93,7 +91,7 @@ func newDrawJudge() *drawJudge { return &drawJudge{jitter: rand.New(rand.NewPCG(
 // It serves a backend's tests of cases that are particular to its method.
 func JudgeSweep(corpus *data.Corpus, s kernels.Sweep, before, after []uint16) error {
 	judge := newDrawJudge()
-	if err := judge.observe(conditional{s.Counts, s.Priors.Doc, float64(s.Priors.Word), true}, corpus, before, after); err != nil {
+	if err := judge.observe(sweepConditional(s, s.Counts), corpus, before, after); err != nil {
 		return err
 	}
 	return judge.verdict()
@@ -101,34 +99,16 @@ func JudgeSweep(corpus *data.Corpus, s kernels.Sweep, before, after []uint16) er
 
 // observe replays one sweep.
 func (j *drawJudge) observe(c conditional, corpus *data.Corpus, before, after []uint16) error {
-	topics := c.counts.Topics
-	if err := (kernels.TokenSpec{Corpus: corpus, Topics: topics}).ValidateAssignments(after); err != nil {
+	if err := (kernels.TokenSpec{Corpus: corpus, Topics: c.counts.Topics, Bursty: c.marked}).ValidateAssignments(after); err != nil {
 		return err
 	}
-	totals := c.counts.Totals()
-	n, word, p := make([]float64, topics), make([]float64, topics), make([]float64, topics)
+	r, err := newReplay(c, corpus)
+	if err != nil {
+		return err
+	}
 	for d := range corpus.Docs() {
 		lo, hi := corpus.Offsets[d], corpus.Offsets[d+1]
-		clear(n)
-		for _, k := range before[lo:hi] {
-			n[k]++
-		}
-		for i := lo; i < hi; i++ {
-			n[before[i]]--
-			clear(word)
-			rowTopics, rowCounts := c.counts.Row(int(corpus.Words[i]))
-			for at, k := range rowTopics {
-				word[k] = float64(rowCounts[at])
-			}
-			if c.lessOwn {
-				word[before[i]]--
-			}
-			for k := range p {
-				p[k] = (float64(c.alpha[k]) + n[k]) * (word[k] + c.beta) / (float64(totals[k]) + float64(corpus.Vocabulary)*c.beta)
-			}
-			j.record(p, n, word, int(before[i]), int(after[i]))
-			n[after[i]]++
-		}
+		r.document(d, before[lo:hi], after[lo:hi], j)
 	}
 	return nil
 }
@@ -167,6 +147,12 @@ func (j *drawJudge) record(p, n, word []float64, old, drawn int) {
 	j.surprise.variance += square - mean*mean
 }
 
+// recordMark notes one token's mark, which has the probability p.
+func (j *drawJudge) recordMark(marked bool, p float64) {
+	j.marks[min(int(p*float64(len(j.marks))), len(j.marks)-1)].event(marked, p)
+	j.impossible += bit(marked && p == 0)
+}
+
 // roughLog is within 0.09 of log₂. Any fixed function serves as a feature, and
 // this one is cheap.
 func roughLog(x float64) float64 { return float64(int64(math.Float64bits(x)))/(1<<52) - 1023 }
@@ -193,35 +179,9 @@ func (j *drawJudge) verdict() error {
 	check("quantile", 2.5, j.quantiles[:]...)
 	check("topic modulo 32", 2.5, j.residues[:]...)
 	check("log probability", 25, j.surprise)
+	check("repeat mark", 2.5, j.marks[:]...)
+	if j.impossible > 0 {
+		errs = append(errs, fmt.Errorf("%d tokens are marked that follow no other of their word and topic", j.impossible))
+	}
 	return errors.Join(errs...)
-}
-
-// posterior enumerates p(z | words) for a tiny corpus. State s gives token i
-// the topic that is s's digit i in base K.
-func posterior(corpus *data.Corpus, priors kernels.Priors) []float64 {
-	topics, beta := len(priors.Doc), float64(priors.Word)
-	p := make([]float64, int(math.Pow(float64(topics), float64(len(corpus.Words)))))
-	total := 0.0
-	for state := range p {
-		// The joint is the product of each token's predictive probability.
-		inTopic, inWord := map[int]float64{}, map[[2]int]float64{}
-		p[state] = 1
-		digits := state
-		for d := range corpus.Docs() {
-			inDoc := map[int]float64{}
-			for _, w := range corpus.Doc(d) {
-				k, cell := digits%topics, [2]int{int(w), digits % topics}
-				digits /= topics
-				p[state] *= (inDoc[k] + float64(priors.Doc[k])) * (inWord[cell] + beta) / (inTopic[k] + float64(corpus.Vocabulary)*beta)
-				inDoc[k]++
-				inWord[cell]++
-				inTopic[k]++
-			}
-		}
-		total += p[state]
-	}
-	for state := range p {
-		p[state] /= total
-	}
-	return p
 }

@@ -10,7 +10,7 @@ import (
 
 // faulty is the CPU backend with every sweep's settings altered.
 type faulty struct {
-	kernels.TokenBackend
+	TokenBackend
 	alter func(*kernels.Sweep)
 }
 
@@ -31,24 +31,36 @@ func (r faultyRun) Sweep(s kernels.Sweep) error {
 }
 
 func TestTheTokenChecksCatchFaults(t *testing.T) {
-	mean := func(b kernels.TokenBackend, e TokenEffort) error { return checkMeanSweeps(b, tokenCases[3], e) }
-	for _, fault := range []struct {
-		name   string
-		effort TokenEffort
-		check  func(kernels.TokenBackend, TokenEffort) error
-		alter  func(*kernels.Sweep)
-	}{
-		{"beta too large", FullEffort, mean, func(s *kernels.Sweep) { s.Priors.Word *= 1.25 }},
-		{"one wrong alpha", FullEffort, mean, func(s *kernels.Sweep) { s.Priors.Doc[32] *= 4 }},
-		{"own count left in", EmulatedEffort, mean, func(s *kernels.Sweep) { s.Table = kernels.TableDrawn }},
-		{"beta too large in the chain", FullEffort, checkPosterior, func(s *kernels.Sweep) { s.Priors.Word *= 1.25 }},
-		{"the mean in the chain", EmulatedEffort, checkPosterior, func(s *kernels.Sweep) { s.Table = kernels.TableMean }},
-	} {
-		if err := fault.check(faulty{cpu.New(1), func(*kernels.Sweep) {}}, fault.effort); err != nil {
-			t.Errorf("%s: the check fails without the fault: %v", fault.name, err)
+	mean := func(tokens int) func(TokenBackend) error {
+		return func(b TokenBackend) error { return checkMeanSweeps(b, tokenCases[3].build(tokens)) }
+	}
+	chain := func(sweeps int) func(TokenBackend) error {
+		return func(b TokenBackend) error { return checkPosterior(b, plainJoint(), sweeps) }
+	}
+	expectCaught(t, []fault{
+		{"beta too large", mean(FullEffort.Tokens), func(s *kernels.Sweep) { s.Priors.Word *= 1.25 }},
+		{"one wrong alpha", mean(FullEffort.Tokens), func(s *kernels.Sweep) { s.Priors.Doc[32] *= 4 }},
+		{"own count left in", mean(EmulatedEffort.Tokens), func(s *kernels.Sweep) { s.Table = kernels.TableDrawn }},
+		{"beta too large in the chain", chain(FullEffort.Sweeps), func(s *kernels.Sweep) { s.Priors.Word *= 1.25 }},
+		{"the mean in the chain", chain(EmulatedEffort.Sweeps), func(s *kernels.Sweep) { s.Table = kernels.TableMean }},
+	})
+}
+
+// fault is a change to every sweep, and the check that must notice it.
+type fault struct {
+	name  string
+	check func(TokenBackend) error
+	alter func(*kernels.Sweep)
+}
+
+func expectCaught(t *testing.T, faults []fault) {
+	t.Helper()
+	for _, f := range faults {
+		if err := f.check(cpu.New(1)); err != nil {
+			t.Errorf("%s: the check fails without the fault: %v", f.name, err)
 		}
-		if fault.check(faulty{cpu.New(1), fault.alter}, fault.effort) == nil {
-			t.Errorf("%s: not caught", fault.name)
+		if f.check(faulty{cpu.New(1), f.alter}) == nil {
+			t.Errorf("%s: not caught", f.name)
 		}
 	}
 }
