@@ -23,6 +23,7 @@ type Backend interface {
 	MixtureBackend
 	KMeansBackend
 	MatrixBackend
+	LogisticBackend
 	VariationalBackend
 }
 
