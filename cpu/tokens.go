@@ -47,7 +47,7 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 		threads: b.threads, spec: spec, z: largeSlice[uint16](len(spec.Corpus.Words)), batches: docBatches(b.threads, spec.Corpus, nil, batchTokens),
 		counter: counter, tables: newTokenTables(b, spec.Corpus.Vocabulary, spec.Topics), sweepers: make([]sweeper, b.threads),
 	}
-	r.tables.occurs = counter.occurs
+	r.tables.occurs, r.tables.marks = counter.occurs, spec.Bursty
 	start := spec.StartKey()
 	r.eachDoc(func(_, d int, z []uint16) {
 		key := start.At(spec.FirstDoc + int64(d))

@@ -32,7 +32,8 @@ func (doc *sparseDoc) pad(burst []float32) {
 // runEnd returns the end of the run of one word that includes token at.
 func runEnd(words []uint32, at int) int {
 	word := words[at]
-	for at++; at < len(words) && words[at] == word; at++ {
+	for at < len(words) && words[at] == word {
+		at++
 	}
 	return at
 }
@@ -57,27 +58,83 @@ func (s *sparseSweeper) drawRun(doc *draw.Doc, limit int) {
 	clear(s.repeats)
 }
 
+// share is draw.Doc.Share for each of a new document's topics.
+func (doc *sparseDoc) share() {
+	if len(doc.Topics) < len(doc.Counts) {
+		for _, k := range doc.Topics {
+			doc.Share(k)
+		}
+		return
+	}
+	for k := range doc.Counts {
+		doc.Share(uint16(k))
+	}
+}
+
+// follower is a token that follows others of its word and topic.
+type follower struct {
+	at, others uint32
+	uniform    float32
+}
+
+// followers lists a document's. It has no branch to mispredict.
+func (s *sparseSweeper) followers(doc *draw.Doc) []follower {
+	// seen[k] is the last run that had topic k in its top half, and how often in its low half.
+	seen, list, n := s.seen, slices.Grow(s.following[:0], len(doc.Words))[:len(doc.Words)], 0
+	run, last := s.run, uint32(math.MaxUint32)
+	for at, word := range doc.Words {
+		if word != last {
+			run += 1 << 32
+		}
+		k := doc.Topics[at]
+		tally := max(seen[k], run)
+		others := uint32(tally)
+		seen[k], last, list[n] = tally+1, word, follower{at: uint32(at), others: others}
+		n += int(-others >> 31)
+	}
+	if s.following, s.run = list, run; run>>63 != 0 {
+		s.run = 0
+		clear(seen)
+	}
+	return list[:n]
+}
+
 // finishBursty copies a swept document's topics back, and marks its repeats.
+// Most are repeats even by their word's greatest weight, and need no other.
 func (s *sparseSweeper) finishBursty(doc *draw.Doc) {
 	copy(doc.Marked, doc.Topics)
 	if !s.terms.marks {
 		return
 	}
-	t := s.table
-	for at := 0; at < len(doc.Words); {
-		word, end := doc.Words[at], runEnd(doc.Words, at)
-		for i, k := range doc.Topics[at:end] {
-			if m := s.repeats[k]; m > 0 {
-				fresh := float32(doc.Burst[k] * (t.listed(word, k) + t.weights.floorAt(int(word), int(k))))
-				if doc.Uniform()*(m+fresh) < m {
-					doc.Marked[at+i] |= kernels.Repeat
-				}
-			}
-			s.repeats[k]++
+	repeats := func(f follower, weight float32) uint16 {
+		m := float32(f.others)
+		if f.uniform*(m+float32(doc.Burst[doc.Topics[f.at]]*weight)) < m {
+			return 1
 		}
-		for _, k := range doc.Topics[at:end] {
-			s.repeats[k] = 0
-		}
-		at = end
+		return 0
 	}
+	t, list, unsure := s.table, s.followers(doc), 0
+	for _, f := range list {
+		f.uniform = doc.Uniform()
+		sure := repeats(f, t.peaks[doc.Words[f.at]])
+		doc.Marked[f.at] |= sure * kernels.Repeat
+		list[unsure] = f
+		unsure += int(1 - sure)
+	}
+	for _, f := range list[:unsure] {
+		word, k := doc.Words[f.at], doc.Topics[f.at]
+		doc.Marked[f.at] |= repeats(f, t.listed(word, k)+t.weights.floorAt(int(word), int(k))) * kernels.Repeat
+	}
+}
+
+// setPeak bounds the weights of a word whose row is in place.
+func (t *sparseTable) setPeak(w int) {
+	var most uint32 // positive numbers order as their bits
+	blocks := t.Row(uint32(w))
+	for b := range blocks {
+		for _, weight := range &blocks[b].Weight {
+			most = max(most, math.Float32bits(weight))
+		}
+	}
+	t.peaks[w] = math.Float32frombits(most) + float32(t.Shapes[w].Scale*float32(t.maxFloor))
 }

@@ -82,10 +82,7 @@ type denseSweeper struct {
 	priorsOf *meanWeights
 	// byTopic and spread are the space of listed weights.
 	byTopic, spread []float32
-	// slopes and products are scratch space for one document's terms.
-	slopes   []float32
-	products []float64
-	steps    *[stagedSteps + 1]draw.Step
+	steps           *[stagedSteps + 1]draw.Step
 }
 
 func (t *denseTable) newSweeper() sweeper {

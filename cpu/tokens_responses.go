@@ -16,7 +16,7 @@ func layOutWeights(weights *data.Dense) (byTopic, spread []float32) {
 	byTopic, spread = make([]float32, (topics+1)*stride), make([]float32, topics*weights.Rows)
 	for j := range weights.Rows {
 		for k, u := range weights.Row(j) {
-			byTopic[(k+1)*stride+j], spread[draw.SpreadAt(weights.Rows, j, k)] = u, u
+			byTopic[(k+1)*stride+j], spread[j*topics+k] = u, u
 		}
 	}
 	return byTopic, spread
@@ -62,12 +62,21 @@ func (s *denseSweeper) enterResponses(terms *docTerms) {
 	stride := roundUp(most, draw.DensePad)
 	s.Terms, s.Stride = zeros(s.Terms, stride)[:most], int64(stride)
 	s.kind, s.ByTopic, s.Spread, s.First = draw.DenseShared, terms.byTopic, terms.spread, [draw.Lanes]int32{}
+	start := s.table.loops.StartShared
 	if r.Offsets != nil {
 		s.enterListed(r)
+		start = s.table.loops.StartListed
 	}
+	// Slope is b/N² and Pull starts at a/N, for exponents of 2.
 	for lane, doc := range s.docs {
-		s.enterTerms(r, lane, doc)
+		lo, hi := r.Of(doc.number)
+		perToken := 1 / float64(len(doc.words))
+		for j, a := range r.Linear[lo:hi] {
+			s.Terms[j].Pull[lane] = float32(float64(a) * perToken * math.Log2E)
+			s.Terms[j].Slope[lane] = float32(float64(r.Quadratic[lo:hi][j]) * perToken * perToken * math.Log2E)
+		}
 	}
+	start(&s.DenseDocs)
 }
 
 // enterListed gives each lane the weights of its own terms.
@@ -80,41 +89,10 @@ func (s *denseSweeper) enterListed(r *kernels.Responses) {
 		s.First[lane] = int32(lane * each)
 		lo, hi := r.Of(doc.number)
 		for j := range int(hi - lo) {
-			byTopic, spread := s.byTopic[lane*each+stride+j:], s.spread[lane:]
+			byTopic, spread := s.byTopic[lane*each+stride+j:], s.spread[j*len(s.Columns)*draw.Lanes+lane:]
 			for k, u := range r.WeightsOf(lo + int64(j)) {
-				byTopic[k*stride], spread[draw.SpreadAt(terms, j, k)*draw.Lanes] = u, u
+				byTopic[k*stride], spread[k*draw.Lanes] = u, u
 			}
 		}
-	}
-}
-
-// enterTerms sets a lane's terms and the bases of its exponents. In bits, Slope
-// is b/N², Pull is a/N − Slope·u·n, and a base is −Σ Slope·u[k]²/2.
-func (s *denseSweeper) enterTerms(r *kernels.Responses, lane int, doc groupDoc) {
-	lo, hi := r.Of(doc.number)
-	terms, perToken := int(hi-lo), 1/float64(len(doc.words))
-	s.slopes, s.products = zeros(s.slopes, int(s.Stride)), zeros(s.products, terms)
-	for j, b := range r.Quadratic[lo:hi] {
-		s.slopes[j] = float32(float64(b) * perToken * perToken * math.Log2E)
-	}
-	lane &= draw.Lanes - 1
-	slopes, products := s.slopes, s.products
-	for k := range s.table.topics {
-		weights := s.Weights(lane, int32(k))[:len(slopes)]
-		var even, odd float32
-		for j := 1; j <= terms; j += 2 {
-			even += float32(weights[j-1] * weights[j-1] * slopes[j-1])
-			odd += float32(weights[j] * weights[j] * slopes[j])
-		}
-		s.Extras[k].Base[lane] = (even + odd) / -2
-		if n := float64(s.Columns[k].Count[lane]); n > 0 {
-			for j, u := range weights[:len(products)] {
-				products[j] += float64(n * float64(u))
-			}
-		}
-	}
-	for j, product := range products {
-		a, b := float64(r.Linear[lo:hi][j]), float64(r.Quadratic[lo:hi][j])
-		s.Terms[j].Slope[lane], s.Terms[j].Pull[lane] = slopes[j], float32((a-float64(b*product*perToken))*perToken*math.Log2E)
 	}
 }

@@ -17,10 +17,16 @@ type sparseTable struct {
 	// priorFloor holds the running sums of α[k]·Floor[k], and maxFloor the largest Floor.
 	priorFloor []float64
 	maxFloor   float64
+	// peaks bounds each word's weights, where repeats are marked.
+	peaks []float32
 }
 
 func newSparseTable(shape tableShape) *sparseTable {
-	return &sparseTable{SparseTable: draw.SparseTable{Rows: make([]draw.Row, shape.words)}, tableShape: shape}
+	t := &sparseTable{SparseTable: draw.SparseTable{Rows: make([]draw.Row, shape.words)}, tableShape: shape}
+	if t.marks {
+		t.peaks = make([]float32, t.words)
+	}
+	return t
 }
 
 func blocksFor(topics int) int { return max((topics+draw.BlockSize-1)/draw.BlockSize, 1) }
@@ -59,6 +65,7 @@ func (t *sparseTable) setDrawn(from *denseTable) {
 					b.Weight[k%draw.BlockSize] = row[k]
 				}
 			}
+			t.setPeak(w)
 		}
 	})
 }
@@ -98,6 +105,9 @@ func (t *sparseTable) setMean(counts []countRange, m *meanWeights) {
 				b := &blocks[uint(i)/draw.BlockSize]
 				b.Topic[uint(i)%draw.BlockSize], b.Weight[uint(i)%draw.BlockSize] = k, float32(counts[i])*perCount[k]
 			}
+			if t.marks {
+				t.setPeak(r.first + w)
+			}
 		}
 	})
 }
@@ -128,6 +138,10 @@ type sparseSweeper struct {
 	// row is scratch space for one word's weights, and repeats counts its tokens by topic.
 	row, repeats []float32
 	whole        []float64 // the running sums of drawWhole
+	// These are the space and the state of followers.
+	following []follower
+	seen      []uint64
+	run       uint64
 }
 
 func (t *sparseTable) newSweeper() sweeper {
@@ -148,6 +162,9 @@ func (t *sparseTable) newSweeper() sweeper {
 		s.docs[i].Shares = take()
 	}
 	s.sums = space[span:]
+	if t.marks {
+		s.seen = largeSlice[uint64](t.topics)
+	}
 	return s
 }
 
@@ -185,8 +202,9 @@ func (s *sparseSweeper) enterDoc(doc *sparseDoc, from groupDoc) {
 	doc.Words, doc.Topics = from.words, from.topics
 	doc.Prior, doc.priorFloor = s.terms.prior(from.number, t.weights.Doc), t.priorFloor
 	if s.terms.priors != nil {
+		weights := doc.Weights[:len(doc.Prior)]
 		for k, alpha := range doc.Prior {
-			doc.Weights[k] = normal(alpha)
+			weights[k] = normal(alpha)
 		}
 		doc.ownFloor = t.floorSums(doc.ownFloor, doc.Prior)
 		doc.priorFloor = doc.ownFloor
@@ -206,9 +224,7 @@ func (s *sparseSweeper) enterDoc(doc *sparseDoc, from groupDoc) {
 	}
 	doc.Floor = sum
 	if s.kind == draw.SparseBursty {
-		for _, k := range doc.Topics {
-			doc.Share(k)
-		}
+		doc.share()
 	}
 }
 

@@ -42,6 +42,8 @@ type tableShape struct {
 	loops                  draw.Loops
 	// occurs, unless nil, says which words' rows will be read.
 	occurs func(w int) bool
+	// marks says that sweeps will mark their repeats.
+	marks bool
 }
 
 // tokenTables builds each sweep's table, in the memory of the last where that

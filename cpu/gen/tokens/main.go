@@ -28,6 +28,8 @@ func main() {
 		for kind, name := range [draw.DenseKinds]string{"Plain", "Varied", "Shared", "Listed"} {
 			dense("dense"+name, draw.DenseKind(kind), isa)
 		}
+		start("startShared", draw.DenseShared, isa)
+		start("startListed", draw.DenseListed, isa)
 	}
 	for kind, name := range [draw.SparseKinds]string{"Plain", "Shaped", "Uncounted", "Bursty"} {
 		sparse("sparse"+name, draw.SparseKind(kind))

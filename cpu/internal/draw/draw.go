@@ -52,6 +52,9 @@ type Loops struct {
 	// Dense redraws the topics of all but the last of steps, which is there to
 	// be prefetched.
 	Dense [DenseKinds]denseLoop
+	// StartShared and StartListed finish the responses of a new group, whose
+	// Pulls are those of documents with no tokens.
+	StartShared, StartListed func(lanes *DenseDocs)
 	// Sparse draws a token of each of up to InStep unfinished documents in turn,
 	// and repeats until one needs its caller. Bit i of the result says that
 	// docs[i] is finished. Bit InStep+i says that its token fell in the floor:
@@ -64,6 +67,8 @@ type Loops struct {
 var Portable = Loops{
 	Dense:  [...]denseLoop{DensePlain.loop, DenseVaried.loop, DenseShared.loop, DenseListed.loop},
 	Sparse: [...]sparseLoop{SparsePlain.loop, SparseShaped.loop, SparseUncounted.loop, SparseBursty.loop},
+
+	StartShared: start, StartListed: start,
 }
 
 // ToUnit scales 24 random bits to [0, 1).

@@ -3,8 +3,14 @@ package draw
 // The assembly loops. The sparse one is bound by its scalar loads, which beat
 // gather instructions, so wider vectors gain it nothing.
 var (
-	AVX2   = Loops{Dense: [...]denseLoop{densePlainAVX2, denseVariedAVX2, denseSharedAVX2, denseListedAVX2}, Sparse: sparseAVX2}
-	AVX512 = Loops{Dense: [...]denseLoop{densePlainAVX512, denseVariedAVX512, denseSharedAVX512, denseListedAVX512}, Sparse: sparseAVX2}
+	AVX2 = Loops{
+		Dense:       [...]denseLoop{densePlainAVX2, denseVariedAVX2, denseSharedAVX2, denseListedAVX2},
+		StartShared: startSharedAVX2, StartListed: startListedAVX2, Sparse: sparseAVX2,
+	}
+	AVX512 = Loops{
+		Dense:       [...]denseLoop{densePlainAVX512, denseVariedAVX512, denseSharedAVX512, denseListedAVX512},
+		StartShared: startSharedAVX512, StartListed: startListedAVX512, Sparse: sparseAVX2,
+	}
 
 	sparseAVX2 = [...]sparseLoop{sparsePlainAVX2, sparseShapedAVX2, sparseUncountedAVX2, sparseBurstyAVX2}
 )
@@ -44,3 +50,15 @@ func sparseUncountedAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64
 
 //go:noescape
 func sparseBurstyAVX2(t *SparseTable, docs []*Doc, sums []float32) uint64
+
+//go:noescape
+func startSharedAVX2(lanes *DenseDocs)
+
+//go:noescape
+func startListedAVX2(lanes *DenseDocs)
+
+//go:noescape
+func startSharedAVX512(lanes *DenseDocs)
+
+//go:noescape
+func startListedAVX512(lanes *DenseDocs)

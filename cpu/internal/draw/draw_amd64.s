@@ -980,60 +980,148 @@ weigh0:
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	VXORPS  Y2, Y2, Y2
-	VMOVUPS xff7fffff<>+0(SB), Y3
 	MOVQ    368(CX), R8
-	MOVQ    216(CX), R9
-	MOVQ    192(CX), R10
+	MOVQ    192(CX), R9
+	MOVQ    216(CX), R10
 	MOVQ    SI, R11
+	CMPQ    R11, $+32
+	JL      exponents8_0_done
 
-exponents0:
-	VMOVUPS 64(R9), Y4
-	VMOVUPS 256(R9), Y5
-	VMOVUPS 448(R9), Y6
-	VMOVUPS 640(R9), Y7
-	MOVQ    248(CX), R12
-	MOVQ    256(CX), R13
+exponents8_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Y2
+	VMOVUPS 256(R10), Y3
+	VMOVUPS 448(R10), Y4
+	VMOVUPS 640(R10), Y5
+	VMOVUPS 832(R10), Y6
+	VMOVUPS 1024(R10), Y7
+	VMOVUPS 1216(R10), Y8
+	VMOVUPS 1408(R10), Y9
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
 
-term0:
-	VMOVUPS      (R12), Y8
-	VBROADCASTSS (R8), Y9
-	VFMADD231PS  Y9, Y8, Y4
-	VBROADCASTSS 4(R8), Y9
-	VFMADD231PS  Y9, Y8, Y5
-	VBROADCASTSS 8(R8), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VBROADCASTSS 12(R8), Y9
-	VFMADD231PS  Y9, Y8, Y7
+exponents8_term0:
+	VMOVUPS      (R13), Y10
+	VBROADCASTSS (R12), Y11
+	VFMADD231PS  Y11, Y10, Y2
+	VBROADCASTSS 4(R12), Y11
+	VFMADD231PS  Y11, Y10, Y3
+	VBROADCASTSS 8(R12), Y11
+	VFMADD231PS  Y11, Y10, Y4
+	VBROADCASTSS 12(R12), Y11
+	VFMADD231PS  Y11, Y10, Y5
+	VBROADCASTSS 16(R12), Y11
+	VFMADD231PS  Y11, Y10, Y6
+	VBROADCASTSS 20(R12), Y11
+	VFMADD231PS  Y11, Y10, Y7
+	VBROADCASTSS 24(R12), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	VBROADCASTSS 28(R12), Y11
+	VFMADD231PS  Y11, Y10, Y9
+	IMUL3Q       $0x01, SI, R15
+	ADDQ         R15, R12
+	ADDQ         $0x00000080, R13
+	SUBQ         $0x01, R14
+	JGT          exponents8_term0
+	VMOVUPS      xff7fffff<>+0(SB), Y10
+	VXORPS       Y11, Y11, Y11
+	VCMPPS       $0x01, 64(R9), Y11, Y12
+	VBLENDVPS    Y12, Y2, Y10, Y2
+	VMOVUPS      Y2, 128(R10)
+	VCMPPS       $0x01, 192(R9), Y11, Y12
+	VBLENDVPS    Y12, Y3, Y10, Y3
+	VMOVUPS      Y3, 320(R10)
+	VCMPPS       $0x01, 320(R9), Y11, Y12
+	VBLENDVPS    Y12, Y4, Y10, Y4
+	VMOVUPS      Y4, 512(R10)
+	VCMPPS       $0x01, 448(R9), Y11, Y12
+	VBLENDVPS    Y12, Y5, Y10, Y5
+	VMOVUPS      Y5, 704(R10)
+	VCMPPS       $0x01, 576(R9), Y11, Y12
+	VBLENDVPS    Y12, Y6, Y10, Y6
+	VMOVUPS      Y6, 896(R10)
+	VCMPPS       $0x01, 704(R9), Y11, Y12
+	VBLENDVPS    Y12, Y7, Y10, Y7
+	VMOVUPS      Y7, 1088(R10)
+	VCMPPS       $0x01, 832(R9), Y11, Y12
+	VBLENDVPS    Y12, Y8, Y10, Y8
+	VMOVUPS      Y8, 1280(R10)
+	VCMPPS       $0x01, 960(R9), Y11, Y11
+	VBLENDVPS    Y11, Y9, Y10, Y9
+	VMOVUPS      Y9, 1472(R10)
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y7, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y9, Y5, Y5
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y5, Y3, Y3
+	VMAXPS       Y3, Y2, Y2
+	VMAXPS       Y1, Y2, Y1
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000400, R9
+	ADDQ         $0x00000600, R10
+	SUBQ         $+32, R11
+	CMPQ         R11, $+32
+	JGE          exponents8_0
+
+exponents8_0_done:
+	CMPQ R11, $+16
+	JL   exponents4_0_done
+
+exponents4_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Y2
+	VMOVUPS 256(R10), Y3
+	VMOVUPS 448(R10), Y4
+	VMOVUPS 640(R10), Y5
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
+
+exponents4_term0:
+	VMOVUPS      (R13), Y6
+	VBROADCASTSS (R12), Y7
+	VFMADD231PS  Y7, Y6, Y2
+	VBROADCASTSS 4(R12), Y7
+	VFMADD231PS  Y7, Y6, Y3
+	VBROADCASTSS 8(R12), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS 12(R12), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	IMUL3Q       $0x01, SI, R15
+	ADDQ         R15, R12
+	ADDQ         $0x00000080, R13
+	SUBQ         $0x01, R14
+	JGT          exponents4_term0
+	VMOVUPS      xff7fffff<>+0(SB), Y6
+	VXORPS       Y7, Y7, Y7
+	VCMPPS       $0x01, 64(R9), Y7, Y8
+	VBLENDVPS    Y8, Y2, Y6, Y2
+	VMOVUPS      Y2, 128(R10)
+	VCMPPS       $0x01, 192(R9), Y7, Y8
+	VBLENDVPS    Y8, Y3, Y6, Y3
+	VMOVUPS      Y3, 320(R10)
+	VCMPPS       $0x01, 320(R9), Y7, Y8
+	VBLENDVPS    Y8, Y4, Y6, Y4
+	VMOVUPS      Y4, 512(R10)
+	VCMPPS       $0x01, 448(R9), Y7, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y5
+	VMOVUPS      Y5, 704(R10)
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y5, Y3, Y3
+	VMAXPS       Y3, Y2, Y2
+	VMAXPS       Y1, Y2, Y1
 	ADDQ         $0x00000010, R8
-	ADDQ         $0x00000080, R12
-	SUBQ         $0x01, R13
-	JGT          term0
-	VCMPPS       $0x01, 64(R10), Y2, Y8
-	VBLENDVPS    Y8, Y4, Y1, Y4
-	VMOVUPS      Y4, 128(R9)
-	VMAXPS       Y3, Y4, Y3
-	VCMPPS       $0x01, 192(R10), Y2, Y4
-	VBLENDVPS    Y4, Y5, Y1, Y5
-	VMOVUPS      Y5, 320(R9)
-	VMAXPS       Y3, Y5, Y3
-	VCMPPS       $0x01, 320(R10), Y2, Y4
-	VBLENDVPS    Y4, Y6, Y1, Y6
-	VMOVUPS      Y6, 512(R9)
-	VMAXPS       Y3, Y6, Y3
-	VCMPPS       $0x01, 448(R10), Y2, Y4
-	VBLENDVPS    Y4, Y7, Y1, Y7
-	VMOVUPS      Y7, 704(R9)
-	VMAXPS       Y3, Y7, Y3
-	ADDQ         $0x00000300, R9
-	ADDQ         $0x00000200, R10
-	SUBQ         $0x10, R11
-	JNE          exponents0
+	ADDQ         $0x00000200, R9
+	ADDQ         $0x00000300, R10
+	SUBQ         $+16, R11
+	CMPQ         R11, $+16
+	JGE          exponents4_0
 
+exponents4_0_done:
 	// Sum the weights times their factors.
-	VADDPS  x3f800000<>+0(SB), Y3, Y3
-	VXORPS  Y1, Y1, Y1
-	VMOVUPS xc2c80000<>+0(SB), Y2
+	VADDPS  x3f800000<>+0(SB), Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xc2c80000<>+0(SB), Y3
 	VMOVUPS x505dbe69<>+0(SB), Y4
 	VMOVUPS x515509f9<>+0(SB), Y5
 	VMOVUPS x52773cc5<>+0(SB), Y6
@@ -1045,8 +1133,8 @@ term0:
 
 respond0:
 	VMOVUPS      128(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1057,11 +1145,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  64(R9), Y9, Y1
-	VMOVUPS      Y1, 64(R9)
+	VFMADD231PS  64(R9), Y9, Y2
+	VMOVUPS      Y2, 64(R9)
 	VMOVUPS      320(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1072,11 +1160,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  192(R9), Y9, Y1
-	VMOVUPS      Y1, 192(R9)
+	VFMADD231PS  192(R9), Y9, Y2
+	VMOVUPS      Y2, 192(R9)
 	VMOVUPS      512(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1087,11 +1175,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  320(R9), Y9, Y1
-	VMOVUPS      Y1, 320(R9)
+	VFMADD231PS  320(R9), Y9, Y2
+	VMOVUPS      Y2, 320(R9)
 	VMOVUPS      704(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1102,57 +1190,57 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  448(R9), Y9, Y1
-	VMOVUPS      Y1, 448(R9)
+	VFMADD231PS  448(R9), Y9, Y2
+	VMOVUPS      Y2, 448(R9)
 	ADDQ         $0x00000300, R8
 	ADDQ         $0x00000200, R9
 	SUBQ         $0x10, R10
 	JNE          respond0
-	VBROADCASTSS counterStride<>+0(SB), Y2
-	VPADDD       64(CX), Y2, Y2
-	VMOVUPS      Y2, 64(CX)
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS counterStride<>+0(SB), Y1
+	VPADDD       64(CX), Y1, Y1
+	VMOVUPS      Y1, 64(CX)
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash1<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VXORPS       128(CX), Y2, Y2
-	VPSRLD       $0x0d, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VXORPS       128(CX), Y1, Y1
+	VPSRLD       $0x0d, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash2<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
-	VPSRLD       $0x08, Y2, Y2
-	VCVTDQ2PS    Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
+	VPSRLD       $0x08, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS toUnit<>+0(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VMULPS       Y2, Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y1, Y2, Y2
 
 	// Count the sums that the target reaches.
-	VXORPS Y2, Y2, Y2
+	VXORPS Y1, Y1, Y1
 	MOVQ   192(CX), R8
 	MOVQ   SI, R9
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 192(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 320(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 448(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 64(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 192(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 320(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 448(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search0
-	VBROADCASTSS 24(AX), Y1
-	VPMINSD      Y1, Y2, Y2
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
 
 	// An idle lane stays idle.
 	VPSRAD  $0x1f, Y0, Y0
-	VORPS   Y0, Y2, Y2
-	VMOVUPS Y2, 128(DX)
-	VMOVUPS Y2, (CX)
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 128(DX)
+	VMOVUPS Y1, (CX)
 	VMOVUPS 160(DX), Y0
 
 	// Move the terms by the token that leaves, and the last one drawn.
@@ -1328,60 +1416,148 @@ weigh8:
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	VXORPS  Y2, Y2, Y2
-	VMOVUPS xff7fffff<>+0(SB), Y3
 	MOVQ    368(CX), R8
-	MOVQ    216(CX), R9
-	MOVQ    192(CX), R10
+	MOVQ    192(CX), R9
+	MOVQ    216(CX), R10
 	MOVQ    SI, R11
+	CMPQ    R11, $+32
+	JL      exponents8_8_done
 
-exponents8:
-	VMOVUPS 96(R9), Y4
-	VMOVUPS 288(R9), Y5
-	VMOVUPS 480(R9), Y6
-	VMOVUPS 672(R9), Y7
-	MOVQ    248(CX), R12
-	MOVQ    256(CX), R13
+exponents8_8:
+	MOVQ    R8, R12
+	VMOVUPS 96(R10), Y2
+	VMOVUPS 288(R10), Y3
+	VMOVUPS 480(R10), Y4
+	VMOVUPS 672(R10), Y5
+	VMOVUPS 864(R10), Y6
+	VMOVUPS 1056(R10), Y7
+	VMOVUPS 1248(R10), Y8
+	VMOVUPS 1440(R10), Y9
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
 
-term8:
-	VMOVUPS      32(R12), Y8
-	VBROADCASTSS (R8), Y9
-	VFMADD231PS  Y9, Y8, Y4
-	VBROADCASTSS 4(R8), Y9
-	VFMADD231PS  Y9, Y8, Y5
-	VBROADCASTSS 8(R8), Y9
-	VFMADD231PS  Y9, Y8, Y6
-	VBROADCASTSS 12(R8), Y9
-	VFMADD231PS  Y9, Y8, Y7
+exponents8_term8:
+	VMOVUPS      32(R13), Y10
+	VBROADCASTSS (R12), Y11
+	VFMADD231PS  Y11, Y10, Y2
+	VBROADCASTSS 4(R12), Y11
+	VFMADD231PS  Y11, Y10, Y3
+	VBROADCASTSS 8(R12), Y11
+	VFMADD231PS  Y11, Y10, Y4
+	VBROADCASTSS 12(R12), Y11
+	VFMADD231PS  Y11, Y10, Y5
+	VBROADCASTSS 16(R12), Y11
+	VFMADD231PS  Y11, Y10, Y6
+	VBROADCASTSS 20(R12), Y11
+	VFMADD231PS  Y11, Y10, Y7
+	VBROADCASTSS 24(R12), Y11
+	VFMADD231PS  Y11, Y10, Y8
+	VBROADCASTSS 28(R12), Y11
+	VFMADD231PS  Y11, Y10, Y9
+	IMUL3Q       $0x01, SI, R15
+	ADDQ         R15, R12
+	ADDQ         $0x00000080, R13
+	SUBQ         $0x01, R14
+	JGT          exponents8_term8
+	VMOVUPS      xff7fffff<>+0(SB), Y10
+	VXORPS       Y11, Y11, Y11
+	VCMPPS       $0x01, 96(R9), Y11, Y12
+	VBLENDVPS    Y12, Y2, Y10, Y2
+	VMOVUPS      Y2, 160(R10)
+	VCMPPS       $0x01, 224(R9), Y11, Y12
+	VBLENDVPS    Y12, Y3, Y10, Y3
+	VMOVUPS      Y3, 352(R10)
+	VCMPPS       $0x01, 352(R9), Y11, Y12
+	VBLENDVPS    Y12, Y4, Y10, Y4
+	VMOVUPS      Y4, 544(R10)
+	VCMPPS       $0x01, 480(R9), Y11, Y12
+	VBLENDVPS    Y12, Y5, Y10, Y5
+	VMOVUPS      Y5, 736(R10)
+	VCMPPS       $0x01, 608(R9), Y11, Y12
+	VBLENDVPS    Y12, Y6, Y10, Y6
+	VMOVUPS      Y6, 928(R10)
+	VCMPPS       $0x01, 736(R9), Y11, Y12
+	VBLENDVPS    Y12, Y7, Y10, Y7
+	VMOVUPS      Y7, 1120(R10)
+	VCMPPS       $0x01, 864(R9), Y11, Y12
+	VBLENDVPS    Y12, Y8, Y10, Y8
+	VMOVUPS      Y8, 1312(R10)
+	VCMPPS       $0x01, 992(R9), Y11, Y11
+	VBLENDVPS    Y11, Y9, Y10, Y9
+	VMOVUPS      Y9, 1504(R10)
+	VMAXPS       Y6, Y2, Y2
+	VMAXPS       Y7, Y3, Y3
+	VMAXPS       Y8, Y4, Y4
+	VMAXPS       Y9, Y5, Y5
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y5, Y3, Y3
+	VMAXPS       Y3, Y2, Y2
+	VMAXPS       Y1, Y2, Y1
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000400, R9
+	ADDQ         $0x00000600, R10
+	SUBQ         $+32, R11
+	CMPQ         R11, $+32
+	JGE          exponents8_8
+
+exponents8_8_done:
+	CMPQ R11, $+16
+	JL   exponents4_8_done
+
+exponents4_8:
+	MOVQ    R8, R12
+	VMOVUPS 96(R10), Y2
+	VMOVUPS 288(R10), Y3
+	VMOVUPS 480(R10), Y4
+	VMOVUPS 672(R10), Y5
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
+
+exponents4_term8:
+	VMOVUPS      32(R13), Y6
+	VBROADCASTSS (R12), Y7
+	VFMADD231PS  Y7, Y6, Y2
+	VBROADCASTSS 4(R12), Y7
+	VFMADD231PS  Y7, Y6, Y3
+	VBROADCASTSS 8(R12), Y7
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS 12(R12), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	IMUL3Q       $0x01, SI, R15
+	ADDQ         R15, R12
+	ADDQ         $0x00000080, R13
+	SUBQ         $0x01, R14
+	JGT          exponents4_term8
+	VMOVUPS      xff7fffff<>+0(SB), Y6
+	VXORPS       Y7, Y7, Y7
+	VCMPPS       $0x01, 96(R9), Y7, Y8
+	VBLENDVPS    Y8, Y2, Y6, Y2
+	VMOVUPS      Y2, 160(R10)
+	VCMPPS       $0x01, 224(R9), Y7, Y8
+	VBLENDVPS    Y8, Y3, Y6, Y3
+	VMOVUPS      Y3, 352(R10)
+	VCMPPS       $0x01, 352(R9), Y7, Y8
+	VBLENDVPS    Y8, Y4, Y6, Y4
+	VMOVUPS      Y4, 544(R10)
+	VCMPPS       $0x01, 480(R9), Y7, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y5
+	VMOVUPS      Y5, 736(R10)
+	VMAXPS       Y4, Y2, Y2
+	VMAXPS       Y5, Y3, Y3
+	VMAXPS       Y3, Y2, Y2
+	VMAXPS       Y1, Y2, Y1
 	ADDQ         $0x00000010, R8
-	ADDQ         $0x00000080, R12
-	SUBQ         $0x01, R13
-	JGT          term8
-	VCMPPS       $0x01, 96(R10), Y2, Y8
-	VBLENDVPS    Y8, Y4, Y1, Y4
-	VMOVUPS      Y4, 160(R9)
-	VMAXPS       Y3, Y4, Y3
-	VCMPPS       $0x01, 224(R10), Y2, Y4
-	VBLENDVPS    Y4, Y5, Y1, Y5
-	VMOVUPS      Y5, 352(R9)
-	VMAXPS       Y3, Y5, Y3
-	VCMPPS       $0x01, 352(R10), Y2, Y4
-	VBLENDVPS    Y4, Y6, Y1, Y6
-	VMOVUPS      Y6, 544(R9)
-	VMAXPS       Y3, Y6, Y3
-	VCMPPS       $0x01, 480(R10), Y2, Y4
-	VBLENDVPS    Y4, Y7, Y1, Y7
-	VMOVUPS      Y7, 736(R9)
-	VMAXPS       Y3, Y7, Y3
-	ADDQ         $0x00000300, R9
-	ADDQ         $0x00000200, R10
-	SUBQ         $0x10, R11
-	JNE          exponents8
+	ADDQ         $0x00000200, R9
+	ADDQ         $0x00000300, R10
+	SUBQ         $+16, R11
+	CMPQ         R11, $+16
+	JGE          exponents4_8
 
+exponents4_8_done:
 	// Sum the weights times their factors.
-	VADDPS  x3f800000<>+0(SB), Y3, Y3
-	VXORPS  Y1, Y1, Y1
-	VMOVUPS xc2c80000<>+0(SB), Y2
+	VADDPS  x3f800000<>+0(SB), Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xc2c80000<>+0(SB), Y3
 	VMOVUPS x505dbe69<>+0(SB), Y4
 	VMOVUPS x515509f9<>+0(SB), Y5
 	VMOVUPS x52773cc5<>+0(SB), Y6
@@ -1393,8 +1569,8 @@ term8:
 
 respond8:
 	VMOVUPS      160(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1405,11 +1581,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  96(R9), Y9, Y1
-	VMOVUPS      Y1, 96(R9)
+	VFMADD231PS  96(R9), Y9, Y2
+	VMOVUPS      Y2, 96(R9)
 	VMOVUPS      352(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1420,11 +1596,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  224(R9), Y9, Y1
-	VMOVUPS      Y1, 224(R9)
+	VFMADD231PS  224(R9), Y9, Y2
+	VMOVUPS      Y2, 224(R9)
 	VMOVUPS      544(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1435,11 +1611,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  352(R9), Y9, Y1
-	VMOVUPS      Y1, 352(R9)
+	VFMADD231PS  352(R9), Y9, Y2
+	VMOVUPS      Y2, 352(R9)
 	VMOVUPS      736(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1450,57 +1626,57 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  480(R9), Y9, Y1
-	VMOVUPS      Y1, 480(R9)
+	VFMADD231PS  480(R9), Y9, Y2
+	VMOVUPS      Y2, 480(R9)
 	ADDQ         $0x00000300, R8
 	ADDQ         $0x00000200, R9
 	SUBQ         $0x10, R10
 	JNE          respond8
-	VBROADCASTSS counterStride<>+0(SB), Y2
-	VPADDD       96(CX), Y2, Y2
-	VMOVUPS      Y2, 96(CX)
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS counterStride<>+0(SB), Y1
+	VPADDD       96(CX), Y1, Y1
+	VMOVUPS      Y1, 96(CX)
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash1<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VXORPS       160(CX), Y2, Y2
-	VPSRLD       $0x0d, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VXORPS       160(CX), Y1, Y1
+	VPSRLD       $0x0d, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash2<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
-	VPSRLD       $0x08, Y2, Y2
-	VCVTDQ2PS    Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
+	VPSRLD       $0x08, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS toUnit<>+0(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VMULPS       Y2, Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y1, Y2, Y2
 
 	// Count the sums that the target reaches.
-	VXORPS Y2, Y2, Y2
+	VXORPS Y1, Y1, Y1
 	MOVQ   192(CX), R8
 	MOVQ   SI, R9
 
 search8:
-	VCMPPS       $0x0d, 96(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 224(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 352(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 480(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 96(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 224(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 352(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 480(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search8
-	VBROADCASTSS 24(AX), Y1
-	VPMINSD      Y1, Y2, Y2
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
 
 	// An idle lane stays idle.
 	VPSRAD  $0x1f, Y0, Y0
-	VORPS   Y0, Y2, Y2
-	VMOVUPS Y2, 160(DX)
-	VMOVUPS Y2, 32(CX)
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 160(DX)
+	VMOVUPS Y1, 32(CX)
 	ADDQ    $0x00000100, DX
 
 next:
@@ -1820,56 +1996,136 @@ weigh0:
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	VXORPS  Y2, Y2, Y2
-	VMOVUPS xff7fffff<>+0(SB), Y3
 	MOVQ    368(CX), R8
-	MOVQ    216(CX), R9
-	MOVQ    192(CX), R10
+	MOVQ    192(CX), R9
+	MOVQ    216(CX), R10
 	MOVQ    SI, R11
+	CMPQ    R11, $+32
+	JL      exponents8_0_done
 
-exponents0:
-	VMOVUPS 64(R9), Y4
-	VMOVUPS 256(R9), Y5
-	VMOVUPS 448(R9), Y6
-	VMOVUPS 640(R9), Y7
-	MOVQ    248(CX), R12
-	MOVQ    256(CX), R13
+exponents8_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Y2
+	VMOVUPS 256(R10), Y3
+	VMOVUPS 448(R10), Y4
+	VMOVUPS 640(R10), Y5
+	VMOVUPS 832(R10), Y6
+	VMOVUPS 1024(R10), Y7
+	VMOVUPS 1216(R10), Y8
+	VMOVUPS 1408(R10), Y9
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
 
-term0:
-	VMOVUPS     (R12), Y8
-	VFMADD231PS (R8), Y8, Y4
-	VFMADD231PS 64(R8), Y8, Y5
-	VFMADD231PS 128(R8), Y8, Y6
-	VFMADD231PS 192(R8), Y8, Y7
+exponents8_term0:
+	VMOVUPS     (R13), Y10
+	VFMADD231PS (R12), Y10, Y2
+	VFMADD231PS 64(R12), Y10, Y3
+	VFMADD231PS 128(R12), Y10, Y4
+	VFMADD231PS 192(R12), Y10, Y5
+	VFMADD231PS 256(R12), Y10, Y6
+	VFMADD231PS 320(R12), Y10, Y7
+	VFMADD231PS 384(R12), Y10, Y8
+	VFMADD231PS 448(R12), Y10, Y9
+	IMUL3Q      $0x10, SI, R15
+	ADDQ        R15, R12
+	ADDQ        $0x00000080, R13
+	SUBQ        $0x01, R14
+	JGT         exponents8_term0
+	VMOVUPS     xff7fffff<>+0(SB), Y10
+	VXORPS      Y11, Y11, Y11
+	VCMPPS      $0x01, 64(R9), Y11, Y12
+	VBLENDVPS   Y12, Y2, Y10, Y2
+	VMOVUPS     Y2, 128(R10)
+	VCMPPS      $0x01, 192(R9), Y11, Y12
+	VBLENDVPS   Y12, Y3, Y10, Y3
+	VMOVUPS     Y3, 320(R10)
+	VCMPPS      $0x01, 320(R9), Y11, Y12
+	VBLENDVPS   Y12, Y4, Y10, Y4
+	VMOVUPS     Y4, 512(R10)
+	VCMPPS      $0x01, 448(R9), Y11, Y12
+	VBLENDVPS   Y12, Y5, Y10, Y5
+	VMOVUPS     Y5, 704(R10)
+	VCMPPS      $0x01, 576(R9), Y11, Y12
+	VBLENDVPS   Y12, Y6, Y10, Y6
+	VMOVUPS     Y6, 896(R10)
+	VCMPPS      $0x01, 704(R9), Y11, Y12
+	VBLENDVPS   Y12, Y7, Y10, Y7
+	VMOVUPS     Y7, 1088(R10)
+	VCMPPS      $0x01, 832(R9), Y11, Y12
+	VBLENDVPS   Y12, Y8, Y10, Y8
+	VMOVUPS     Y8, 1280(R10)
+	VCMPPS      $0x01, 960(R9), Y11, Y11
+	VBLENDVPS   Y11, Y9, Y10, Y9
+	VMOVUPS     Y9, 1472(R10)
+	VMAXPS      Y6, Y2, Y2
+	VMAXPS      Y7, Y3, Y3
+	VMAXPS      Y8, Y4, Y4
+	VMAXPS      Y9, Y5, Y5
+	VMAXPS      Y4, Y2, Y2
+	VMAXPS      Y5, Y3, Y3
+	VMAXPS      Y3, Y2, Y2
+	VMAXPS      Y1, Y2, Y1
+	ADDQ        $0x00000200, R8
+	ADDQ        $0x00000400, R9
+	ADDQ        $0x00000600, R10
+	SUBQ        $+32, R11
+	CMPQ        R11, $+32
+	JGE         exponents8_0
+
+exponents8_0_done:
+	CMPQ R11, $+16
+	JL   exponents4_0_done
+
+exponents4_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Y2
+	VMOVUPS 256(R10), Y3
+	VMOVUPS 448(R10), Y4
+	VMOVUPS 640(R10), Y5
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
+
+exponents4_term0:
+	VMOVUPS     (R13), Y6
+	VFMADD231PS (R12), Y6, Y2
+	VFMADD231PS 64(R12), Y6, Y3
+	VFMADD231PS 128(R12), Y6, Y4
+	VFMADD231PS 192(R12), Y6, Y5
+	IMUL3Q      $0x10, SI, R15
+	ADDQ        R15, R12
+	ADDQ        $0x00000080, R13
+	SUBQ        $0x01, R14
+	JGT         exponents4_term0
+	VMOVUPS     xff7fffff<>+0(SB), Y6
+	VXORPS      Y7, Y7, Y7
+	VCMPPS      $0x01, 64(R9), Y7, Y8
+	VBLENDVPS   Y8, Y2, Y6, Y2
+	VMOVUPS     Y2, 128(R10)
+	VCMPPS      $0x01, 192(R9), Y7, Y8
+	VBLENDVPS   Y8, Y3, Y6, Y3
+	VMOVUPS     Y3, 320(R10)
+	VCMPPS      $0x01, 320(R9), Y7, Y8
+	VBLENDVPS   Y8, Y4, Y6, Y4
+	VMOVUPS     Y4, 512(R10)
+	VCMPPS      $0x01, 448(R9), Y7, Y7
+	VBLENDVPS   Y7, Y5, Y6, Y5
+	VMOVUPS     Y5, 704(R10)
+	VMAXPS      Y4, Y2, Y2
+	VMAXPS      Y5, Y3, Y3
+	VMAXPS      Y3, Y2, Y2
+	VMAXPS      Y1, Y2, Y1
 	ADDQ        $0x00000100, R8
-	ADDQ        $0x00000080, R12
-	SUBQ        $0x01, R13
-	JGT         term0
-	VCMPPS      $0x01, 64(R10), Y2, Y8
-	VBLENDVPS   Y8, Y4, Y1, Y4
-	VMOVUPS     Y4, 128(R9)
-	VMAXPS      Y3, Y4, Y3
-	VCMPPS      $0x01, 192(R10), Y2, Y4
-	VBLENDVPS   Y4, Y5, Y1, Y5
-	VMOVUPS     Y5, 320(R9)
-	VMAXPS      Y3, Y5, Y3
-	VCMPPS      $0x01, 320(R10), Y2, Y4
-	VBLENDVPS   Y4, Y6, Y1, Y6
-	VMOVUPS     Y6, 512(R9)
-	VMAXPS      Y3, Y6, Y3
-	VCMPPS      $0x01, 448(R10), Y2, Y4
-	VBLENDVPS   Y4, Y7, Y1, Y7
-	VMOVUPS     Y7, 704(R9)
-	VMAXPS      Y3, Y7, Y3
-	ADDQ        $0x00000300, R9
-	ADDQ        $0x00000200, R10
-	SUBQ        $0x10, R11
-	JNE         exponents0
+	ADDQ        $0x00000200, R9
+	ADDQ        $0x00000300, R10
+	SUBQ        $+16, R11
+	CMPQ        R11, $+16
+	JGE         exponents4_0
 
+exponents4_0_done:
 	// Sum the weights times their factors.
-	VADDPS  x3f800000<>+0(SB), Y3, Y3
-	VXORPS  Y1, Y1, Y1
-	VMOVUPS xc2c80000<>+0(SB), Y2
+	VADDPS  x3f800000<>+0(SB), Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xc2c80000<>+0(SB), Y3
 	VMOVUPS x505dbe69<>+0(SB), Y4
 	VMOVUPS x515509f9<>+0(SB), Y5
 	VMOVUPS x52773cc5<>+0(SB), Y6
@@ -1881,8 +2137,8 @@ term0:
 
 respond0:
 	VMOVUPS      128(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1893,11 +2149,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  64(R9), Y9, Y1
-	VMOVUPS      Y1, 64(R9)
+	VFMADD231PS  64(R9), Y9, Y2
+	VMOVUPS      Y2, 64(R9)
 	VMOVUPS      320(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1908,11 +2164,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  192(R9), Y9, Y1
-	VMOVUPS      Y1, 192(R9)
+	VFMADD231PS  192(R9), Y9, Y2
+	VMOVUPS      Y2, 192(R9)
 	VMOVUPS      512(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1923,11 +2179,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  320(R9), Y9, Y1
-	VMOVUPS      Y1, 320(R9)
+	VFMADD231PS  320(R9), Y9, Y2
+	VMOVUPS      Y2, 320(R9)
 	VMOVUPS      704(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -1938,57 +2194,57 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  448(R9), Y9, Y1
-	VMOVUPS      Y1, 448(R9)
+	VFMADD231PS  448(R9), Y9, Y2
+	VMOVUPS      Y2, 448(R9)
 	ADDQ         $0x00000300, R8
 	ADDQ         $0x00000200, R9
 	SUBQ         $0x10, R10
 	JNE          respond0
-	VBROADCASTSS counterStride<>+0(SB), Y2
-	VPADDD       64(CX), Y2, Y2
-	VMOVUPS      Y2, 64(CX)
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS counterStride<>+0(SB), Y1
+	VPADDD       64(CX), Y1, Y1
+	VMOVUPS      Y1, 64(CX)
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash1<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VXORPS       128(CX), Y2, Y2
-	VPSRLD       $0x0d, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VXORPS       128(CX), Y1, Y1
+	VPSRLD       $0x0d, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash2<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
-	VPSRLD       $0x08, Y2, Y2
-	VCVTDQ2PS    Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
+	VPSRLD       $0x08, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS toUnit<>+0(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VMULPS       Y2, Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y1, Y2, Y2
 
 	// Count the sums that the target reaches.
-	VXORPS Y2, Y2, Y2
+	VXORPS Y1, Y1, Y1
 	MOVQ   192(CX), R8
 	MOVQ   SI, R9
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 192(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 320(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 448(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 64(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 192(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 320(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 448(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search0
-	VBROADCASTSS 24(AX), Y1
-	VPMINSD      Y1, Y2, Y2
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
 
 	// An idle lane stays idle.
 	VPSRAD  $0x1f, Y0, Y0
-	VORPS   Y0, Y2, Y2
-	VMOVUPS Y2, 128(DX)
-	VMOVUPS Y2, (CX)
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 128(DX)
+	VMOVUPS Y1, (CX)
 	VMOVUPS 160(DX), Y0
 
 	// Move the terms by the token that leaves, and the last one drawn.
@@ -2164,56 +2420,136 @@ weigh8:
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	VXORPS  Y2, Y2, Y2
-	VMOVUPS xff7fffff<>+0(SB), Y3
 	MOVQ    368(CX), R8
-	MOVQ    216(CX), R9
-	MOVQ    192(CX), R10
+	MOVQ    192(CX), R9
+	MOVQ    216(CX), R10
 	MOVQ    SI, R11
+	CMPQ    R11, $+32
+	JL      exponents8_8_done
 
-exponents8:
-	VMOVUPS 96(R9), Y4
-	VMOVUPS 288(R9), Y5
-	VMOVUPS 480(R9), Y6
-	VMOVUPS 672(R9), Y7
-	MOVQ    248(CX), R12
-	MOVQ    256(CX), R13
+exponents8_8:
+	MOVQ    R8, R12
+	VMOVUPS 96(R10), Y2
+	VMOVUPS 288(R10), Y3
+	VMOVUPS 480(R10), Y4
+	VMOVUPS 672(R10), Y5
+	VMOVUPS 864(R10), Y6
+	VMOVUPS 1056(R10), Y7
+	VMOVUPS 1248(R10), Y8
+	VMOVUPS 1440(R10), Y9
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
 
-term8:
-	VMOVUPS     32(R12), Y8
-	VFMADD231PS 32(R8), Y8, Y4
-	VFMADD231PS 96(R8), Y8, Y5
-	VFMADD231PS 160(R8), Y8, Y6
-	VFMADD231PS 224(R8), Y8, Y7
+exponents8_term8:
+	VMOVUPS     32(R13), Y10
+	VFMADD231PS 32(R12), Y10, Y2
+	VFMADD231PS 96(R12), Y10, Y3
+	VFMADD231PS 160(R12), Y10, Y4
+	VFMADD231PS 224(R12), Y10, Y5
+	VFMADD231PS 288(R12), Y10, Y6
+	VFMADD231PS 352(R12), Y10, Y7
+	VFMADD231PS 416(R12), Y10, Y8
+	VFMADD231PS 480(R12), Y10, Y9
+	IMUL3Q      $0x10, SI, R15
+	ADDQ        R15, R12
+	ADDQ        $0x00000080, R13
+	SUBQ        $0x01, R14
+	JGT         exponents8_term8
+	VMOVUPS     xff7fffff<>+0(SB), Y10
+	VXORPS      Y11, Y11, Y11
+	VCMPPS      $0x01, 96(R9), Y11, Y12
+	VBLENDVPS   Y12, Y2, Y10, Y2
+	VMOVUPS     Y2, 160(R10)
+	VCMPPS      $0x01, 224(R9), Y11, Y12
+	VBLENDVPS   Y12, Y3, Y10, Y3
+	VMOVUPS     Y3, 352(R10)
+	VCMPPS      $0x01, 352(R9), Y11, Y12
+	VBLENDVPS   Y12, Y4, Y10, Y4
+	VMOVUPS     Y4, 544(R10)
+	VCMPPS      $0x01, 480(R9), Y11, Y12
+	VBLENDVPS   Y12, Y5, Y10, Y5
+	VMOVUPS     Y5, 736(R10)
+	VCMPPS      $0x01, 608(R9), Y11, Y12
+	VBLENDVPS   Y12, Y6, Y10, Y6
+	VMOVUPS     Y6, 928(R10)
+	VCMPPS      $0x01, 736(R9), Y11, Y12
+	VBLENDVPS   Y12, Y7, Y10, Y7
+	VMOVUPS     Y7, 1120(R10)
+	VCMPPS      $0x01, 864(R9), Y11, Y12
+	VBLENDVPS   Y12, Y8, Y10, Y8
+	VMOVUPS     Y8, 1312(R10)
+	VCMPPS      $0x01, 992(R9), Y11, Y11
+	VBLENDVPS   Y11, Y9, Y10, Y9
+	VMOVUPS     Y9, 1504(R10)
+	VMAXPS      Y6, Y2, Y2
+	VMAXPS      Y7, Y3, Y3
+	VMAXPS      Y8, Y4, Y4
+	VMAXPS      Y9, Y5, Y5
+	VMAXPS      Y4, Y2, Y2
+	VMAXPS      Y5, Y3, Y3
+	VMAXPS      Y3, Y2, Y2
+	VMAXPS      Y1, Y2, Y1
+	ADDQ        $0x00000200, R8
+	ADDQ        $0x00000400, R9
+	ADDQ        $0x00000600, R10
+	SUBQ        $+32, R11
+	CMPQ        R11, $+32
+	JGE         exponents8_8
+
+exponents8_8_done:
+	CMPQ R11, $+16
+	JL   exponents4_8_done
+
+exponents4_8:
+	MOVQ    R8, R12
+	VMOVUPS 96(R10), Y2
+	VMOVUPS 288(R10), Y3
+	VMOVUPS 480(R10), Y4
+	VMOVUPS 672(R10), Y5
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
+
+exponents4_term8:
+	VMOVUPS     32(R13), Y6
+	VFMADD231PS 32(R12), Y6, Y2
+	VFMADD231PS 96(R12), Y6, Y3
+	VFMADD231PS 160(R12), Y6, Y4
+	VFMADD231PS 224(R12), Y6, Y5
+	IMUL3Q      $0x10, SI, R15
+	ADDQ        R15, R12
+	ADDQ        $0x00000080, R13
+	SUBQ        $0x01, R14
+	JGT         exponents4_term8
+	VMOVUPS     xff7fffff<>+0(SB), Y6
+	VXORPS      Y7, Y7, Y7
+	VCMPPS      $0x01, 96(R9), Y7, Y8
+	VBLENDVPS   Y8, Y2, Y6, Y2
+	VMOVUPS     Y2, 160(R10)
+	VCMPPS      $0x01, 224(R9), Y7, Y8
+	VBLENDVPS   Y8, Y3, Y6, Y3
+	VMOVUPS     Y3, 352(R10)
+	VCMPPS      $0x01, 352(R9), Y7, Y8
+	VBLENDVPS   Y8, Y4, Y6, Y4
+	VMOVUPS     Y4, 544(R10)
+	VCMPPS      $0x01, 480(R9), Y7, Y7
+	VBLENDVPS   Y7, Y5, Y6, Y5
+	VMOVUPS     Y5, 736(R10)
+	VMAXPS      Y4, Y2, Y2
+	VMAXPS      Y5, Y3, Y3
+	VMAXPS      Y3, Y2, Y2
+	VMAXPS      Y1, Y2, Y1
 	ADDQ        $0x00000100, R8
-	ADDQ        $0x00000080, R12
-	SUBQ        $0x01, R13
-	JGT         term8
-	VCMPPS      $0x01, 96(R10), Y2, Y8
-	VBLENDVPS   Y8, Y4, Y1, Y4
-	VMOVUPS     Y4, 160(R9)
-	VMAXPS      Y3, Y4, Y3
-	VCMPPS      $0x01, 224(R10), Y2, Y4
-	VBLENDVPS   Y4, Y5, Y1, Y5
-	VMOVUPS     Y5, 352(R9)
-	VMAXPS      Y3, Y5, Y3
-	VCMPPS      $0x01, 352(R10), Y2, Y4
-	VBLENDVPS   Y4, Y6, Y1, Y6
-	VMOVUPS     Y6, 544(R9)
-	VMAXPS      Y3, Y6, Y3
-	VCMPPS      $0x01, 480(R10), Y2, Y4
-	VBLENDVPS   Y4, Y7, Y1, Y7
-	VMOVUPS     Y7, 736(R9)
-	VMAXPS      Y3, Y7, Y3
-	ADDQ        $0x00000300, R9
-	ADDQ        $0x00000200, R10
-	SUBQ        $0x10, R11
-	JNE         exponents8
+	ADDQ        $0x00000200, R9
+	ADDQ        $0x00000300, R10
+	SUBQ        $+16, R11
+	CMPQ        R11, $+16
+	JGE         exponents4_8
 
+exponents4_8_done:
 	// Sum the weights times their factors.
-	VADDPS  x3f800000<>+0(SB), Y3, Y3
-	VXORPS  Y1, Y1, Y1
-	VMOVUPS xc2c80000<>+0(SB), Y2
+	VADDPS  x3f800000<>+0(SB), Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VMOVUPS xc2c80000<>+0(SB), Y3
 	VMOVUPS x505dbe69<>+0(SB), Y4
 	VMOVUPS x515509f9<>+0(SB), Y5
 	VMOVUPS x52773cc5<>+0(SB), Y6
@@ -2225,8 +2561,8 @@ term8:
 
 respond8:
 	VMOVUPS      160(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -2237,11 +2573,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  96(R9), Y9, Y1
-	VMOVUPS      Y1, 96(R9)
+	VFMADD231PS  96(R9), Y9, Y2
+	VMOVUPS      Y2, 96(R9)
 	VMOVUPS      352(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -2252,11 +2588,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  224(R9), Y9, Y1
-	VMOVUPS      Y1, 224(R9)
+	VFMADD231PS  224(R9), Y9, Y2
+	VMOVUPS      Y2, 224(R9)
 	VMOVUPS      544(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -2267,11 +2603,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  352(R9), Y9, Y1
-	VMOVUPS      Y1, 352(R9)
+	VFMADD231PS  352(R9), Y9, Y2
+	VMOVUPS      Y2, 352(R9)
 	VMOVUPS      736(R8), Y9
-	VSUBPS       Y3, Y9, Y9
-	VMAXPS       Y2, Y9, Y9
+	VSUBPS       Y1, Y9, Y9
+	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
 	VSUBPS       Y10, Y9, Y11
 	VMOVAPS      Y4, Y9
@@ -2282,62 +2618,338 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  480(R9), Y9, Y1
-	VMOVUPS      Y1, 480(R9)
+	VFMADD231PS  480(R9), Y9, Y2
+	VMOVUPS      Y2, 480(R9)
 	ADDQ         $0x00000300, R8
 	ADDQ         $0x00000200, R9
 	SUBQ         $0x10, R10
 	JNE          respond8
-	VBROADCASTSS counterStride<>+0(SB), Y2
-	VPADDD       96(CX), Y2, Y2
-	VMOVUPS      Y2, 96(CX)
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VBROADCASTSS counterStride<>+0(SB), Y1
+	VPADDD       96(CX), Y1, Y1
+	VMOVUPS      Y1, 96(CX)
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash1<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VXORPS       160(CX), Y2, Y2
-	VPSRLD       $0x0d, Y2, Y3
-	VXORPS       Y3, Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VXORPS       160(CX), Y1, Y1
+	VPSRLD       $0x0d, Y1, Y3
+	VXORPS       Y3, Y1, Y1
 	VBROADCASTSS hash2<>+0(SB), Y3
-	VPMULLD      Y3, Y2, Y2
-	VPSRLD       $0x10, Y2, Y3
-	VXORPS       Y3, Y2, Y2
-	VPSRLD       $0x08, Y2, Y2
-	VCVTDQ2PS    Y2, Y2
+	VPMULLD      Y3, Y1, Y1
+	VPSRLD       $0x10, Y1, Y3
+	VXORPS       Y3, Y1, Y1
+	VPSRLD       $0x08, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
 	VBROADCASTSS toUnit<>+0(SB), Y3
-	VMULPS       Y3, Y2, Y2
-	VMULPS       Y2, Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y1, Y2, Y2
 
 	// Count the sums that the target reaches.
-	VXORPS Y2, Y2, Y2
+	VXORPS Y1, Y1, Y1
 	MOVQ   192(CX), R8
 	MOVQ   SI, R9
 
 search8:
-	VCMPPS       $0x0d, 96(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 224(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 352(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
-	VCMPPS       $0x0d, 480(R8), Y1, Y3
-	VPSUBD       Y3, Y2, Y2
+	VCMPPS       $0x0d, 96(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 224(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 352(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 480(R8), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search8
-	VBROADCASTSS 24(AX), Y1
-	VPMINSD      Y1, Y2, Y2
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
 
 	// An idle lane stays idle.
 	VPSRAD  $0x1f, Y0, Y0
-	VORPS   Y0, Y2, Y2
-	VMOVUPS Y2, 160(DX)
-	VMOVUPS Y2, 32(CX)
+	VORPS   Y0, Y1, Y1
+	VMOVUPS Y1, 160(DX)
+	VMOVUPS Y1, 32(CX)
 	ADDQ    $0x00000100, DX
 
 next:
 	DECQ DI
 	JNE  step
+	VZEROUPPER
+	RET
+
+// func startSharedAVX2(lanes *byte)
+// Requires: AVX, FMA3
+TEXT ·startSharedAVX2(SB), NOSPLIT, $0-8
+	MOVQ   lanes+0(FP), AX
+	MOVQ   200(AX), CX
+	SHLQ   $0x02, CX
+	VXORPS Y0, Y0, Y0
+	MOVQ   368(AX), DX
+	MOVQ   216(AX), BX
+	MOVQ   192(AX), SI
+	MOVQ   CX, DI
+
+clear0:
+	VMOVUPS Y0, 64(BX)
+	VMOVUPS Y0, 256(BX)
+	VMOVUPS Y0, 448(BX)
+	VMOVUPS Y0, 640(BX)
+	ADDQ    $0x00000300, BX
+	ADDQ    $0x00000200, SI
+	SUBQ    $0x10, DI
+	JNE     clear0
+	MOVQ    248(AX), BX
+	MOVQ    256(AX), SI
+
+term0:
+	VMOVUPS (BX), Y0
+	MOVQ    216(AX), DI
+	MOVQ    192(AX), R8
+	MOVQ    CX, R9
+
+topics0:
+	VBROADCASTSS (DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  64(DI), Y2, Y1
+	VMOVUPS      Y1, 64(DI)
+	VCVTDQ2PS    (R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VBROADCASTSS 4(DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  256(DI), Y2, Y1
+	VMOVUPS      Y1, 256(DI)
+	VCVTDQ2PS    128(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VBROADCASTSS 8(DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  448(DI), Y2, Y1
+	VMOVUPS      Y1, 448(DI)
+	VCVTDQ2PS    256(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VBROADCASTSS 12(DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  640(DI), Y2, Y1
+	VMOVUPS      Y1, 640(DI)
+	VCVTDQ2PS    384(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	ADDQ         $0x00000010, DX
+	ADDQ         $0x00000300, DI
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          topics0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, SI
+	JGT          term0
+	VXORPS       Y0, Y0, Y0
+	MOVQ         368(AX), DX
+	MOVQ         216(AX), BX
+	MOVQ         192(AX), SI
+	MOVQ         CX, DI
+
+clear8:
+	VMOVUPS Y0, 96(BX)
+	VMOVUPS Y0, 288(BX)
+	VMOVUPS Y0, 480(BX)
+	VMOVUPS Y0, 672(BX)
+	ADDQ    $0x00000300, BX
+	ADDQ    $0x00000200, SI
+	SUBQ    $0x10, DI
+	JNE     clear8
+	MOVQ    248(AX), BX
+	MOVQ    256(AX), SI
+
+term8:
+	VMOVUPS 32(BX), Y0
+	MOVQ    216(AX), DI
+	MOVQ    192(AX), R8
+	MOVQ    CX, R9
+
+topics8:
+	VBROADCASTSS (DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  96(DI), Y2, Y1
+	VMOVUPS      Y1, 96(DI)
+	VCVTDQ2PS    32(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VBROADCASTSS 4(DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  288(DI), Y2, Y1
+	VMOVUPS      Y1, 288(DI)
+	VCVTDQ2PS    160(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VBROADCASTSS 8(DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  480(DI), Y2, Y1
+	VMOVUPS      Y1, 480(DI)
+	VCVTDQ2PS    288(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VBROADCASTSS 12(DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  672(DI), Y2, Y1
+	VMOVUPS      Y1, 672(DI)
+	VCVTDQ2PS    416(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	ADDQ         $0x00000010, DX
+	ADDQ         $0x00000300, DI
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          topics8
+	VMOVUPS      Y0, 32(BX)
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, SI
+	JGT          term8
+	VZEROUPPER
+	RET
+
+DATA xbf000000<>+0(SB)/8, $0xbf000000bf000000
+DATA xbf000000<>+8(SB)/8, $0xbf000000bf000000
+DATA xbf000000<>+16(SB)/8, $0xbf000000bf000000
+DATA xbf000000<>+24(SB)/8, $0xbf000000bf000000
+DATA xbf000000<>+32(SB)/8, $0xbf000000bf000000
+DATA xbf000000<>+40(SB)/8, $0xbf000000bf000000
+DATA xbf000000<>+48(SB)/8, $0xbf000000bf000000
+DATA xbf000000<>+56(SB)/8, $0xbf000000bf000000
+GLOBL xbf000000<>(SB), RODATA|NOPTR, $64
+
+// func startListedAVX2(lanes *byte)
+// Requires: AVX, FMA3
+TEXT ·startListedAVX2(SB), NOSPLIT, $0-8
+	MOVQ   lanes+0(FP), AX
+	MOVQ   200(AX), CX
+	SHLQ   $0x02, CX
+	VXORPS Y0, Y0, Y0
+	MOVQ   368(AX), DX
+	MOVQ   216(AX), BX
+	MOVQ   192(AX), SI
+	MOVQ   CX, DI
+
+clear0:
+	VMOVUPS Y0, 64(BX)
+	VMOVUPS Y0, 256(BX)
+	VMOVUPS Y0, 448(BX)
+	VMOVUPS Y0, 640(BX)
+	ADDQ    $0x00000300, BX
+	ADDQ    $0x00000200, SI
+	SUBQ    $0x10, DI
+	JNE     clear0
+	MOVQ    248(AX), BX
+	MOVQ    256(AX), SI
+
+term0:
+	VMOVUPS (BX), Y0
+	MOVQ    216(AX), DI
+	MOVQ    192(AX), R8
+	MOVQ    CX, R9
+
+topics0:
+	VMOVUPS      (DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  64(DI), Y2, Y1
+	VMOVUPS      Y1, 64(DI)
+	VCVTDQ2PS    (R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VMOVUPS      64(DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  256(DI), Y2, Y1
+	VMOVUPS      Y1, 256(DI)
+	VCVTDQ2PS    128(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VMOVUPS      128(DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  448(DI), Y2, Y1
+	VMOVUPS      Y1, 448(DI)
+	VCVTDQ2PS    256(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VMOVUPS      192(DX), Y1
+	VMULPS       64(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  640(DI), Y2, Y1
+	VMOVUPS      Y1, 640(DI)
+	VCVTDQ2PS    384(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	ADDQ         $0x00000100, DX
+	ADDQ         $0x00000300, DI
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          topics0
+	VMOVUPS      Y0, (BX)
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, SI
+	JGT          term0
+	VXORPS       Y0, Y0, Y0
+	MOVQ         368(AX), DX
+	MOVQ         216(AX), BX
+	MOVQ         192(AX), SI
+	MOVQ         CX, DI
+
+clear8:
+	VMOVUPS Y0, 96(BX)
+	VMOVUPS Y0, 288(BX)
+	VMOVUPS Y0, 480(BX)
+	VMOVUPS Y0, 672(BX)
+	ADDQ    $0x00000300, BX
+	ADDQ    $0x00000200, SI
+	SUBQ    $0x10, DI
+	JNE     clear8
+	MOVQ    248(AX), BX
+	MOVQ    256(AX), SI
+
+term8:
+	VMOVUPS 32(BX), Y0
+	MOVQ    216(AX), DI
+	MOVQ    192(AX), R8
+	MOVQ    CX, R9
+
+topics8:
+	VMOVUPS      32(DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  96(DI), Y2, Y1
+	VMOVUPS      Y1, 96(DI)
+	VCVTDQ2PS    32(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VMOVUPS      96(DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  288(DI), Y2, Y1
+	VMOVUPS      Y1, 288(DI)
+	VCVTDQ2PS    160(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VMOVUPS      160(DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  480(DI), Y2, Y1
+	VMOVUPS      Y1, 480(DI)
+	VCVTDQ2PS    288(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	VMOVUPS      224(DX), Y1
+	VMULPS       96(BX), Y1, Y2
+	VMULPS       xbf000000<>+0(SB), Y1, Y1
+	VFMADD213PS  672(DI), Y2, Y1
+	VMOVUPS      Y1, 672(DI)
+	VCVTDQ2PS    416(R8), Y1
+	VFNMADD231PS Y1, Y2, Y0
+	ADDQ         $0x00000100, DX
+	ADDQ         $0x00000300, DI
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          topics8
+	VMOVUPS      Y0, 32(BX)
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, SI
+	JGT          term8
 	VZEROUPPER
 	RET
 
@@ -3083,56 +3695,184 @@ weigh0:
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Z2
-	VXORPS  Z3, Z3, Z3
-	VMOVUPS xff7fffff<>+0(SB), Z4
 	MOVQ    368(CX), R8
-	MOVQ    216(CX), R9
-	MOVQ    192(CX), R10
+	MOVQ    192(CX), R9
+	MOVQ    216(CX), R10
 	MOVQ    SI, R11
+	CMPQ    R11, $+64
+	JL      exponents16_0_done
 
-exponents0:
-	VMOVUPS 64(R9), Z5
-	VMOVUPS 256(R9), Z6
-	VMOVUPS 448(R9), Z7
-	VMOVUPS 640(R9), Z8
-	MOVQ    248(CX), R12
-	MOVQ    256(CX), R13
+exponents16_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Z3
+	VMOVUPS 256(R10), Z4
+	VMOVUPS 448(R10), Z5
+	VMOVUPS 640(R10), Z6
+	VMOVUPS 832(R10), Z7
+	VMOVUPS 1024(R10), Z8
+	VMOVUPS 1216(R10), Z9
+	VMOVUPS 1408(R10), Z10
+	VMOVUPS 1600(R10), Z11
+	VMOVUPS 1792(R10), Z12
+	VMOVUPS 1984(R10), Z13
+	VMOVUPS 2176(R10), Z14
+	VMOVUPS 2368(R10), Z15
+	VMOVUPS 2560(R10), Z16
+	VMOVUPS 2752(R10), Z17
+	VMOVUPS 2944(R10), Z18
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
 
-term0:
-	VMOVUPS          (R12), Z9
-	VFMADD231PS.BCST (R8), Z9, Z5
-	VFMADD231PS.BCST 4(R8), Z9, Z6
-	VFMADD231PS.BCST 8(R8), Z9, Z7
-	VFMADD231PS.BCST 12(R8), Z9, Z8
+exponents16_term0:
+	VMOVUPS          (R13), Z19
+	VFMADD231PS.BCST (R12), Z19, Z3
+	VFMADD231PS.BCST 4(R12), Z19, Z4
+	VFMADD231PS.BCST 8(R12), Z19, Z5
+	VFMADD231PS.BCST 12(R12), Z19, Z6
+	VFMADD231PS.BCST 16(R12), Z19, Z7
+	VFMADD231PS.BCST 20(R12), Z19, Z8
+	VFMADD231PS.BCST 24(R12), Z19, Z9
+	VFMADD231PS.BCST 28(R12), Z19, Z10
+	VFMADD231PS.BCST 32(R12), Z19, Z11
+	VFMADD231PS.BCST 36(R12), Z19, Z12
+	VFMADD231PS.BCST 40(R12), Z19, Z13
+	VFMADD231PS.BCST 44(R12), Z19, Z14
+	VFMADD231PS.BCST 48(R12), Z19, Z15
+	VFMADD231PS.BCST 52(R12), Z19, Z16
+	VFMADD231PS.BCST 56(R12), Z19, Z17
+	VFMADD231PS.BCST 60(R12), Z19, Z18
+	IMUL3Q           $0x01, SI, R15
+	ADDQ             R15, R12
+	ADDQ             $0x00000080, R13
+	SUBQ             $0x01, R14
+	JGT              exponents16_term0
+	VMOVUPS          xff7fffff<>+0(SB), Z19
+	VXORPS           Z20, Z20, Z20
+	VCMPPS           $0x01, 64(R9), Z20, K3
+	VBLENDMPS        Z3, Z19, K3, Z3
+	VMOVUPS          Z3, 128(R10)
+	VCMPPS           $0x01, 192(R9), Z20, K3
+	VBLENDMPS        Z4, Z19, K3, Z4
+	VMOVUPS          Z4, 320(R10)
+	VCMPPS           $0x01, 320(R9), Z20, K3
+	VBLENDMPS        Z5, Z19, K3, Z5
+	VMOVUPS          Z5, 512(R10)
+	VCMPPS           $0x01, 448(R9), Z20, K3
+	VBLENDMPS        Z6, Z19, K3, Z6
+	VMOVUPS          Z6, 704(R10)
+	VCMPPS           $0x01, 576(R9), Z20, K3
+	VBLENDMPS        Z7, Z19, K3, Z7
+	VMOVUPS          Z7, 896(R10)
+	VCMPPS           $0x01, 704(R9), Z20, K3
+	VBLENDMPS        Z8, Z19, K3, Z8
+	VMOVUPS          Z8, 1088(R10)
+	VCMPPS           $0x01, 832(R9), Z20, K3
+	VBLENDMPS        Z9, Z19, K3, Z9
+	VMOVUPS          Z9, 1280(R10)
+	VCMPPS           $0x01, 960(R9), Z20, K3
+	VBLENDMPS        Z10, Z19, K3, Z10
+	VMOVUPS          Z10, 1472(R10)
+	VCMPPS           $0x01, 1088(R9), Z20, K3
+	VBLENDMPS        Z11, Z19, K3, Z11
+	VMOVUPS          Z11, 1664(R10)
+	VCMPPS           $0x01, 1216(R9), Z20, K3
+	VBLENDMPS        Z12, Z19, K3, Z12
+	VMOVUPS          Z12, 1856(R10)
+	VCMPPS           $0x01, 1344(R9), Z20, K3
+	VBLENDMPS        Z13, Z19, K3, Z13
+	VMOVUPS          Z13, 2048(R10)
+	VCMPPS           $0x01, 1472(R9), Z20, K3
+	VBLENDMPS        Z14, Z19, K3, Z14
+	VMOVUPS          Z14, 2240(R10)
+	VCMPPS           $0x01, 1600(R9), Z20, K3
+	VBLENDMPS        Z15, Z19, K3, Z15
+	VMOVUPS          Z15, 2432(R10)
+	VCMPPS           $0x01, 1728(R9), Z20, K3
+	VBLENDMPS        Z16, Z19, K3, Z16
+	VMOVUPS          Z16, 2624(R10)
+	VCMPPS           $0x01, 1856(R9), Z20, K3
+	VBLENDMPS        Z17, Z19, K3, Z17
+	VMOVUPS          Z17, 2816(R10)
+	VCMPPS           $0x01, 1984(R9), Z20, K3
+	VBLENDMPS        Z18, Z19, K3, Z18
+	VMOVUPS          Z18, 3008(R10)
+	VMAXPS           Z11, Z3, Z3
+	VMAXPS           Z12, Z4, Z4
+	VMAXPS           Z13, Z5, Z5
+	VMAXPS           Z14, Z6, Z6
+	VMAXPS           Z15, Z7, Z7
+	VMAXPS           Z16, Z8, Z8
+	VMAXPS           Z17, Z9, Z9
+	VMAXPS           Z18, Z10, Z10
+	VMAXPS           Z7, Z3, Z3
+	VMAXPS           Z8, Z4, Z4
+	VMAXPS           Z9, Z5, Z5
+	VMAXPS           Z10, Z6, Z6
+	VMAXPS           Z5, Z3, Z3
+	VMAXPS           Z6, Z4, Z4
+	VMAXPS           Z4, Z3, Z3
+	VMAXPS           Z2, Z3, Z2
+	ADDQ             $0x00000040, R8
+	ADDQ             $0x00000800, R9
+	ADDQ             $0x00000c00, R10
+	SUBQ             $+64, R11
+	CMPQ             R11, $+64
+	JGE              exponents16_0
+
+exponents16_0_done:
+	CMPQ R11, $+16
+	JL   exponents4_0_done
+
+exponents4_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Z3
+	VMOVUPS 256(R10), Z4
+	VMOVUPS 448(R10), Z5
+	VMOVUPS 640(R10), Z6
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
+
+exponents4_term0:
+	VMOVUPS          (R13), Z7
+	VFMADD231PS.BCST (R12), Z7, Z3
+	VFMADD231PS.BCST 4(R12), Z7, Z4
+	VFMADD231PS.BCST 8(R12), Z7, Z5
+	VFMADD231PS.BCST 12(R12), Z7, Z6
+	IMUL3Q           $0x01, SI, R15
+	ADDQ             R15, R12
+	ADDQ             $0x00000080, R13
+	SUBQ             $0x01, R14
+	JGT              exponents4_term0
+	VMOVUPS          xff7fffff<>+0(SB), Z7
+	VXORPS           Z8, Z8, Z8
+	VCMPPS           $0x01, 64(R9), Z8, K3
+	VBLENDMPS        Z3, Z7, K3, Z3
+	VMOVUPS          Z3, 128(R10)
+	VCMPPS           $0x01, 192(R9), Z8, K3
+	VBLENDMPS        Z4, Z7, K3, Z4
+	VMOVUPS          Z4, 320(R10)
+	VCMPPS           $0x01, 320(R9), Z8, K3
+	VBLENDMPS        Z5, Z7, K3, Z5
+	VMOVUPS          Z5, 512(R10)
+	VCMPPS           $0x01, 448(R9), Z8, K3
+	VBLENDMPS        Z6, Z7, K3, Z6
+	VMOVUPS          Z6, 704(R10)
+	VMAXPS           Z5, Z3, Z3
+	VMAXPS           Z6, Z4, Z4
+	VMAXPS           Z4, Z3, Z3
+	VMAXPS           Z2, Z3, Z2
 	ADDQ             $0x00000010, R8
-	ADDQ             $0x00000080, R12
-	SUBQ             $0x01, R13
-	JGT              term0
-	VCMPPS           $0x01, 64(R10), Z3, K3
-	VBLENDMPS        Z5, Z2, K3, Z5
-	VMOVUPS          Z5, 128(R9)
-	VMAXPS           Z4, Z5, Z4
-	VCMPPS           $0x01, 192(R10), Z3, K3
-	VBLENDMPS        Z6, Z2, K3, Z6
-	VMOVUPS          Z6, 320(R9)
-	VMAXPS           Z4, Z6, Z4
-	VCMPPS           $0x01, 320(R10), Z3, K3
-	VBLENDMPS        Z7, Z2, K3, Z7
-	VMOVUPS          Z7, 512(R9)
-	VMAXPS           Z4, Z7, Z4
-	VCMPPS           $0x01, 448(R10), Z3, K3
-	VBLENDMPS        Z8, Z2, K3, Z8
-	VMOVUPS          Z8, 704(R9)
-	VMAXPS           Z4, Z8, Z4
-	ADDQ             $0x00000300, R9
-	ADDQ             $0x00000200, R10
-	SUBQ             $0x10, R11
-	JNE              exponents0
+	ADDQ             $0x00000200, R9
+	ADDQ             $0x00000300, R10
+	SUBQ             $+16, R11
+	CMPQ             R11, $+16
+	JGE              exponents4_0
 
+exponents4_0_done:
 	// Sum the weights times their factors.
-	VADDPS  x3f800000<>+0(SB), Z4, Z4
-	VXORPS  Z2, Z2, Z2
-	VMOVUPS xc2c80000<>+0(SB), Z3
+	VADDPS  x3f800000<>+0(SB), Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS xc2c80000<>+0(SB), Z4
 	VMOVUPS x505dbe69<>+0(SB), Z5
 	VMOVUPS x515509f9<>+0(SB), Z6
 	VMOVUPS x52773cc5<>+0(SB), Z7
@@ -3144,8 +3884,8 @@ term0:
 
 respond0:
 	VMOVUPS      128(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3153,11 +3893,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  64(R9), Z11, Z2
-	VMOVUPS      Z2, 64(R9)
+	VFMADD231PS  64(R9), Z11, Z3
+	VMOVUPS      Z3, 64(R9)
 	VMOVUPS      320(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3165,11 +3905,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  192(R9), Z11, Z2
-	VMOVUPS      Z2, 192(R9)
+	VFMADD231PS  192(R9), Z11, Z3
+	VMOVUPS      Z3, 192(R9)
 	VMOVUPS      512(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3177,11 +3917,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  320(R9), Z11, Z2
-	VMOVUPS      Z2, 320(R9)
+	VFMADD231PS  320(R9), Z11, Z3
+	VMOVUPS      Z3, 320(R9)
 	VMOVUPS      704(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3189,57 +3929,57 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  448(R9), Z11, Z2
-	VMOVUPS      Z2, 448(R9)
+	VFMADD231PS  448(R9), Z11, Z3
+	VMOVUPS      Z3, 448(R9)
 	ADDQ         $0x00000300, R8
 	ADDQ         $0x00000200, R9
 	SUBQ         $0x10, R10
 	JNE          respond0
-	VBROADCASTSS counterStride<>+0(SB), Z3
-	VPADDD       64(CX), Z3, Z3
-	VMOVUPS      Z3, 64(CX)
-	VPSRLD       $0x10, Z3, Z4
-	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS counterStride<>+0(SB), Z2
+	VPADDD       64(CX), Z2, Z2
+	VMOVUPS      Z2, 64(CX)
+	VPSRLD       $0x10, Z2, Z4
+	VXORPS       Z4, Z2, Z2
 	VBROADCASTSS hash1<>+0(SB), Z4
-	VPMULLD      Z4, Z3, Z3
-	VXORPS       128(CX), Z3, Z3
-	VPSRLD       $0x0d, Z3, Z4
-	VXORPS       Z4, Z3, Z3
+	VPMULLD      Z4, Z2, Z2
+	VXORPS       128(CX), Z2, Z2
+	VPSRLD       $0x0d, Z2, Z4
+	VXORPS       Z4, Z2, Z2
 	VBROADCASTSS hash2<>+0(SB), Z4
-	VPMULLD      Z4, Z3, Z3
-	VPSRLD       $0x10, Z3, Z4
-	VXORPS       Z4, Z3, Z3
-	VPSRLD       $0x08, Z3, Z3
-	VCVTDQ2PS    Z3, Z3
+	VPMULLD      Z4, Z2, Z2
+	VPSRLD       $0x10, Z2, Z4
+	VXORPS       Z4, Z2, Z2
+	VPSRLD       $0x08, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
 	VBROADCASTSS toUnit<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VMULPS       Z3, Z2, Z2
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z2, Z3, Z3
 
 	// Count the sums that the target reaches.
-	VXORPS Z3, Z3, Z3
+	VXORPS Z2, Z2, Z2
 	MOVQ   192(CX), R8
 	MOVQ   SI, R9
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
-	VCMPPS       $0x0d, 192(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
-	VCMPPS       $0x0d, 320(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
-	VCMPPS       $0x0d, 448(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 64(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 192(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 320(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 448(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search0
-	VBROADCASTSS 24(AX), Z2
-	VPMINSD      Z2, Z3, Z3
+	VBROADCASTSS 24(AX), Z3
+	VPMINSD      Z3, Z2, Z2
 
 	// An idle lane stays idle.
 	VPSRAD  $0x1f, Z1, Z1
-	VORPS   Z1, Z3, Z3
-	VMOVUPS Z3, 128(DX)
-	VMOVUPS Z3, (CX)
+	VORPS   Z1, Z2, Z2
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z2, (CX)
 	ADDQ    $0x00000100, DX
 
 next:
@@ -3530,56 +4270,184 @@ weigh0:
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Z2
-	VXORPS  Z3, Z3, Z3
-	VMOVUPS xff7fffff<>+0(SB), Z4
 	MOVQ    368(CX), R8
-	MOVQ    216(CX), R9
-	MOVQ    192(CX), R10
+	MOVQ    192(CX), R9
+	MOVQ    216(CX), R10
 	MOVQ    SI, R11
+	CMPQ    R11, $+64
+	JL      exponents16_0_done
 
-exponents0:
-	VMOVUPS 64(R9), Z5
-	VMOVUPS 256(R9), Z6
-	VMOVUPS 448(R9), Z7
-	VMOVUPS 640(R9), Z8
-	MOVQ    248(CX), R12
-	MOVQ    256(CX), R13
+exponents16_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Z3
+	VMOVUPS 256(R10), Z4
+	VMOVUPS 448(R10), Z5
+	VMOVUPS 640(R10), Z6
+	VMOVUPS 832(R10), Z7
+	VMOVUPS 1024(R10), Z8
+	VMOVUPS 1216(R10), Z9
+	VMOVUPS 1408(R10), Z10
+	VMOVUPS 1600(R10), Z11
+	VMOVUPS 1792(R10), Z12
+	VMOVUPS 1984(R10), Z13
+	VMOVUPS 2176(R10), Z14
+	VMOVUPS 2368(R10), Z15
+	VMOVUPS 2560(R10), Z16
+	VMOVUPS 2752(R10), Z17
+	VMOVUPS 2944(R10), Z18
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
 
-term0:
-	VMOVUPS     (R12), Z9
-	VFMADD231PS (R8), Z9, Z5
-	VFMADD231PS 64(R8), Z9, Z6
-	VFMADD231PS 128(R8), Z9, Z7
-	VFMADD231PS 192(R8), Z9, Z8
+exponents16_term0:
+	VMOVUPS     (R13), Z19
+	VFMADD231PS (R12), Z19, Z3
+	VFMADD231PS 64(R12), Z19, Z4
+	VFMADD231PS 128(R12), Z19, Z5
+	VFMADD231PS 192(R12), Z19, Z6
+	VFMADD231PS 256(R12), Z19, Z7
+	VFMADD231PS 320(R12), Z19, Z8
+	VFMADD231PS 384(R12), Z19, Z9
+	VFMADD231PS 448(R12), Z19, Z10
+	VFMADD231PS 512(R12), Z19, Z11
+	VFMADD231PS 576(R12), Z19, Z12
+	VFMADD231PS 640(R12), Z19, Z13
+	VFMADD231PS 704(R12), Z19, Z14
+	VFMADD231PS 768(R12), Z19, Z15
+	VFMADD231PS 832(R12), Z19, Z16
+	VFMADD231PS 896(R12), Z19, Z17
+	VFMADD231PS 960(R12), Z19, Z18
+	IMUL3Q      $0x10, SI, R15
+	ADDQ        R15, R12
+	ADDQ        $0x00000080, R13
+	SUBQ        $0x01, R14
+	JGT         exponents16_term0
+	VMOVUPS     xff7fffff<>+0(SB), Z19
+	VXORPS      Z20, Z20, Z20
+	VCMPPS      $0x01, 64(R9), Z20, K3
+	VBLENDMPS   Z3, Z19, K3, Z3
+	VMOVUPS     Z3, 128(R10)
+	VCMPPS      $0x01, 192(R9), Z20, K3
+	VBLENDMPS   Z4, Z19, K3, Z4
+	VMOVUPS     Z4, 320(R10)
+	VCMPPS      $0x01, 320(R9), Z20, K3
+	VBLENDMPS   Z5, Z19, K3, Z5
+	VMOVUPS     Z5, 512(R10)
+	VCMPPS      $0x01, 448(R9), Z20, K3
+	VBLENDMPS   Z6, Z19, K3, Z6
+	VMOVUPS     Z6, 704(R10)
+	VCMPPS      $0x01, 576(R9), Z20, K3
+	VBLENDMPS   Z7, Z19, K3, Z7
+	VMOVUPS     Z7, 896(R10)
+	VCMPPS      $0x01, 704(R9), Z20, K3
+	VBLENDMPS   Z8, Z19, K3, Z8
+	VMOVUPS     Z8, 1088(R10)
+	VCMPPS      $0x01, 832(R9), Z20, K3
+	VBLENDMPS   Z9, Z19, K3, Z9
+	VMOVUPS     Z9, 1280(R10)
+	VCMPPS      $0x01, 960(R9), Z20, K3
+	VBLENDMPS   Z10, Z19, K3, Z10
+	VMOVUPS     Z10, 1472(R10)
+	VCMPPS      $0x01, 1088(R9), Z20, K3
+	VBLENDMPS   Z11, Z19, K3, Z11
+	VMOVUPS     Z11, 1664(R10)
+	VCMPPS      $0x01, 1216(R9), Z20, K3
+	VBLENDMPS   Z12, Z19, K3, Z12
+	VMOVUPS     Z12, 1856(R10)
+	VCMPPS      $0x01, 1344(R9), Z20, K3
+	VBLENDMPS   Z13, Z19, K3, Z13
+	VMOVUPS     Z13, 2048(R10)
+	VCMPPS      $0x01, 1472(R9), Z20, K3
+	VBLENDMPS   Z14, Z19, K3, Z14
+	VMOVUPS     Z14, 2240(R10)
+	VCMPPS      $0x01, 1600(R9), Z20, K3
+	VBLENDMPS   Z15, Z19, K3, Z15
+	VMOVUPS     Z15, 2432(R10)
+	VCMPPS      $0x01, 1728(R9), Z20, K3
+	VBLENDMPS   Z16, Z19, K3, Z16
+	VMOVUPS     Z16, 2624(R10)
+	VCMPPS      $0x01, 1856(R9), Z20, K3
+	VBLENDMPS   Z17, Z19, K3, Z17
+	VMOVUPS     Z17, 2816(R10)
+	VCMPPS      $0x01, 1984(R9), Z20, K3
+	VBLENDMPS   Z18, Z19, K3, Z18
+	VMOVUPS     Z18, 3008(R10)
+	VMAXPS      Z11, Z3, Z3
+	VMAXPS      Z12, Z4, Z4
+	VMAXPS      Z13, Z5, Z5
+	VMAXPS      Z14, Z6, Z6
+	VMAXPS      Z15, Z7, Z7
+	VMAXPS      Z16, Z8, Z8
+	VMAXPS      Z17, Z9, Z9
+	VMAXPS      Z18, Z10, Z10
+	VMAXPS      Z7, Z3, Z3
+	VMAXPS      Z8, Z4, Z4
+	VMAXPS      Z9, Z5, Z5
+	VMAXPS      Z10, Z6, Z6
+	VMAXPS      Z5, Z3, Z3
+	VMAXPS      Z6, Z4, Z4
+	VMAXPS      Z4, Z3, Z3
+	VMAXPS      Z2, Z3, Z2
+	ADDQ        $0x00000400, R8
+	ADDQ        $0x00000800, R9
+	ADDQ        $0x00000c00, R10
+	SUBQ        $+64, R11
+	CMPQ        R11, $+64
+	JGE         exponents16_0
+
+exponents16_0_done:
+	CMPQ R11, $+16
+	JL   exponents4_0_done
+
+exponents4_0:
+	MOVQ    R8, R12
+	VMOVUPS 64(R10), Z3
+	VMOVUPS 256(R10), Z4
+	VMOVUPS 448(R10), Z5
+	VMOVUPS 640(R10), Z6
+	MOVQ    248(CX), R13
+	MOVQ    256(CX), R14
+
+exponents4_term0:
+	VMOVUPS     (R13), Z7
+	VFMADD231PS (R12), Z7, Z3
+	VFMADD231PS 64(R12), Z7, Z4
+	VFMADD231PS 128(R12), Z7, Z5
+	VFMADD231PS 192(R12), Z7, Z6
+	IMUL3Q      $0x10, SI, R15
+	ADDQ        R15, R12
+	ADDQ        $0x00000080, R13
+	SUBQ        $0x01, R14
+	JGT         exponents4_term0
+	VMOVUPS     xff7fffff<>+0(SB), Z7
+	VXORPS      Z8, Z8, Z8
+	VCMPPS      $0x01, 64(R9), Z8, K3
+	VBLENDMPS   Z3, Z7, K3, Z3
+	VMOVUPS     Z3, 128(R10)
+	VCMPPS      $0x01, 192(R9), Z8, K3
+	VBLENDMPS   Z4, Z7, K3, Z4
+	VMOVUPS     Z4, 320(R10)
+	VCMPPS      $0x01, 320(R9), Z8, K3
+	VBLENDMPS   Z5, Z7, K3, Z5
+	VMOVUPS     Z5, 512(R10)
+	VCMPPS      $0x01, 448(R9), Z8, K3
+	VBLENDMPS   Z6, Z7, K3, Z6
+	VMOVUPS     Z6, 704(R10)
+	VMAXPS      Z5, Z3, Z3
+	VMAXPS      Z6, Z4, Z4
+	VMAXPS      Z4, Z3, Z3
+	VMAXPS      Z2, Z3, Z2
 	ADDQ        $0x00000100, R8
-	ADDQ        $0x00000080, R12
-	SUBQ        $0x01, R13
-	JGT         term0
-	VCMPPS      $0x01, 64(R10), Z3, K3
-	VBLENDMPS   Z5, Z2, K3, Z5
-	VMOVUPS     Z5, 128(R9)
-	VMAXPS      Z4, Z5, Z4
-	VCMPPS      $0x01, 192(R10), Z3, K3
-	VBLENDMPS   Z6, Z2, K3, Z6
-	VMOVUPS     Z6, 320(R9)
-	VMAXPS      Z4, Z6, Z4
-	VCMPPS      $0x01, 320(R10), Z3, K3
-	VBLENDMPS   Z7, Z2, K3, Z7
-	VMOVUPS     Z7, 512(R9)
-	VMAXPS      Z4, Z7, Z4
-	VCMPPS      $0x01, 448(R10), Z3, K3
-	VBLENDMPS   Z8, Z2, K3, Z8
-	VMOVUPS     Z8, 704(R9)
-	VMAXPS      Z4, Z8, Z4
-	ADDQ        $0x00000300, R9
-	ADDQ        $0x00000200, R10
-	SUBQ        $0x10, R11
-	JNE         exponents0
+	ADDQ        $0x00000200, R9
+	ADDQ        $0x00000300, R10
+	SUBQ        $+16, R11
+	CMPQ        R11, $+16
+	JGE         exponents4_0
 
+exponents4_0_done:
 	// Sum the weights times their factors.
-	VADDPS  x3f800000<>+0(SB), Z4, Z4
-	VXORPS  Z2, Z2, Z2
-	VMOVUPS xc2c80000<>+0(SB), Z3
+	VADDPS  x3f800000<>+0(SB), Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS xc2c80000<>+0(SB), Z4
 	VMOVUPS x505dbe69<>+0(SB), Z5
 	VMOVUPS x515509f9<>+0(SB), Z6
 	VMOVUPS x52773cc5<>+0(SB), Z7
@@ -3591,8 +4459,8 @@ term0:
 
 respond0:
 	VMOVUPS      128(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3600,11 +4468,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  64(R9), Z11, Z2
-	VMOVUPS      Z2, 64(R9)
+	VFMADD231PS  64(R9), Z11, Z3
+	VMOVUPS      Z3, 64(R9)
 	VMOVUPS      320(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3612,11 +4480,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  192(R9), Z11, Z2
-	VMOVUPS      Z2, 192(R9)
+	VFMADD231PS  192(R9), Z11, Z3
+	VMOVUPS      Z3, 192(R9)
 	VMOVUPS      512(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3624,11 +4492,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  320(R9), Z11, Z2
-	VMOVUPS      Z2, 320(R9)
+	VFMADD231PS  320(R9), Z11, Z3
+	VMOVUPS      Z3, 320(R9)
 	VMOVUPS      704(R8), Z10
-	VSUBPS       Z4, Z10, Z10
-	VMAXPS       Z3, Z10, Z10
+	VSUBPS       Z2, Z10, Z10
+	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
 	VMOVAPS      Z5, Z11
 	VFMADD213PS  Z6, Z12, Z11
@@ -3636,62 +4504,204 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  448(R9), Z11, Z2
-	VMOVUPS      Z2, 448(R9)
+	VFMADD231PS  448(R9), Z11, Z3
+	VMOVUPS      Z3, 448(R9)
 	ADDQ         $0x00000300, R8
 	ADDQ         $0x00000200, R9
 	SUBQ         $0x10, R10
 	JNE          respond0
-	VBROADCASTSS counterStride<>+0(SB), Z3
-	VPADDD       64(CX), Z3, Z3
-	VMOVUPS      Z3, 64(CX)
-	VPSRLD       $0x10, Z3, Z4
-	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS counterStride<>+0(SB), Z2
+	VPADDD       64(CX), Z2, Z2
+	VMOVUPS      Z2, 64(CX)
+	VPSRLD       $0x10, Z2, Z4
+	VXORPS       Z4, Z2, Z2
 	VBROADCASTSS hash1<>+0(SB), Z4
-	VPMULLD      Z4, Z3, Z3
-	VXORPS       128(CX), Z3, Z3
-	VPSRLD       $0x0d, Z3, Z4
-	VXORPS       Z4, Z3, Z3
+	VPMULLD      Z4, Z2, Z2
+	VXORPS       128(CX), Z2, Z2
+	VPSRLD       $0x0d, Z2, Z4
+	VXORPS       Z4, Z2, Z2
 	VBROADCASTSS hash2<>+0(SB), Z4
-	VPMULLD      Z4, Z3, Z3
-	VPSRLD       $0x10, Z3, Z4
-	VXORPS       Z4, Z3, Z3
-	VPSRLD       $0x08, Z3, Z3
-	VCVTDQ2PS    Z3, Z3
+	VPMULLD      Z4, Z2, Z2
+	VPSRLD       $0x10, Z2, Z4
+	VXORPS       Z4, Z2, Z2
+	VPSRLD       $0x08, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
 	VBROADCASTSS toUnit<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VMULPS       Z3, Z2, Z2
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z2, Z3, Z3
 
 	// Count the sums that the target reaches.
-	VXORPS Z3, Z3, Z3
+	VXORPS Z2, Z2, Z2
 	MOVQ   192(CX), R8
 	MOVQ   SI, R9
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
-	VCMPPS       $0x0d, 192(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
-	VCMPPS       $0x0d, 320(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
-	VCMPPS       $0x0d, 448(R8), Z2, K3
-	VPSUBD       Z0, Z3, K3, Z3
+	VCMPPS       $0x0d, 64(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 192(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 320(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 448(R8), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
 	ADDQ         $0x00000200, R8
 	SUBQ         $0x10, R9
 	JNE          search0
-	VBROADCASTSS 24(AX), Z2
-	VPMINSD      Z2, Z3, Z3
+	VBROADCASTSS 24(AX), Z3
+	VPMINSD      Z3, Z2, Z2
 
 	// An idle lane stays idle.
 	VPSRAD  $0x1f, Z1, Z1
-	VORPS   Z1, Z3, Z3
-	VMOVUPS Z3, 128(DX)
-	VMOVUPS Z3, (CX)
+	VORPS   Z1, Z2, Z2
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z2, (CX)
 	ADDQ    $0x00000100, DX
 
 next:
 	DECQ DI
 	JNE  step
+	VZEROUPPER
+	RET
+
+// func startSharedAVX512(lanes *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·startSharedAVX512(SB), NOSPLIT, $0-8
+	MOVQ   lanes+0(FP), AX
+	MOVQ   200(AX), CX
+	SHLQ   $0x02, CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   368(AX), DX
+	MOVQ   216(AX), BX
+	MOVQ   192(AX), SI
+	MOVQ   CX, DI
+
+clear0:
+	VMOVUPS Z0, 64(BX)
+	VMOVUPS Z0, 256(BX)
+	VMOVUPS Z0, 448(BX)
+	VMOVUPS Z0, 640(BX)
+	ADDQ    $0x00000300, BX
+	ADDQ    $0x00000200, SI
+	SUBQ    $0x10, DI
+	JNE     clear0
+	MOVQ    248(AX), BX
+	MOVQ    256(AX), SI
+
+term0:
+	VMOVUPS (BX), Z0
+	MOVQ    216(AX), DI
+	MOVQ    192(AX), R8
+	MOVQ    CX, R9
+
+topics0:
+	VBROADCASTSS (DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  64(DI), Z2, Z1
+	VMOVUPS      Z1, 64(DI)
+	VCVTDQ2PS    (R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	VBROADCASTSS 4(DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  256(DI), Z2, Z1
+	VMOVUPS      Z1, 256(DI)
+	VCVTDQ2PS    128(R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	VBROADCASTSS 8(DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  448(DI), Z2, Z1
+	VMOVUPS      Z1, 448(DI)
+	VCVTDQ2PS    256(R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	VBROADCASTSS 12(DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  640(DI), Z2, Z1
+	VMOVUPS      Z1, 640(DI)
+	VCVTDQ2PS    384(R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	ADDQ         $0x00000010, DX
+	ADDQ         $0x00000300, DI
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          topics0
+	VMOVUPS      Z0, (BX)
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, SI
+	JGT          term0
+	VZEROUPPER
+	RET
+
+// func startListedAVX512(lanes *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·startListedAVX512(SB), NOSPLIT, $0-8
+	MOVQ   lanes+0(FP), AX
+	MOVQ   200(AX), CX
+	SHLQ   $0x02, CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   368(AX), DX
+	MOVQ   216(AX), BX
+	MOVQ   192(AX), SI
+	MOVQ   CX, DI
+
+clear0:
+	VMOVUPS Z0, 64(BX)
+	VMOVUPS Z0, 256(BX)
+	VMOVUPS Z0, 448(BX)
+	VMOVUPS Z0, 640(BX)
+	ADDQ    $0x00000300, BX
+	ADDQ    $0x00000200, SI
+	SUBQ    $0x10, DI
+	JNE     clear0
+	MOVQ    248(AX), BX
+	MOVQ    256(AX), SI
+
+term0:
+	VMOVUPS (BX), Z0
+	MOVQ    216(AX), DI
+	MOVQ    192(AX), R8
+	MOVQ    CX, R9
+
+topics0:
+	VMOVUPS      (DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  64(DI), Z2, Z1
+	VMOVUPS      Z1, 64(DI)
+	VCVTDQ2PS    (R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	VMOVUPS      64(DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  256(DI), Z2, Z1
+	VMOVUPS      Z1, 256(DI)
+	VCVTDQ2PS    128(R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	VMOVUPS      128(DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  448(DI), Z2, Z1
+	VMOVUPS      Z1, 448(DI)
+	VCVTDQ2PS    256(R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	VMOVUPS      192(DX), Z1
+	VMULPS       64(BX), Z1, Z2
+	VMULPS       xbf000000<>+0(SB), Z1, Z1
+	VFMADD213PS  640(DI), Z2, Z1
+	VMOVUPS      Z1, 640(DI)
+	VCVTDQ2PS    384(R8), Z1
+	VFNMADD231PS Z1, Z2, Z0
+	ADDQ         $0x00000100, DX
+	ADDQ         $0x00000300, DI
+	ADDQ         $0x00000200, R8
+	SUBQ         $0x10, R9
+	JNE          topics0
+	VMOVUPS      Z0, (BX)
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, SI
+	JGT          term0
 	VZEROUPPER
 	RET
 

@@ -25,17 +25,30 @@ type Responses struct {
 	ByTopic []float32
 	First   [Lanes]int32
 	Stride  int64
-	// Spread is the same for the assembly, in the order that it reads them: see
-	// SpreadAt. Under DenseListed each has a value for every lane.
+	// Spread[j·len(Columns) + k] is the same in the order that the assembly
+	// mostly reads. Under DenseListed each has a value for every lane.
 	Spread []float32
 }
-
-// SpreadAt is the place in Spread of u[k] of term j, among that many terms.
-func SpreadAt(terms, j, k int) int { return k&^(DensePad-1)*terms + j*DensePad + k&(DensePad-1) }
 
 // Weights returns u[k] for each term of a lane.
 func (r *Responses) Weights(lane int, k int32) []float32 {
 	return r.ByTopic[int64(r.First[lane])+int64(k+1)*r.Stride:][:len(r.Terms)]
+}
+
+// start takes the documents' tokens from each Pull, and sets the bases of the
+// exponents, −Σ Slope·u[k]²/2.
+func start(d *DenseDocs) {
+	for lane := range Lanes {
+		for k := range d.Columns {
+			base, n := float32(0), float32(d.Columns[k].Count[lane])
+			for j, u := range d.Weights(lane, int32(k)) {
+				term := &d.Terms[j]
+				slope := float32(u * term.Slope[lane])
+				base, term.Pull[lane] = fused(slope, u*-0.5, base), fused(slope, -n, term.Pull[lane])
+			}
+			d.Extras[k].Base[lane] = base
+		}
+	}
 }
 
 // pull takes a token out of topic old, and puts the last one in topic drawn.
