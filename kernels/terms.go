@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -41,6 +42,11 @@ func (t Terms) Plain() bool { return t.DocPrior == nil && t.Burst == nil && t.Re
 
 // Validate checks the terms of a pass over corpus.
 func (t Terms) Validate(corpus *data.Corpus, topics int) error {
+	return t.validate(corpus, topics, nil)
+}
+
+// validate checks the responses of only the listed documents, unless that is nil.
+func (t Terms) validate(corpus *data.Corpus, topics int, only []int32) error {
 	if t.Uncounted && t.DocPrior == nil {
 		return errors.New("documents without counts need priors of their own")
 	}
@@ -58,7 +64,7 @@ func (t Terms) Validate(corpus *data.Corpus, topics int) error {
 		}
 	}
 	if t.Responses != nil {
-		return t.Responses.Validate(corpus.Docs(), topics)
+		return t.Responses.validate(corpus.Docs(), topics, only)
 	}
 	return nil
 }
@@ -113,7 +119,11 @@ func (r *Responses) WeightsOf(i int64) []float32 {
 }
 
 // Validate checks the responses of that many documents.
-func (r *Responses) Validate(docs, topics int) error {
+func (r *Responses) Validate(docs, topics int) error { return r.validate(docs, topics, nil) }
+
+var errResponseOffsets = errors.New("the responses do not match their offsets")
+
+func (r *Responses) validate(docs, topics int, only []int32) error {
 	if r.Weights == nil || r.Weights.Rows < 1 {
 		return errors.New("the responses have no weights")
 	}
@@ -123,18 +133,47 @@ func (r *Responses) Validate(docs, topics int) error {
 	terms := docs * r.Weights.Rows
 	if r.Offsets != nil || r.Row != nil {
 		terms = len(r.Row)
-		if len(r.Offsets) != docs+1 || r.Offsets[0] != 0 || r.Offsets[docs] != int64(terms) || !slices.IsSorted(r.Offsets) {
-			return errors.New("the responses do not match their offsets")
-		}
-		if slices.ContainsFunc(r.Row, func(row int32) bool { return row < 0 || int(row) >= r.Weights.Rows }) {
-			return errors.New("a response names weights that do not exist")
+		if len(r.Offsets) != docs+1 || r.Offsets[0] != 0 || r.Offsets[docs] != int64(terms) || only == nil && !slices.IsSorted(r.Offsets) {
+			return errResponseOffsets
 		}
 	}
 	if len(r.Linear) != terms || len(r.Quadratic) != terms {
 		return fmt.Errorf("there are %d and %d coefficients for %d responses", len(r.Linear), len(r.Quadratic), terms)
 	}
-	const most = math.MaxFloat32
-	if !within(r.Weights.Values, -most, most) || !within(r.Linear, -most, most) || !within(r.Quadratic, 0, most) {
+	if only == nil || r.Offsets == nil {
+		if err := validateCoefficients(r.Weights.Values, -math.MaxFloat32); err != nil {
+			return err
+		}
+	}
+	if only == nil {
+		return r.validateTerms(0, int64(terms))
+	}
+	for _, d := range only {
+		lo, hi := r.Of(int(d))
+		err := r.validateTerms(lo, hi)
+		for i := lo; i < hi && err == nil && r.Offsets != nil; i++ {
+			err = validateCoefficients(r.WeightsOf(i), -math.MaxFloat32)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// validateTerms checks the terms in [lo, hi), but not their weights.
+func (r *Responses) validateTerms(lo, hi int64) error {
+	if lo < 0 || hi < lo || hi > int64(len(r.Linear)) {
+		return errResponseOffsets
+	}
+	if r.Offsets != nil && slices.ContainsFunc(r.Row[lo:hi], func(row int32) bool { return row < 0 || int(row) >= r.Weights.Rows }) {
+		return errors.New("a response names weights that do not exist")
+	}
+	return cmp.Or(validateCoefficients(r.Linear[lo:hi], -math.MaxFloat32), validateCoefficients(r.Quadratic[lo:hi], 0))
+}
+
+func validateCoefficients(values []float32, least float32) error {
+	if !within(values, least, math.MaxFloat32) {
 		return errors.New("a response's weight or coefficient is not a number in range")
 	}
 	return nil

@@ -145,7 +145,8 @@ type Sweep struct {
 	KeepTable bool
 }
 
-// Validate checks a sweep of a run opened on spec.
+// Validate checks a sweep of a run opened on spec. With KeepTable, it checks
+// only the responses that Docs have, so that a small subset stays cheap.
 func (s Sweep) Validate(spec TokenSpec) error {
 	if s.Table != TableMean && s.Table != TableDrawn {
 		return fmt.Errorf("unknown kind of table %d", s.Table)
@@ -166,7 +167,11 @@ func (s Sweep) Validate(spec TokenSpec) error {
 			return fmt.Errorf("document %d is out of order or of range", d)
 		}
 	}
-	if err := s.Terms.Validate(spec.Corpus, spec.Topics); err != nil {
+	var only []int32
+	if s.KeepTable {
+		only = s.Docs
+	}
+	if err := s.validate(spec.Corpus, spec.Topics, only); err != nil {
 		return err
 	}
 	return s.Priors.Validate(spec.Topics, spec.Corpus.Vocabulary)
