@@ -150,6 +150,9 @@ func checkMeanSweeps(b kernels.TokenBackend, p problem) error {
 func checkDrawnSweep(b kernels.TokenBackend, p problem) error {
 	s, spec := p.sweep(1), p.spec(8)
 	s.Table, s.Counts, s.Priors.Word = kernels.TableDrawn, countTopics(p.corpus, p.z, spec.Topics), 1e5
+	if s.Priors.Shape != nil {
+		s.Priors.Word = 1e4 // A shape must not take it past MaxPrior.
+	}
 	scale := 1 << 30 / slices.Max(s.Counts.Count)
 	for i := range s.Counts.Count {
 		s.Counts.Count[i] *= min(scale, 1e6)

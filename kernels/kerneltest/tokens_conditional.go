@@ -145,6 +145,11 @@ func (r *replay) respond(d int) {
 			r.exponent[k] += float64(responses.Linear[j])*s - float64(responses.Quadratic[j])*s*s/2
 		}
 	}
+	for k, weight := range r.p {
+		if weight == 0 { // A topic that cannot be drawn must not set the scale.
+			r.exponent[k] = math.Inf(-1)
+		}
+	}
 	top := slices.Max(r.exponent)
 	for k, e := range r.exponent {
 		r.p[k] *= math.Exp(e - top)
