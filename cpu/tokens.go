@@ -25,6 +25,7 @@ type tokenRun struct {
 	counter *wordCounter
 	counted bool // the counter is up to date with z
 	tables  *tokenTables
+	valid   kernels.Priors // the last that were checked
 	// table is the last sweep's, and sweepers are the workers' states for it.
 	table    tokenTable
 	sweepers []sweeper
@@ -99,8 +100,21 @@ func (r *tokenRun) tableFor(s kernels.Sweep) (tokenTable, error) {
 	return r.tables.convert(table, formFor(s.Terms))
 }
 
+// validate skips the words' priors where they are the last sweep's.
+func (r *tokenRun) validate(s kernels.Sweep) error {
+	given := s.Priors
+	if given.Shape == r.valid.Shape && given.Word == r.valid.Word {
+		s.Priors.Shape = nil
+	}
+	err := s.Validate(r.spec)
+	if err == nil {
+		r.valid = given
+	}
+	return err
+}
+
 func (r *tokenRun) Sweep(s kernels.Sweep) error {
-	if err := s.Validate(r.spec); err != nil {
+	if err := r.validate(s); err != nil {
 		return err
 	}
 	terms, err := newDocTerms(s.Terms, true)

@@ -22,9 +22,10 @@ func BenchmarkSweep(b *testing.B) {
 	}
 }
 
-func must(b *testing.B, err error) {
+func must(t testing.TB, err error) {
+	t.Helper()
 	if err != nil {
-		b.Fatal(err)
+		t.Fatal(err)
 	}
 }
 

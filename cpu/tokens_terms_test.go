@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/kernels/kerneltest"
 )
 
 // termMaker makes up terms and shapes for a corpus.
@@ -149,4 +151,49 @@ func TestTermsDrawTheSameOnEveryProcessorThreadCountAndSubset(t *testing.T) {
 			}
 		}
 	})
+}
+
+// One instruction set stands for all, since they draw the same topics.
+func TestTokenTermsConform(t *testing.T) {
+	for form, name := range formNames {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			kerneltest.TokenTerms(t, &Backend{threads: 3, isa: New(1).isa, form: form}, kerneltest.TokenEffort{Tokens: 8000, Sweeps: 8000})
+		})
+	}
+}
+
+// These reach the draws that the sparse loop leaves to Go, and a kept table
+// that has to change its form.
+func TestRarePathsDrawFromTheConditional(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	mixed := termMaker{r, runsCorpus(r, 300, 400), 12}
+	long := termMaker{r, data.NewCorpus(2, slices.Repeat([][]uint32{slices.Concat(make([]uint32, 300), []uint32{1, 1})}, 20)...), 12}
+	loose := mixed.grouped(mixed.cells())
+	loose.Cells.Values = mixed.around(1, 2.5, len(loose.Cells.Values))
+	for name, c := range map[string]struct {
+		termMaker
+		shape *kernels.WordShape
+		terms kernels.Terms
+	}{
+		"long runs":              {long, nil, kernels.Terms{Burst: long.around(50, 1, 12)}},
+		"rejected floors":        {mixed, loose, kernels.Terms{}},
+		"rejected bursty floors": {mixed, loose, kernels.Terms{Burst: mixed.around(1, 1, 12)}},
+		"kept sparse table":      {mixed, loose, kernels.Terms{Responses: mixed.listed(3)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spec := kernels.TokenSpec{Corpus: c.corpus, Topics: c.topics, Bursty: c.terms.Burst != nil}
+			run, err := (&Backend{threads: 2, isa: New(1).isa, form: sparseForm}).OpenTokens(spec)
+			must(t, err)
+			s := kernels.Sweep{Priors: kernels.Priors{Doc: c.around(0.5, 1, 12), Word: 1, Shape: c.shape}, Docs: []int32{}}
+			s.Burst = c.terms.Burst
+			s.Counts, err = run.Counts()
+			must(t, errors.Join(err, run.Sweep(s)))
+			z := run.(*tokenRun).z
+			before := slices.Clone(z)
+			s.Terms, s.Docs, s.KeepTable = c.terms, nil, true
+			must(t, run.Sweep(s))
+			must(t, kerneltest.JudgeSweep(c.corpus, s, before, z))
+		})
+	}
 }
