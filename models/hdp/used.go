@@ -45,14 +45,14 @@ func capBinds(used, limit int) bool { return 10*used > 9*limit }
 
 // inUse lists the topics in use, the largest first. At any moment the process
 // has some passing topics of a few tokens: of N tokens and K topics, one in use
-// holds at least √N/4, or a twentieth of N/K if that is less.
+// holds at least √N/4, or a tenth of N/K if that is less.
 func inUse(z []uint16, topics int) (used []int) {
 	sizes, tokens := make([]int64, topics), float64(len(z))
 	for _, k := range z {
 		sizes[k&^kernels.Repeat]++
 	}
 	for k, n := range sizes {
-		if float64(n) >= min(math.Sqrt(tokens)/4, tokens/float64(topics)/20) {
+		if float64(n) >= min(math.Sqrt(tokens)/4, tokens/float64(topics)/10) {
 			used = append(used, k)
 		}
 	}

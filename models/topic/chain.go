@@ -108,7 +108,7 @@ func (c *Chain) Step(at train.Position) (train.Outcome, error) {
 
 // Sweep returns the settings of a plain sweep, for a model to add its terms to.
 func (c *Chain) Sweep(at train.Position) kernels.Sweep {
-	return kernels.Sweep{Iteration: at.Iteration, Priors: c.WarmUp.At(at.Iteration, c.Fitted.Priors), Table: tables[c.Method], Terms: kernels.Terms{Burst: c.Burst}}
+	return kernels.Sweep{Iteration: at.Iteration, Priors: c.WarmUp.At(at.Iteration, c.Fitted.Priors), Table: tables[c.Method], Terms: kernels.Terms{Burst: c.WarmUp.BurstAt(at.Iteration, c.Burst)}}
 }
 
 // Draw runs an iteration's last or only sweep, and adds its counts to the

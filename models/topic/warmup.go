@@ -2,6 +2,7 @@ package topic
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
@@ -34,13 +35,30 @@ func (w WarmUp) At(sweep int, p kernels.Priors) kernels.Priors {
 	if sweep > w.Sweeps {
 		return p
 	}
-	left := 1 - float64(sweep-1)/float64(w.Sweeps)
-	raise := func(prior float32, first float64) float32 {
-		return prior * float32(math.Pow(max(first/float64(prior), 1), left))
-	}
-	raised := kernels.Priors{Doc: make([]float32, len(p.Doc)), Word: raise(p.Word, w.Beta), Shape: p.Shape}
+	raised := kernels.Priors{Doc: make([]float32, len(p.Doc)), Word: w.raise(sweep, p.Word, w.Beta), Shape: p.Shape}
 	for k, alpha := range p.Doc {
-		raised.Doc[k] = raise(alpha, w.Alpha)
+		raised.Doc[k] = w.raise(sweep, alpha, w.Alpha)
 	}
 	return raised
+}
+
+// firstBurst is the burst prior of the first sweep, under which few tokens are repeats.
+const firstBurst = 1e5
+
+// BurstAt is At for burstiness. Bursts hold a word's tokens in their first
+// topic, and would keep the topics from parting.
+func (w WarmUp) BurstAt(sweep int, burst []float32) []float32 {
+	if sweep > w.Sweeps {
+		return burst
+	}
+	raised := slices.Clone(burst)
+	for k, b := range burst {
+		raised[k] = w.raise(sweep, b, firstBurst)
+	}
+	return raised
+}
+
+func (w WarmUp) raise(sweep int, prior float32, first float64) float32 {
+	left := 1 - float64(sweep-1)/float64(w.Sweeps)
+	return prior * float32(math.Pow(max(first/float64(prior), 1), left))
 }
