@@ -46,8 +46,8 @@ type expecter struct {
 	piece
 	sum, part, counts, totals, zeros, space []float32
 	// The sums of the worker's current job.
-	rows   []float64
-	scalar [2]float64
+	rows       []float64
+	likelihood float64
 }
 
 // OpenVariational implements kernels.VariationalBackend.
@@ -70,7 +70,7 @@ func (b *Backend) OpenVariational(spec kernels.VariationalSpec) (_ kernels.Varia
 			space: largeSlice[float32](expect.Slots * r.stride), rows: make([]float64, r.Topics),
 		})
 	}
-	r.renew(func(e *expecter, w int) { r.updates.Add(e.totals, r.counts.row(w)) })
+	r.totals = r.sumWords(func(e *expecter, w int) { r.updates.Add(e.totals, r.counts.row(w)) })
 	return r, r.Load(&data.Sparse{Cols: r.Words, Offsets: []int64{0}})
 }
 
@@ -117,19 +117,19 @@ func (r *variationalRun) reserve(rows *[]float32, n int, what string) error {
 }
 
 // sumJobs runs do on ranges of [0, n), and adds up in their order the sums that
-// it leaves in the worker's rows and scalar.
-func (r *variationalRun) sumJobs(n, size int, do func(e *expecter, lo, hi int)) (rows []float64, scalar [2]float64) {
+// it leaves in the worker's rows and likelihood.
+func (r *variationalRun) sumJobs(n, size int, do func(e *expecter, lo, hi int)) (rows []float64, likelihood float64) {
 	// Jobs are many and uneven, so they leave their sums and never wait for a turn.
 	size = max(size, n/1024)
-	width := r.Topics + len(scalar)
+	width := r.Topics + 1
 	sums := make([]float64, (n+size-1)/size*width)
 	parallel.Ranges(r.backend.threads, n, size, func(worker, lo, hi int) {
 		e := r.workers[worker]
 		clear(e.rows)
-		e.scalar = [2]float64{}
+		e.likelihood = 0
 		do(e, lo, hi)
 		copy(sums[lo/size*width:], e.rows)
-		copy(sums[lo/size*width+r.Topics:], e.scalar[:])
+		sums[lo/size*width+r.Topics] = e.likelihood
 	})
 	total := make([]float64, width)
 	for job := range slices.Chunk(sums, width) {
@@ -137,7 +137,7 @@ func (r *variationalRun) sumJobs(n, size int, do func(e *expecter, lo, hi int)) 
 			total[k] += v
 		}
 	}
-	return total[:r.Topics:r.Topics], [2]float64(total[r.Topics:])
+	return total[:r.Topics:r.Topics], total[r.Topics]
 }
 
 func (e *expecter) addRow(row []float32) {
@@ -146,9 +146,9 @@ func (e *expecter) addRow(row []float32) {
 	}
 }
 
-// renew calls do for each word, which must add the word's new counts to e.totals.
-func (r *variationalRun) renew(do func(e *expecter, w int)) {
-	r.totals, _ = r.sumJobs(r.Words, expectWords, func(e *expecter, lo, hi int) {
+// sumWords calls do for each word, and returns the sum of what it adds to e.totals.
+func (r *variationalRun) sumWords(do func(e *expecter, w int)) []float64 {
+	totals, _ := r.sumJobs(r.Words, expectWords, func(e *expecter, lo, hi int) {
 		for ; lo < hi; lo += expectWords {
 			clear(e.totals)
 			for w := lo; w < min(lo+expectWords, hi); w++ {
@@ -157,6 +157,7 @@ func (r *variationalRun) renew(do func(e *expecter, w int)) {
 			e.addRow(e.totals)
 		}
 	})
+	return totals
 }
 
 // logSum returns Σ values·ln(e.means), for up to a piece of values.
@@ -167,4 +168,28 @@ func (r *variationalRun) logSum(e *expecter, values []float32) (sum float64) {
 		sum -= float64(c) * float64(e.means[i])
 	}
 	return sum
+}
+
+// addTables adds T(priors, counts) to e.totals.
+func (r *variationalRun) addTables(e *expecter, priors, counts []float32) {
+	copy(e.sum, priors)
+	r.updates.Rises(e.sum, counts)
+	r.loops.AddTables(e.totals, e.sum, priors, counts)
+}
+
+// addDocTables adds the tables of the document whose m is in e.counts to the worker's rows.
+func (r *variationalRun) addDocTables(e *expecter, alpha []float32) {
+	clear(e.totals)
+	r.addTables(e, alpha, e.counts)
+	e.addRow(e.totals)
+}
+
+// sums ends a step.
+func (r *variationalRun) sums(likelihood float64, docTables []float64, beta float32, measure bool) *kernels.VariationalSums {
+	sums := &kernels.VariationalSums{LogLikelihood: likelihood, DocTables: docTables, Totals: slices.Clone(r.totals)}
+	if measure {
+		priors := slices.Repeat([]float32{beta}, r.stride)
+		sums.WordTables = orderedSum(r.sumWords(func(e *expecter, w int) { r.addTables(e, priors, r.counts.row(w)) }))
+	}
+	return sums
 }

@@ -57,7 +57,7 @@ func (r *variationalRun) SetShares(shares []uint16) error {
 	return nil
 }
 
-func (r *variationalRun) Collapsed(priors kernels.Priors) (*kernels.VariationalSums, error) {
+func (r *variationalRun) Collapsed(priors kernels.Priors, measure bool) (*kernels.VariationalSums, error) {
 	if err := cmp.Or(r.ValidatePriors(priors), r.needShares()); err != nil {
 		return nil, err
 	}
@@ -66,15 +66,12 @@ func (r *variationalRun) Collapsed(priors kernels.Priors) (*kernels.VariationalS
 		r.loops.Put(e.space, expect.Alpha, alpha)
 		r.loops.Put(e.space, expect.Scale, scales)
 	}
-	tables, scalar := r.sumJobs(r.Docs, expectDocs, func(e *expecter, lo, hi int) {
+	tables, likelihood := r.sumJobs(r.Docs, expectDocs, func(e *expecter, lo, hi int) {
 		for d := lo; d < hi; d++ {
 			r.collapseDoc(e, d, alpha, priors.Word)
 		}
 	})
-	for k, a := range priors.Doc {
-		tables[k] *= float64(a)
-	}
-	r.renew(func(e *expecter, w int) {
+	r.totals = r.sumWords(func(e *expecter, w int) {
 		clear(e.sum)
 		for lo, end := r.byWord.Offsets[w], r.byWord.Offsets[w+1]; lo < end; lo += expectSpan {
 			r.addShares(e, r.shares, r.places[lo:], r.byWord.Values[lo:min(lo+expectSpan, end)])
@@ -82,7 +79,7 @@ func (r *variationalRun) Collapsed(priors kernels.Priors) (*kernels.VariationalS
 		copy(r.counts.row(w), e.sum)
 		r.updates.Add(e.totals, e.sum)
 	})
-	return &kernels.VariationalSums{LogLikelihood: scalar[0], DocTables: tables, WordTables: scalar[1] * float64(priors.Word), Totals: slices.Clone(r.totals)}, nil
+	return r.sums(likelihood, tables, priors.Word, measure), nil
 }
 
 // addShares adds Σ c·r to e.sum, over the rows of shares that index names.
@@ -105,12 +102,11 @@ func (r *variationalRun) collapseDoc(e *expecter, d int, alpha []float32, beta f
 	for lo := first; lo < end; lo += pieceEntries {
 		some := entriesOf(r.docs, lo, min(lo+pieceEntries, end))
 		r.loops.Collapse(e.space, r.counts.values, r.shares[lo*stride:], some.index, some.ahead, some.values, e.means[:], r.stride, beta)
-		e.scalar[0] += r.logSum(e, some.values)
+		e.likelihood += r.logSum(e, some.values)
 	}
-	r.loops.Take(e.space, expect.DocTables, e.sum)
-	e.addRow(e.sum)
-	r.loops.Take(e.space, expect.WordTables, e.sum[:maxLanes])
-	for _, v := range e.sum[:maxLanes] {
-		e.scalar[1] += float64(v)
+	r.loops.Get(e.space, expect.DocCounts, e.counts)
+	for k, a := range alpha {
+		e.counts[k] = max(e.counts[k]-a, 0)
 	}
+	r.addDocTables(e, alpha)
 }

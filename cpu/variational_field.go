@@ -3,7 +3,6 @@ package cpu
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -26,16 +25,13 @@ func (r *variationalRun) MeanField(step kernels.MeanField) (*kernels.Variational
 			}
 		}
 	})
-	tables, scalar := r.sumJobs(r.Docs, expectDocs, func(e *expecter, lo, hi int) {
+	tables, likelihood := r.sumJobs(r.Docs, expectDocs, func(e *expecter, lo, hi int) {
 		for d := lo; d < hi; d++ {
 			r.fitDoc(e, d, &step, alpha)
 		}
 	})
-	for k, a := range step.Priors.Doc {
-		tables[k] *= float64(a)
-	}
 	if step.Rate > 0 {
-		r.renew(func(e *expecter, w int) {
+		r.totals = r.sumWords(func(e *expecter, w int) {
 			own, base := e.zeros, e.zeros
 			if r.base != nil {
 				base = r.base.row(w)
@@ -47,11 +43,7 @@ func (r *variationalRun) MeanField(step kernels.MeanField) (*kernels.Variational
 			r.loops.Blend(r.counts.row(w), base, own, e.sum, e.totals, step.Rate, step.Weight)
 		})
 	}
-	sums := &kernels.VariationalSums{LogLikelihood: scalar[0], DocTables: tables, Totals: slices.Clone(r.totals)}
-	if step.Measure {
-		sums.WordTables = r.wordTables(beta)
-	}
-	return sums, nil
+	return r.sums(likelihood, tables, beta, step.Measure), nil
 }
 
 // fitDoc leaves a document's a in r.weights, and adds to the worker's sums.
@@ -73,15 +65,13 @@ func (r *variationalRun) fitDoc(e *expecter, d int, step *kernels.MeanField, alp
 	if step.DocCounts != nil {
 		copy(step.DocCounts[d*r.Topics:], e.counts[:r.Topics])
 	}
-	copy(e.sum, alpha)
-	r.updates.Rises(e.sum, e.counts)
-	e.addRow(e.sum)
+	r.addDocTables(e, alpha)
 	for lo, end := r.docs.Offsets[d], r.docs.Offsets[d+1]; lo < end; lo += pieceEntries {
 		some := entriesOf(r.docs, lo, min(lo+pieceEntries, end))
 		r.updates.Dots(e.means[:len(some.values)], own, r.table, some.index, some.ahead)
-		e.scalar[0] += r.logSum(e, some.values)
+		e.likelihood += r.logSum(e, some.values)
 	}
-	e.scalar[0] -= length * math.Log(kernels.TableScale)
+	e.likelihood -= length * math.Log(kernels.TableScale)
 }
 
 // ratios sets e.sum to Σ c·b/(own·b), over a row of x whose entries name the rows b of other.
@@ -104,18 +94,4 @@ func (r *variationalRun) ratios(e *expecter, own, other []float32, x *data.Spars
 		}
 		r.updates.Add(e.sum, e.part)
 	}
-}
-
-func (r *variationalRun) wordTables(beta float32) (sum float64) {
-	priors := slices.Repeat([]float32{beta}, r.stride)
-	rises, _ := r.sumJobs(r.Words, expectWords, func(e *expecter, lo, hi int) {
-		clear(e.totals)
-		for w := lo; w < hi; w++ {
-			copy(e.sum, priors)
-			r.updates.Rises(e.sum, r.counts.row(w))
-			r.updates.Add(e.totals, e.sum)
-		}
-		e.addRow(e.totals)
-	})
-	return float64(beta) * orderedSum(rises)
 }

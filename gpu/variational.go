@@ -141,12 +141,9 @@ func (r *variationalRun) MeanField(step kernels.MeanField) (*kernels.Variational
 	if err := cmp.Or(errTable, errCounts, r.alpha.upload(step.Priors.Doc), r.scales.upload(r.MeanFieldScales(r.totals, beta)), r.sums.zero()); err != nil {
 		return nil, err
 	}
-	next := renewal{base: r.base, rate: step.Rate, weight: step.Weight, least: kernels.MinCount}
+	next := renewal{base: r.base, rate: step.Rate, weight: step.Weight, least: kernels.MinCount, beta: beta, measure: step.Measure}
 	if step.Rate > 0 {
 		next.fresh = r.fresh
-	}
-	if step.Measure {
-		next.beta = beta
 	}
 	if err := b.launch("variational.geometric_table", cover(min(cells, 1<<20), variationalThreads), r.counts, r.scales, cells, r.Topics, beta, table); err != nil {
 		return nil, err
@@ -160,7 +157,7 @@ func (r *variationalRun) MeanField(step kernels.MeanField) (*kernels.Variational
 	return r.renew(next)
 }
 
-func (r *variationalRun) Collapsed(priors kernels.Priors) (*kernels.VariationalSums, error) {
+func (r *variationalRun) Collapsed(priors kernels.Priors, measure bool) (*kernels.VariationalSums, error) {
 	if err := r.ValidatePriors(priors); err != nil {
 		return nil, err
 	}
@@ -171,7 +168,7 @@ func (r *variationalRun) Collapsed(priors kernels.Priors) (*kernels.VariationalS
 	if err := r.visit("collapse", r.group.lanes, r.counts, r.alpha, r.scales, priors.Word, shares, r.fresh, r.sums); err != nil {
 		return nil, err
 	}
-	return r.renew(renewal{fresh: r.fresh, rate: 1, weight: 1})
+	return r.renew(renewal{fresh: r.fresh, rate: 1, weight: 1, beta: priors.Word, measure: measure})
 }
 
 // renewal holds the arguments of renew_counts. Its zero value only sums.
@@ -179,6 +176,7 @@ type renewal struct {
 	base                      buffer[float32]
 	fresh                     buffer[int64]
 	rate, weight, least, beta float32
+	measure                   bool
 }
 
 // renew ends a step, and returns its sums.
@@ -187,7 +185,7 @@ func (r *variationalRun) renew(n renewal) (*kernels.VariationalSums, error) {
 	slots := min(ceilDiv(r.Words, wordsEach), mostThreads/r.Topics)
 	fixed := make([]int64, r.sums.length)
 	err := r.backend.launch("variational.renew_counts", cover(slots*r.Topics, variationalThreads),
-		r.counts, n.base, n.fresh, r.Words, r.Topics, slots, n.rate, n.weight, n.least, n.beta, r.sums)
+		r.counts, n.base, n.fresh, r.Words, r.Topics, slots, n.rate, n.weight, n.least, n.beta, n.measure, r.sums)
 	if err := cmp.Or(err, r.sums.download(fixed)); err != nil {
 		return nil, err
 	}

@@ -22,7 +22,9 @@ func TestVariationalConformance(t *testing.T) {
 }
 
 var variationalSteps = map[string]func(kernels.VariationalRun, kernels.Priors) (*kernels.VariationalSums, error){
-	"collapsed": kernels.VariationalRun.Collapsed,
+	"collapsed": func(run kernels.VariationalRun, p kernels.Priors) (*kernels.VariationalSums, error) {
+		return run.Collapsed(p, true)
+	},
 	"mean-field": func(run kernels.VariationalRun, p kernels.Priors) (*kernels.VariationalSums, error) {
 		return run.MeanField(kernels.MeanField{Priors: p, Repeats: 10, Rate: 1, Weight: 1, Measure: true})
 	},
@@ -56,7 +58,7 @@ func TestVariationalReportsEachDriverFailure(t *testing.T) {
 		}
 		err = onVariational(b, synth.Text{Docs: 2, Words: 4, Tokens: 6, Topics: 2}, func(run kernels.VariationalRun, p kernels.Priors) error {
 			_, errField := variationalSteps["mean-field"](run, p)
-			_, err := run.Collapsed(p)
+			_, err := run.Collapsed(p, true)
 			return cmp.Or(errField, err)
 		})
 		return errors.Join(err, b.Close())

@@ -55,12 +55,9 @@ type VariationalRun interface {
 	//	x[k] = (max(n[w,k] − r[k], 0) + β) / (t[k] + V·β)
 	//	r[k] = d[k]·x[k] / Z      Z = Σ d·x
 	//
-	// rounded to a multiple of 1/WholeShare. Then n becomes Σ c·r. The sums are
-	//
-	//	LogLikelihood = Σ c·ln Z
-	//	DocTables[k] = Σ c·r[k]·α[k]/d[k]
-	//	WordTables = Σ c·Σ_k d[k]·β/(t[k] + V·β) / Z
-	Collapsed(priors Priors) (*VariationalSums, error)
+	// rounded to a multiple of 1/WholeShare. Then n becomes Σ c·r, and
+	// LogLikelihood is Σ c·ln Z. measure asks for WordTables.
+	Collapsed(priors Priors, measure bool) (*VariationalSums, error)
 	// Shares and SetShares copy the entries × topics shares of Collapsed.
 	Shares() ([]uint16, error)
 	SetShares(shares []uint16) error
@@ -81,11 +78,7 @@ type VariationalRun interface {
 //
 //	n ← max(MinCount, (1 − Rate)·n + Rate·(Base + Weight·s))
 //
-// The sums are
-//
-//	LogLikelihood = Σ c·ln(a·b[w])
-//	DocTables[k] = Σ α[k]·(ψ(m[k] + α[k]) − ψ(α[k]))
-//	WordTables = Σ β·(ψ(n[w,k] + β) − ψ(β)), over the new table, with Measure
+// LogLikelihood is Σ c·ln(a·b[w]).
 type MeanField struct {
 	Priors Priors
 	// A document stops after Repeats, or once a repeat moves Σ|m| by at most
@@ -94,17 +87,24 @@ type MeanField struct {
 	Tolerance float32
 	// A Rate of 0 leaves the table as it is.
 	Rate, Weight float32
-	Measure      bool
+	// Measure asks for WordTables.
+	Measure bool
 	// DocCounts, unless nil, receives the documents × topics values of m.
 	DocCounts []float32
 }
 
-// VariationalSums are a step's sums over the documents. The tables are what the
-// fixed-point updates of the priors need: how many tokens each prior explains.
+// VariationalSums are a step's sums. The tables are what the updates of the
+// priors need: of n tokens, a prior p explains
+//
+//	T(p, n) = min(n, p·(ψ(p + n) − ψ(p)))
+//
+// An expected count below 1 is thus taken as the chance of one token.
 type VariationalSums struct {
 	LogLikelihood float64
-	DocTables     []float64
-	WordTables    float64
+	// DocTables is Σ T(α[k], m[k]) over the documents, for each topic.
+	DocTables []float64
+	// WordTables is Σ T(β, n[w,k]) over the new table, or 0 unless asked for.
+	WordTables float64
 	// Totals is the new t.
 	Totals []float64
 }

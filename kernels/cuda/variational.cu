@@ -22,6 +22,8 @@ __device__ __forceinline__ void add_fixed(Fixed* sum, float value) {
 
 __device__ __forceinline__ float geometric(float shape) { return exp_digamma(fmaxf(shape, kMinShape)); }
 
+__device__ __forceinline__ float tables_of(float prior, float n) { return fminf(n, prior * digamma_rise(prior, n)); }
+
 template <int Width, int Each, typename Visit>
 __device__ __forceinline__ void each_topic(int topics, Visit visit) {
 #pragma unroll
@@ -82,7 +84,7 @@ __device__ __forceinline__ void mean_field(const int64_t* offsets, const uint32_
   if (lane_id() == 0) add_fixed(sums + kLogLikelihood, likelihood);
   if (lane_id() >= Width) return;
   each([&](int j, int k) {
-    add_fixed(sums + kDocTables + k, alpha[k] * digamma_rise(alpha[k], m(j)));
+    add_fixed(sums + kDocTables + k, tables_of(alpha[k], m(j)));
     if (doc_counts) doc_counts[doc * topics + k] = m(j);
   });
 }
@@ -97,32 +99,29 @@ __device__ __forceinline__ void collapse(const int64_t* offsets, const uint32_t*
   const unsigned mask = group_mask<Width>();
   const auto each = [&](auto visit) { each_topic<Width, Each>(topics, visit); };
   constexpr float kShare = 1 / kWholeShare;
-  float m[Each] = {}, tables[Each] = {}, likelihood = 0, smoothed = 0;
+  float m[Each] = {}, likelihood = 0;
   for (int64_t i = first; i < end; i++) each([&](int j, int k) { m[j] += __ldg(values + i) * kShare * shares[i * topics + k]; });
   for (int64_t i = first; i < end; i++) {
     const int64_t row = int64_t(__ldg(index + i)) * topics;
-    float x[Each] = {}, old[Each] = {}, norm = 0, unseen = 0;
-    const auto doc_part = [&](int j, int k) { return fmaxf(m[j] - old[j] * kShare, 0) + __ldg(alpha + k); };
+    float product[Each] = {}, old[Each] = {}, norm = 0;
     each([&](int j, int k) {
       old[j] = shares[i * topics + k];
-      const float d = doc_part(j, k), scale = __ldg(scales + k);
-      x[j] = (fmaxf(__ldg(counts + row + k) - old[j] * kShare, 0) + beta) * scale;
-      norm += d * x[j], unseen += d * scale;
+      const float d = fmaxf(m[j] - old[j] * kShare, 0) + __ldg(alpha + k);
+      product[j] = d * (fmaxf(__ldg(counts + row + k) - old[j] * kShare, 0) + beta) * __ldg(scales + k);
+      norm += product[j];
     });
     norm = group_sum<Width>(norm, mask);
     const float count = __ldg(values + i), inverse = __frcp_rn(norm);
-    likelihood += count * logf(norm), smoothed += count * inverse * unseen;
+    likelihood += count * logf(norm);
     each([&](int j, int k) {
-      const float next = rintf(doc_part(j, k) * x[j] * inverse * kWholeShare);
+      const float next = rintf(product[j] * inverse * kWholeShare);
       shares[i * topics + k] = uint16_t(next);
       m[j] += count * kShare * (next - old[j]);
-      tables[j] += count * inverse * x[j];
       add_fixed(fresh + row + k, count * kShare * next);
     });
   }
-  each([&](int j, int k) { add_fixed(sums + kDocTables + k, alpha[k] * tables[j]); });
-  smoothed = group_sum<Width>(smoothed, mask);
-  if (lane_id() % Width == 0) add_fixed(sums + kLogLikelihood, likelihood), add_fixed(sums + kWordTables, beta * smoothed);
+  each([&](int j, int k) { add_fixed(sums + kDocTables + k, tables_of(alpha[k], fmaxf(m[j], 0))); });
+  if (lane_id() % Width == 0) add_fixed(sums + kLogLikelihood, likelihood);
 }
 
 #define VARIATIONAL_KERNELS(Most, Width)                                                                                                               \
@@ -148,11 +147,11 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   for (int64_t i = grid_thread(); i < cells; i += grid_threads()) table[i] = geometric(counts[i] + beta) * scales[i % topics];
 }
 
-// Moves the counts towards base + weight·fresh, clears `fresh`, and sums the totals and, given a beta, the
+// Moves the counts towards base + weight·fresh, clears `fresh`, and sums the totals and, on request, the
 // words' tables. A thread keeps to one topic, and to every slots-th word. Without `fresh` it only sums.
 extern "C" __global__ void __launch_bounds__(kThreads)
     renew_counts(float* __restrict__ counts, const float* __restrict__ base, Fixed* __restrict__ fresh, int words, int topics, int slots, float rate,
-                 float weight, float least, float beta, Fixed* __restrict__ sums) {
+                 float weight, float least, float beta, bool measure, Fixed* __restrict__ sums) {
   const int slot = grid_thread() / topics, k = grid_thread() % topics;
   if (slot >= slots) return;
   double total = 0, tables = 0;
@@ -163,7 +162,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
       counts[i] = n, fresh[i] = 0;
     }
     total += n;
-    if (beta > 0) tables += beta * digamma_rise(beta, n);
+    if (measure) tables += tables_of(beta, n);
   }
   add_fixed(sums + kDocTables + topics + k, float(total));
   add_fixed(sums + kWordTables, float(tables));

@@ -94,7 +94,7 @@ func (c variationalCase) check(t *testing.T, b kernels.VariationalBackend) []any
 
 	v.load(c.documents(r).Slice(1, c.docs))
 	v.meanField(kernels.MeanField{Repeats: 2, Rate: 0.25, Weight: 3, Measure: true})
-	v.collapsed()
+	v.collapsed(true)
 	v.load(c.documents(r))
 	v.meanField(kernels.MeanField{Repeats: 50, Tolerance: 0.3})
 	v.meanField(kernels.MeanField{Repeats: 3, Rate: 1, Weight: 1})
@@ -102,13 +102,13 @@ func (c variationalCase) check(t *testing.T, b kernels.VariationalBackend) []any
 	if c.alpha < 0.01 {
 		v.priors = kernels.Priors{Doc: slices.Repeat([]float32{0.1}, c.topics), Word: 0.1}
 	}
-	v.collapsed()
-	v.collapsed()
+	v.collapsed(false)
+	v.collapsed(true)
 	shares, err := v.run.Shares()
 	must(t, err)
 	must(t, v.run.Load(v.want.docs))
 	must(t, v.run.SetShares(shares))
-	v.collapsed()
+	v.collapsed(true)
 	return v.results
 }
 
@@ -151,11 +151,11 @@ func (v *variationalCheck) meanField(step kernels.MeanField) {
 	v.near("document counts", doubles(step.DocCounts), slices.Concat(v.want.docCounts...), 1e-5)
 }
 
-func (v *variationalCheck) collapsed() {
+func (v *variationalCheck) collapsed(measure bool) {
 	v.Helper()
-	got, err := v.run.Collapsed(v.priors)
+	got, err := v.run.Collapsed(v.priors, measure)
 	must(v.T, err)
-	v.compare("collapsed", got, v.want.collapsed(v.priors), 1e-3)
+	v.compare("collapsed", got, v.want.collapsed(v.priors, measure), 1e-3)
 	whole, err := v.run.Shares()
 	must(v.T, err)
 	shares := make([]float64, len(whole))
@@ -184,12 +184,12 @@ func checkVariationalRefusals(t *testing.T, b kernels.VariationalBackend) {
 	failure := func(_ *kernels.VariationalSums, err error) error { return err }
 	// Before any documents, steps have nothing to visit.
 	must(t, failure(run.MeanField(kernels.MeanField{Priors: priors, Repeats: 1, Rate: 1})))
-	must(t, failure(run.Collapsed(priors)))
+	must(t, failure(run.Collapsed(priors, true)))
 	for name, err := range map[string]error{
 		"other words":     run.Load(&data.Sparse{Cols: 3, Offsets: []int64{0}}),
 		"a word too high": run.Load(&data.Sparse{Cols: 2, Offsets: []int64{0, 1}, Index: []uint32{2}, Values: []float32{1}}),
 		"too many shares": run.SetShares([]uint16{1}),
-		"no priors":       failure(run.Collapsed(kernels.Priors{})),
+		"no priors":       failure(run.Collapsed(kernels.Priors{}, true)),
 		"no repeats":      failure(run.MeanField(kernels.MeanField{Priors: priors})),
 		"a rate of 2":     failure(run.MeanField(kernels.MeanField{Priors: priors, Repeats: 1, Rate: 2})),
 		"too many counts": failure(run.MeanField(kernels.MeanField{Priors: priors, Repeats: 1, DocCounts: []float32{0}})),

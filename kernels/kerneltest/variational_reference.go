@@ -34,7 +34,7 @@ func geometricMean(shape float64) float64 {
 }
 
 func expectedTables(prior, count float64) float64 {
-	return prior * (mathext.Digamma(prior+count) - mathext.Digamma(prior))
+	return min(count, prior*(mathext.Digamma(prior+count)-mathext.Digamma(prior)))
 }
 
 func (e *expectation) meanField(step kernels.MeanField) *kernels.VariationalSums {
@@ -69,12 +69,17 @@ func (e *expectation) meanField(step kernels.MeanField) *kernels.VariationalSums
 			if rate > 0 {
 				row[k] = max(kernels.MinCount, (1-rate)*row[k]+rate*(e.base[w][k]+weight*fresh[w][k]))
 			}
-			if step.Measure {
-				sums.WordTables += expectedTables(beta, row[k])
-			}
 		}
 	}
-	sums.Totals = e.totals()
+	return e.finish(sums, beta, step.Measure)
+}
+
+func (e *expectation) finish(sums *kernels.VariationalSums, beta float64, measure bool) *kernels.VariationalSums {
+	if sums.Totals = e.totals(); measure {
+		for _, n := range slices.Concat(e.counts...) {
+			sums.WordTables += expectedTables(beta, n)
+		}
+	}
 	return sums
 }
 
@@ -100,7 +105,7 @@ func settleDoc(step kernels.MeanField, table [][]float64, index []uint32, values
 	return a, m
 }
 
-func (e *expectation) collapsed(priors kernels.Priors) *kernels.VariationalSums {
+func (e *expectation) collapsed(priors kernels.Priors, measure bool) *kernels.VariationalSums {
 	words, topics, totals := len(e.counts), len(e.counts[0]), e.totals()
 	alpha, beta := doubles(priors.Doc), float64(priors.Word)
 	sums, fresh := &kernels.VariationalSums{DocTables: make([]float64, topics)}, zeroRows(words, topics)
@@ -122,12 +127,12 @@ func (e *expectation) collapsed(priors kernels.Priors) *kernels.VariationalSums 
 				r[k] = math.Round(d[k]*x[k]/norm*kernels.WholeShare) / kernels.WholeShare
 				m[k] += c * (r[k] - old)
 				fresh[w][k] += c * r[k]
-				sums.DocTables[k] += c * alpha[k] * x[k] / norm
-				sums.WordTables += c * d[k] * beta / (totals[k] + float64(words)*beta) / norm
 			}
+		}
+		for k := range m {
+			sums.DocTables[k] += expectedTables(alpha[k], max(m[k], 0))
 		}
 	}
 	e.counts = fresh
-	sums.Totals = e.totals()
-	return sums
+	return e.finish(sums, beta, measure)
 }

@@ -15,10 +15,7 @@ const (
 	docCounts = iota
 	alpha
 	scale
-	docTables
-	wordTables
 	product
-	wordPart
 	slots
 )
 
@@ -58,9 +55,8 @@ func collapse(isa asm.ISA) {
 			build.ADDQ(operand.I32(slots*isa.Bytes()), space)
 		})
 	}
-	smoothed := isa.Zero()
 	asm.CountDown("entries", asm.SliceLen("values"), 1, func() {
-		row, later, norm, unseen := rowOf(table, index, length, 4), rowOf(table, ahead, length, 4), isa.Zero(), isa.Zero()
+		row, later, norm := rowOf(table, index, length, 4), rowOf(table, ahead, length, 4), isa.Zero()
 		topics("weigh", func(in func(reg.Register, uint8) operand.Mem, slot func(int) operand.Mem) {
 			build.PREFETCHT0(in(later, 4))
 			old, d, x := loadShares(isa, in(shares, 2)), isa.Load(slot(docCounts)), isa.Vec()
@@ -69,10 +65,8 @@ func collapse(isa asm.ISA) {
 			build.VFNMADD231PS(unit, old, x)
 			build.VMAXPS(slot(alpha), d, d)
 			build.VMAXPS(beta, x, x)
-			build.VFMADD231PS(slot(scale), d, unseen)
 			build.VMULPS(slot(scale), x, x)
 			build.VMULPS(x, d, d)
-			build.VMOVUPS(x, slot(wordPart))
 			build.VMOVUPS(d, slot(product))
 			build.VADDPS(d, norm, norm)
 		})
@@ -80,25 +74,18 @@ func collapse(isa asm.ISA) {
 		build.VMOVSS(total, operand.Mem{Base: norms})
 		build.VMOVSS(asm.Constant(kernels.WholeShare), inverse)
 		build.VDIVSS(total, inverse, inverse)
-		toShares, step, weight := isa.Broadcast(inverse), isa.Broadcast(operand.Mem{Base: values}), isa.Vec()
+		toShares, step := isa.Broadcast(inverse), isa.Broadcast(operand.Mem{Base: values})
 		build.VMULPS(unit, step, step)
-		build.VMULPS(toShares, step, weight)
-		build.VFMADD231PS(weight, unseen, smoothed)
 		topics("share", func(in func(reg.Register, uint8) operand.Mem, slot func(int) operand.Mem) {
-			old, next, x := loadShares(isa, in(shares, 2)), isa.Vec(), isa.Load(slot(wordPart))
+			old, next := loadShares(isa, in(shares, 2)), isa.Vec()
 			build.VMULPS(slot(product), toShares, next)
 			storeShares(isa, next, in(shares, 2))
 			build.VSUBPS(old, next, next)
 			build.VFMADD213PS(slot(docCounts), step, next)
 			build.VMOVUPS(next, slot(docCounts))
-			build.VFMADD213PS(slot(docTables), weight, x)
-			build.VMOVUPS(x, slot(docTables))
 		})
 		build.LEAQ(operand.Mem{Base: shares, Index: length, Scale: 2}, shares)
 		nextEntry(index, ahead, values, norms)
 	})
-	first := operand.Mem{Base: asm.SliceData("space"), Disp: wordTables * isa.Bytes()}
-	build.VADDPS(first, smoothed, smoothed)
-	build.VMOVUPS(smoothed, first)
 	asm.Return()
 }

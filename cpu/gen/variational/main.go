@@ -16,6 +16,7 @@ func main() {
 		table(isa)
 		settle(isa)
 		blend(isa)
+		addTables(isa)
 		addRows(isa, "addRows", "float32", 4, isa.Load)
 		addRows(isa, "addShares", "uint16", 2, func(from operand.Mem) reg.VecVirtual { return loadShares(isa, from) })
 		collapse(isa)
@@ -81,6 +82,18 @@ func blend(isa asm.ISA) {
 		build.VADDPS(at[4], n, n)
 		build.VMOVUPS(n, at[4])
 	}, "counts", "base", "own", "sum", "totals")
+	asm.Return()
+}
+
+func addTables(isa asm.ISA) {
+	begin(isa, "addTables", "func(sum, rises, priors, counts []float32)")
+	isa.EachVector(func(at []operand.Mem) {
+		tables := isa.Load(at[1])
+		build.VMULPS(at[2], tables, tables)
+		build.VMINPS(at[3], tables, tables)
+		build.VADDPS(at[0], tables, tables)
+		build.VMOVUPS(tables, at[0])
+	}, "sum", "rises", "priors", "counts")
 	asm.Return()
 }
 

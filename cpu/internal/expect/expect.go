@@ -23,6 +23,8 @@ type Routines struct {
 	// Blend sets counts to max(MinCount, (1 − rate)·counts + rate·(base + weight·own·sum)),
 	// and adds them to totals.
 	Blend func(counts, base, own, sum, totals []float32, rate, weight float32)
+	// AddTables adds min(counts, priors·rises) to sum.
+	AddTables func(sum, rises, priors, counts []float32)
 	// AddRows and AddShares add row index[i] times weights[i] to sum, and prefetch row ahead[i].
 	AddRows   func(sum, rows []float32, index, ahead []uint32, weights []float32)
 	AddShares func(sum []float32, rows []uint16, index, ahead []uint32, weights []float32)
@@ -32,7 +34,7 @@ type Routines struct {
 }
 
 // Sets holds the routines by the name of their instruction set.
-var Sets = map[string]*Routines{"portable": {1, table, settle, blend, addRows[float32], addRows[uint16], collapse}}
+var Sets = map[string]*Routines{"portable": {1, table, settle, blend, addTables, addRows[float32], addRows[uint16], collapse}}
 
 // Slot names one of the rows in Collapse's space. They are interleaved by
 // vectors, so that one pointer serves them all.
@@ -45,11 +47,7 @@ const (
 	Alpha
 	// Scale is 1/(t + V·β).
 	Scale
-	// DocTables gains c·x/Z, and WordTables gains c·d·Scale/Z in no fixed place.
-	DocTables
-	WordTables
 	product
-	wordPart
 	// Slots is their number.
 	Slots = int(iota)
 )
@@ -61,12 +59,10 @@ func (r *Routines) Put(space []float32, slot Slot, row []float32) {
 	}
 }
 
-// Take moves a slot of space to row, and leaves zeros.
-func (r *Routines) Take(space []float32, slot Slot, row []float32) {
+// Get is the inverse of Put.
+func (r *Routines) Get(space []float32, slot Slot, row []float32) {
 	for k := 0; k < len(row); k += r.lanes {
-		vector := space[k*Slots+int(slot)*r.lanes:][:r.lanes]
-		copy(row[k:], vector)
-		clear(vector)
+		copy(row[k:k+r.lanes], space[k*Slots+int(slot)*r.lanes:])
 	}
 }
 
@@ -94,6 +90,12 @@ func blend(counts, base, own, sum, totals []float32, rate, weight float32) {
 	}
 }
 
+func addTables(sum, rises, priors, counts []float32) {
+	for k := range sum {
+		sum[k] += min(counts[k], priors[k]*rises[k])
+	}
+}
+
 func addRows[T float32 | uint16](sum []float32, rows []T, index, _ []uint32, weights []float32) {
 	for i, weight := range weights {
 		for k, v := range rows[int(index[i])*len(sum):][:len(sum)] {
@@ -106,20 +108,17 @@ func collapse(space, table []float32, shares []uint16, index, _ []uint32, values
 	const unit = 1.0 / kernels.WholeShare
 	for i, c := range values {
 		row, r := table[int(index[i])*length:][:length], shares[i*length:][:length]
-		var norm, unseen float32
+		var norm float32
 		for k, n := range row {
 			s, old := (*[Slots]float32)(space[k*Slots:]), float32(r[k])*unit
 			d, x := max(s[DocCounts]-old, s[Alpha]), max(n+beta-old, beta)*s[Scale]
-			s[product], s[wordPart] = d*x, x
-			norm, unseen = norm+d*x, unseen+d*s[Scale]
+			s[product], norm = d*x, norm+d*x
 		}
 		norms[i] = norm
-		space[WordTables] += c * unseen / norm
 		for k, old := range r {
 			s := (*[Slots]float32)(space[k*Slots:])
 			r[k] = uint16(math.RoundToEven(float64(s[product] / norm * kernels.WholeShare)))
 			s[DocCounts] += c * unit * (float32(r[k]) - float32(old))
-			s[DocTables] += c / norm * s[wordPart]
 		}
 	}
 }

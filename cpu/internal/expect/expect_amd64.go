@@ -12,6 +12,9 @@ func settleAVX2(counts []float32, own []float32, sum []float32, priors []float32
 func blendAVX2(counts []float32, base []float32, own []float32, sum []float32, totals []float32, rate float32, weight float32)
 
 //go:noescape
+func addTablesAVX2(sum []float32, rises []float32, priors []float32, counts []float32)
+
+//go:noescape
 func addRowsAVX2(sum []float32, rows []float32, index []uint32, ahead []uint32, weights []float32)
 
 //go:noescape
@@ -28,6 +31,9 @@ func settleAVX512(counts []float32, own []float32, sum []float32, priors []float
 
 //go:noescape
 func blendAVX512(counts []float32, base []float32, own []float32, sum []float32, totals []float32, rate float32, weight float32)
+
+//go:noescape
+func addTablesAVX512(sum []float32, rises []float32, priors []float32, counts []float32)
 
 //go:noescape
 func addRowsAVX512(sum []float32, rows []float32, index []uint32, ahead []uint32, weights []float32)

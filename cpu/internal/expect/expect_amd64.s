@@ -349,6 +349,33 @@ DATA x2edbe6ff<>+48(SB)/8, $0x2edbe6ff2edbe6ff
 DATA x2edbe6ff<>+56(SB)/8, $0x2edbe6ff2edbe6ff
 GLOBL x2edbe6ff<>(SB), RODATA|NOPTR, $64
 
+// func addTablesAVX2(sum []float32, rises []float32, priors []float32, counts []float32)
+// Requires: AVX
+TEXT ·addTablesAVX2(SB), NOSPLIT, $0-96
+	XORQ AX, AX
+	MOVQ sum_base+0(FP), CX
+	MOVQ rises_base+24(FP), DX
+	MOVQ priors_base+48(FP), BX
+	MOVQ counts_base+72(FP), SI
+	MOVQ sum_len+8(FP), DI
+	CMPQ DI, $+8
+	JL   vectors_done
+
+vectors:
+	VMOVUPS (DX)(AX*1), Y0
+	VMULPS  (BX)(AX*1), Y0, Y0
+	VMINPS  (SI)(AX*1), Y0, Y0
+	VADDPS  (CX)(AX*1), Y0, Y0
+	VMOVUPS Y0, (CX)(AX*1)
+	ADDQ    $+32, AX
+	SUBQ    $+8, DI
+	CMPQ    DI, $+8
+	JGE     vectors
+
+vectors_done:
+	VZEROUPPER
+	RET
+
 // func addRowsAVX2(sum []float32, rows []float32, index []uint32, ahead []uint32, weights []float32)
 // Requires: AVX, FMA3, MMX+
 TEXT ·addRowsAVX2(SB), NOSPLIT, $0-120
@@ -447,7 +474,6 @@ TEXT ·collapseAVX2(SB), NOSPLIT, $0-180
 	MOVSS        beta+176(FP), X0
 	VBROADCASTSS X0, Y0
 	VMOVUPS      x37800080<>+0(SB), Y1
-	VXORPS       Y2, Y2, Y2
 	MOVQ         values_len+128(FP), R9
 	CMPQ         R9, $+1
 	JL           entries_done
@@ -459,64 +485,56 @@ entries:
 	MOVL   (BX), R11
 	IMULQ  R8, R11
 	LEAQ   (AX)(R11*4), R11
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
+	VXORPS Y2, Y2, Y2
 	MOVQ   space_base+0(FP), R12
 	XORQ   R13, R13
 
 weigh:
 	PREFETCHT0   (R11)(R13*4)
-	VPMOVZXWD    (CX)(R13*2), Y5
-	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      (R12), Y6
-	VADDPS       (R10)(R13*4), Y0, Y7
-	VFNMADD231PS Y1, Y5, Y6
-	VFNMADD231PS Y1, Y5, Y7
-	VMAXPS       32(R12), Y6, Y6
-	VMAXPS       Y0, Y7, Y7
-	VFMADD231PS  64(R12), Y6, Y4
-	VMULPS       64(R12), Y7, Y7
-	VMULPS       Y7, Y6, Y6
-	VMOVUPS      Y7, 192(R12)
-	VMOVUPS      Y6, 160(R12)
-	VADDPS       Y6, Y3, Y3
-	ADDQ         $+224, R12
+	VPMOVZXWD    (CX)(R13*2), Y3
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      (R12), Y4
+	VADDPS       (R10)(R13*4), Y0, Y5
+	VFNMADD231PS Y1, Y3, Y4
+	VFNMADD231PS Y1, Y3, Y5
+	VMAXPS       32(R12), Y4, Y4
+	VMAXPS       Y0, Y5, Y5
+	VMULPS       64(R12), Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 96(R12)
+	VADDPS       Y4, Y2, Y2
+	ADDQ         $+128, R12
 	ADDQ         $+8, R13
 	CMPQ         R13, R8
 	JL           weigh
-	VEXTRACTF128 $0x01, Y3, X5
-	VADDPS       X5, X3, X3
-	VPSHUFD      $0x0e, X3, X5
-	VADDPS       X5, X3, X3
-	VPSRLQ       $0x20, X3, X5
-	VADDPS       X5, X3, X3
-	VMOVSS       X3, (DI)
-	VMOVSS       x477fff00<>+0(SB), X5
-	VDIVSS       X3, X5, X5
-	VBROADCASTSS X5, Y3
-	VBROADCASTSS (SI), Y5
-	VMULPS       Y1, Y5, Y5
-	VMULPS       Y3, Y5, Y6
-	VFMADD231PS  Y6, Y4, Y2
+	VEXTRACTF128 $0x01, Y2, X3
+	VADDPS       X3, X2, X2
+	VPSHUFD      $0x0e, X2, X3
+	VADDPS       X3, X2, X2
+	VPSRLQ       $0x20, X2, X3
+	VADDPS       X3, X2, X2
+	VMOVSS       X2, (DI)
+	VMOVSS       x477fff00<>+0(SB), X3
+	VDIVSS       X2, X3, X3
+	VBROADCASTSS X3, Y2
+	VBROADCASTSS (SI), Y3
+	VMULPS       Y1, Y3, Y3
 	MOVQ         space_base+0(FP), R10
 	XORQ         R11, R11
 
 share:
 	VPMOVZXWD    (CX)(R11*2), Y4
 	VCVTDQ2PS    Y4, Y4
-	VMOVUPS      192(R10), Y8
-	VMULPS       160(R10), Y3, Y7
-	VCVTPS2DQ    Y7, Y9
-	VCVTDQ2PS    Y9, Y7
-	VEXTRACTI128 $0x01, Y9, X10
-	VPACKUSDW    X10, X9, X10
-	VMOVDQU      X10, (CX)(R11*2)
-	VSUBPS       Y4, Y7, Y7
-	VFMADD213PS  (R10), Y5, Y7
-	VMOVUPS      Y7, (R10)
-	VFMADD213PS  96(R10), Y6, Y8
-	VMOVUPS      Y8, 96(R10)
-	ADDQ         $+224, R10
+	VMULPS       96(R10), Y2, Y5
+	VCVTPS2DQ    Y5, Y6
+	VCVTDQ2PS    Y6, Y5
+	VEXTRACTI128 $0x01, Y6, X7
+	VPACKUSDW    X7, X6, X7
+	VMOVDQU      X7, (CX)(R11*2)
+	VSUBPS       Y4, Y5, Y5
+	VFMADD213PS  (R10), Y3, Y5
+	VMOVUPS      Y5, (R10)
+	ADDQ         $+128, R10
 	ADDQ         $+8, R11
 	CMPQ         R11, R8
 	JL           share
@@ -530,9 +548,6 @@ share:
 	JGE          entries
 
 entries_done:
-	MOVQ    space_base+0(FP), AX
-	VADDPS  128(AX), Y2, Y2
-	VMOVUPS Y2, 128(AX)
 	VZEROUPPER
 	RET
 
@@ -725,6 +740,33 @@ vectors_done:
 	VZEROUPPER
 	RET
 
+// func addTablesAVX512(sum []float32, rises []float32, priors []float32, counts []float32)
+// Requires: AVX, AVX512F
+TEXT ·addTablesAVX512(SB), NOSPLIT, $0-96
+	XORQ AX, AX
+	MOVQ sum_base+0(FP), CX
+	MOVQ rises_base+24(FP), DX
+	MOVQ priors_base+48(FP), BX
+	MOVQ counts_base+72(FP), SI
+	MOVQ sum_len+8(FP), DI
+	CMPQ DI, $+16
+	JL   vectors_done
+
+vectors:
+	VMOVUPS (DX)(AX*1), Z0
+	VMULPS  (BX)(AX*1), Z0, Z0
+	VMINPS  (SI)(AX*1), Z0, Z0
+	VADDPS  (CX)(AX*1), Z0, Z0
+	VMOVUPS Z0, (CX)(AX*1)
+	ADDQ    $+64, AX
+	SUBQ    $+16, DI
+	CMPQ    DI, $+16
+	JGE     vectors
+
+vectors_done:
+	VZEROUPPER
+	RET
+
 // func addRowsAVX512(sum []float32, rows []float32, index []uint32, ahead []uint32, weights []float32)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·addRowsAVX512(SB), NOSPLIT, $0-120
@@ -823,7 +865,6 @@ TEXT ·collapseAVX512(SB), NOSPLIT, $0-180
 	MOVSS        beta+176(FP), X0
 	VBROADCASTSS X0, Z0
 	VMOVUPS      x37800080<>+0(SB), Z1
-	VXORPS       Z2, Z2, Z2
 	MOVQ         values_len+128(FP), R9
 	CMPQ         R9, $+1
 	JL           entries_done
@@ -835,64 +876,56 @@ entries:
 	MOVL   (BX), R11
 	IMULQ  R8, R11
 	LEAQ   (AX)(R11*4), R11
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
+	VXORPS Z2, Z2, Z2
 	MOVQ   space_base+0(FP), R12
 	XORQ   R13, R13
 
 weigh:
 	PREFETCHT0    (R11)(R13*4)
-	VPMOVZXWD     (CX)(R13*2), Z5
-	VCVTDQ2PS     Z5, Z5
-	VMOVUPS       (R12), Z6
-	VADDPS        (R10)(R13*4), Z0, Z7
-	VFNMADD231PS  Z1, Z5, Z6
-	VFNMADD231PS  Z1, Z5, Z7
-	VMAXPS        64(R12), Z6, Z6
-	VMAXPS        Z0, Z7, Z7
-	VFMADD231PS   128(R12), Z6, Z4
-	VMULPS        128(R12), Z7, Z7
-	VMULPS        Z7, Z6, Z6
-	VMOVUPS       Z7, 384(R12)
-	VMOVUPS       Z6, 320(R12)
-	VADDPS        Z6, Z3, Z3
-	ADDQ          $+448, R12
+	VPMOVZXWD     (CX)(R13*2), Z3
+	VCVTDQ2PS     Z3, Z3
+	VMOVUPS       (R12), Z4
+	VADDPS        (R10)(R13*4), Z0, Z5
+	VFNMADD231PS  Z1, Z3, Z4
+	VFNMADD231PS  Z1, Z3, Z5
+	VMAXPS        64(R12), Z4, Z4
+	VMAXPS        Z0, Z5, Z5
+	VMULPS        128(R12), Z5, Z5
+	VMULPS        Z5, Z4, Z4
+	VMOVUPS       Z4, 192(R12)
+	VADDPS        Z4, Z2, Z2
+	ADDQ          $+256, R12
 	ADDQ          $+16, R13
 	CMPQ          R13, R8
 	JL            weigh
-	VEXTRACTF32X8 $0x01, Z3, Y5
-	VADDPS        Y5, Y3, Y3
-	VEXTRACTF32X4 $0x01, Y3, X5
-	VADDPS        X5, X3, X3
-	VPSHUFD       $0x0e, X3, X5
-	VADDPS        X5, X3, X3
-	VPSRLQ        $0x20, X3, X5
-	VADDPS        X5, X3, X3
-	VMOVSS        X3, (DI)
-	VMOVSS        x477fff00<>+0(SB), X5
-	VDIVSS        X3, X5, X5
-	VBROADCASTSS  X5, Z3
-	VBROADCASTSS  (SI), Z5
-	VMULPS        Z1, Z5, Z5
-	VMULPS        Z3, Z5, Z6
-	VFMADD231PS   Z6, Z4, Z2
+	VEXTRACTF32X8 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VPSHUFD       $0x0e, X2, X3
+	VADDPS        X3, X2, X2
+	VPSRLQ        $0x20, X2, X3
+	VADDPS        X3, X2, X2
+	VMOVSS        X2, (DI)
+	VMOVSS        x477fff00<>+0(SB), X3
+	VDIVSS        X2, X3, X3
+	VBROADCASTSS  X3, Z2
+	VBROADCASTSS  (SI), Z3
+	VMULPS        Z1, Z3, Z3
 	MOVQ          space_base+0(FP), R10
 	XORQ          R11, R11
 
 share:
 	VPMOVZXWD   (CX)(R11*2), Z4
 	VCVTDQ2PS   Z4, Z4
-	VMOVUPS     384(R10), Z8
-	VMULPS      320(R10), Z3, Z7
-	VCVTPS2DQ   Z7, Z9
-	VCVTDQ2PS   Z9, Z7
-	VPMOVUSDW   Z9, (CX)(R11*2)
-	VSUBPS      Z4, Z7, Z7
-	VFMADD213PS (R10), Z5, Z7
-	VMOVUPS     Z7, (R10)
-	VFMADD213PS 192(R10), Z6, Z8
-	VMOVUPS     Z8, 192(R10)
-	ADDQ        $+448, R10
+	VMULPS      192(R10), Z2, Z5
+	VCVTPS2DQ   Z5, Z6
+	VCVTDQ2PS   Z6, Z5
+	VPMOVUSDW   Z6, (CX)(R11*2)
+	VSUBPS      Z4, Z5, Z5
+	VFMADD213PS (R10), Z3, Z5
+	VMOVUPS     Z5, (R10)
+	ADDQ        $+256, R10
 	ADDQ        $+16, R11
 	CMPQ        R11, R8
 	JL          share
@@ -906,8 +939,5 @@ share:
 	JGE         entries
 
 entries_done:
-	MOVQ    space_base+0(FP), AX
-	VADDPS  256(AX), Z2, Z2
-	VMOVUPS Z2, 256(AX)
 	VZEROUPPER
 	RET
