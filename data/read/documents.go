@@ -63,7 +63,7 @@ func (l *loader) flushDocuments() (err error) {
 	case !l.likeWords():
 		err = errors.New("this is text, but the model was fitted to numbers")
 	default:
-		l.documents, err = text.NewEncoder(*l.Like, l.threads)
+		l.documents, err = l.newEncoder()
 	}
 	if err != nil {
 		return err
