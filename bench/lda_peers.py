@@ -33,14 +33,15 @@ class PeerFit:
         phi: NDArray[np.float64] = smoothed / smoothed.sum(axis=0)
         return phi
 
-    def save(self, like: Path, path: Path) -> Path:
-        """Copy a gpufit model of the same shape and priors, with these counts in place of its own."""
-        words, topics = np.nonzero(self.counts)
+    def save(self, like: Path, path: Path, samples: int = 1) -> Path:
+        """Copy a gpufit model of the same shape and priors, with these counts in place of its own, in 1/samples of a token."""
+        whole = np.rint(self.counts * samples).astype(np.int64)
+        words, topics = np.nonzero(whole > 0)
         arrays: dict[str, NDArray[np.generic]] = {
             "components.npy": np.ascontiguousarray(self.phi().T, dtype=np.float32),
             "count_offsets.npy": np.searchsorted(words, np.arange(len(self.counts) + 1)),
             "count_topics.npy": topics.astype(np.uint16),
-            "count_values.npy": self.counts[words, topics].astype(np.int64),
+            "count_values.npy": whole[words, topics],
         }
         with zipfile.ZipFile(like) as source, zipfile.ZipFile(path, "w") as out:
             for name in source.namelist():
@@ -48,7 +49,7 @@ class PeerFit:
                     if name in arrays:
                         np.save(member, arrays[name])
                     elif name == "topics.json":
-                        member.write(json.dumps({"beta": BETA, "samples": 1}).encode())
+                        member.write(json.dumps({"beta": BETA, "samples": samples}).encode())
                     else:
                         member.write(source.read(name))
         return path

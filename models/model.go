@@ -87,6 +87,15 @@ func Splits(config Config) bool {
 	return ok && s.Splits()
 }
 
+// Streamer is a Config whose fit may take its input a few rows at a time.
+type Streamer interface {
+	// Streams reports whether these settings do, so that the input is best left on disk.
+	Streams() bool
+	// Updates returns the model that the fit goes on from, or nil. The input must
+	// be read with its schema.
+	Updates() (Model, error)
+}
+
 // Erase returns the results of a family's Fit as those of Config.Fit, with a nil
 // Model beside an error.
 func Erase[M Model](model M, err error) (Model, error) {

@@ -122,7 +122,7 @@ func sizeOf(config models.Config) int {
 // data reads the input, or generates one with as many components as the model.
 func (b *benching) data(ctx context.Context, paths []string) (*data.Set, error) {
 	if len(paths) > 0 {
-		return b.load(ctx, b.in, paths, b.spec)
+		return b.loadFor(ctx, b.in, paths, b.spec, b.config)
 	}
 	set, err := b.generate()
 	if err != nil {

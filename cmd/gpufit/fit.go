@@ -106,7 +106,7 @@ func (f *fitting) run(ctx context.Context, paths []string) (err error) {
 	}
 	defer closeInto(&err, backend)
 	opened := time.Now()
-	set, err := f.load(ctx, f.in, paths, f.spec)
+	set, err := f.loadFor(ctx, f.in, paths, f.spec, f.config)
 	if err != nil {
 		return err
 	}

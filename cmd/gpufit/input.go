@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/read"
@@ -21,6 +22,10 @@ type input struct {
 	read.Options
 	stopWords string
 	cmd       *cobra.Command
+	// settled names the flags that a fitted model has settled.
+	settled []string
+	// streams says that the fit takes a few rows at a time.
+	streams bool
 }
 
 // addInputFlags adds the input flags to cmd. With likeModel it leaves out those
@@ -47,9 +52,16 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.FeatureType, "feature-type", "", "features of a 10x folder, or all (default: Gene Expression)")
 	f.StringVar(&in.FirstIndex, "first-index", "", "id of an svmlight file's first column: 0 or 1 (default: detected)")
 	f.BoolVar(&in.Transpose, "transpose", false, "the matrix's columns are the documents or points")
-	if likeModel {
-		return in
+	if !likeModel {
+		in.addFittingFlags()
 	}
+	return in
+}
+
+// addFittingFlags adds the flags that a fitted model has settled.
+func (in *input) addFittingFlags() {
+	f := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.SortFlags = false
 	f.StringSliceVar(&in.Covariates, "covariates", nil, "columns to regress topics on: NAME, NAME:number, NAME:category, NAME=REFERENCE, label or none")
 	f.StringSliceVar(&in.Columns, "columns", nil, "numeric columns to fit (default: all with no other role)")
 	f.StringSliceVar(&in.Exclude, "exclude", nil, "numeric columns to leave out")
@@ -62,7 +74,8 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.BoolVar(&in.Tokenizer.KeepNumbers, "keep-numbers", false, "keep words such as 1984")
 	f.BoolVar(&in.FindPhrases, "phrases", false, "join words that often occur together, such as new_york")
 	f.BoolVar(&in.Tokenizer.Segmented, "segmented", false, "Chinese, Japanese or Thai text already has spaces between its words")
-	return in
+	f.VisitAll(func(flag *pflag.Flag) { in.settled = append(in.settled, flag.Name) })
+	in.cmd.Flags().AddFlagSet(f)
 }
 
 func formatNames() string {
@@ -97,7 +110,7 @@ func (in *input) check() error {
 func (a *app) options(in *input) (read.Options, error) {
 	opts := in.Options
 	opts.Threads, opts.Notice = a.threads, a.notice
-	opts.OnDisk = a.memory > 0 || a.job != nil
+	opts.OnDisk = in.streams || a.memory > 0 || a.job != nil
 	if err := in.check(); err != nil {
 		return opts, err
 	}
@@ -111,6 +124,26 @@ var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Nu
 // load reads the training input of a model.
 func (a *app) load(ctx context.Context, in *input, paths []string, spec models.Spec) (*data.Set, error) {
 	return a.read(ctx, in, paths, spec, nil)
+}
+
+// loadFor is load for a configuration that may go on from an earlier model.
+func (a *app) loadFor(ctx context.Context, in *input, paths []string, spec models.Spec, config models.Config) (_ *data.Set, err error) {
+	var earlier models.Model
+	if s, ok := config.(models.Streamer); ok {
+		in.streams = s.Streams()
+		if earlier, err = s.Updates(); err != nil {
+			return nil, err
+		}
+	}
+	if earlier == nil {
+		return a.load(ctx, in, paths, spec)
+	}
+	for _, flag := range in.settled {
+		if in.cmd.Flags().Changed(flag) {
+			return nil, usagef("--%s cannot be given with a model to update, whose words and tokeniser are kept", flag)
+		}
+	}
+	return a.loadLike(ctx, in, paths, earlier)
 }
 
 // loadLike reads an input as the model's training input was read.

@@ -149,7 +149,7 @@ func (s *selecting) compare(ctx context.Context, paths []string) (_ *selection.R
 		return nil, err
 	}
 	defer closeInto(&err, backend)
-	set, err := s.load(ctx, s.in, paths, s.spec)
+	set, err := s.loadFor(ctx, s.in, paths, s.spec, s.config)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,8 @@
 //
 // A bursty fit (see topic.Burstiness) draws each topic's concentration from its
 // posterior at the same sweeps.
+//
+// Package variational describes the methods VB, Online and CVB0.
 package lda
 
 import (
@@ -39,10 +41,10 @@ var Spec = models.Spec{
 
 const name = "lda"
 
-// Method is a way of getting the word-topic table.
+// Method is a way of fitting.
 type Method = topic.Method
 
-// The methods.
+// The sampling methods.
 const (
 	Mean  = topic.Mean
 	Exact = topic.Exact
@@ -54,7 +56,7 @@ type Config struct {
 	train.Options
 
 	Topics int    `json:"topics" flag:"k" help:"number of topics, from 1 to 10000 (default 20)"`
-	Method Method `json:"method" flag:"method" choices:"mean,exact" help:"mean (default: fastest to good topics) or exact (samples the posterior)"`
+	Method Method `json:"method" flag:"method" choices:"mean,exact,vb,online,cvb0" help:"mean (default: fastest to good topics), exact (samples the posterior), or variational: vb, online (streams and updates) or cvb0"`
 	// Alpha is per topic, not the sum. The default is 0.1, or 10/Topics above
 	// 100 topics, so that the prior never outweighs a short document.
 	Alpha       float32 `json:"alpha" flag:"alpha" help:"document prior, per topic (default 0.1, or 10/k above 100 topics)"`
@@ -62,11 +64,22 @@ type Config struct {
 	FixedPriors bool    `json:"fixed_priors" flag:"fixed-priors" help:"keep alpha and beta as given instead of learning them"`
 	NoWarmUp    bool    `json:"no_warm_up" flag:"no-warm-up" help:"sample under alpha and beta from the first sweep, without easing into them"`
 	topic.Burstiness
+	Streaming
 }
 
 // Resolve checks the settings and fills in the defaults.
 func (c *Config) Resolve() error {
-	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Method.Resolve(), c.Burstiness.Resolve(), c.Options.Resolve(1000, 0))
+	if err := c.resolveMethod(); err != nil {
+		return err
+	}
+	if c.isVariational() {
+		return c.resolveVariational()
+	}
+	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Burstiness.Resolve(), c.Options.Resolve(1000, 0))
+}
+
+func (c *Config) settings() topic.Settings {
+	return topic.Settings{Topics: c.Topics, Method: c.Method, Alpha: c.Alpha, Beta: c.Beta, FixedPriors: c.FixedPriors, NoWarmUp: c.NoWarmUp, Burstiness: c.Burstiness}
 }
 
 // Fit calls the package's Fit.

@@ -14,13 +14,14 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err := cfg.Resolve(); err != nil {
 		return nil, err
 	}
+	if cfg.isVariational() {
+		return fitVariational(ctx, backend, set, cfg)
+	}
 	corpus, err := topic.Tokens(name, set)
 	if err != nil {
 		return nil, err
 	}
-	chain, err := topic.OpenChain(backend, corpus, topic.Settings{
-		Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors, NoWarmUp: cfg.NoWarmUp, Burstiness: cfg.Burstiness,
-	}, &cfg.Options)
+	chain, err := topic.OpenChain(backend, corpus, cfg.settings(), &cfg.Options)
 	if err != nil {
 		return nil, err
 	}

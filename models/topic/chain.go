@@ -236,12 +236,14 @@ func (c *Chain) ModelOf(set *data.Set, result *train.Result, topics *Topics, z [
 }
 
 // PriorFacts gives the start and end values of α, and then of β.
-func (c *Chain) PriorFacts() []models.Fact {
-	alpha, beta := fmt.Sprintf("%.3g per topic", c.Alpha), fmt.Sprintf("%.3g", c.Beta)
-	if c.FixedPriors {
+func (c *Chain) PriorFacts() []models.Fact { return c.FactsOf(c.Fitted.Priors) }
+
+// FactsOf is Chain.PriorFacts for a fit that ended on the priors p.
+func (s Settings) FactsOf(p kernels.Priors) []models.Fact {
+	alpha, beta := fmt.Sprintf("%.3g per topic", s.Alpha), fmt.Sprintf("%.3g", s.Beta)
+	if s.FixedPriors {
 		return []models.Fact{{Name: "alpha", Text: alpha + ", fixed"}, {Name: "beta", Text: beta + ", fixed"}}
 	}
-	p := c.Fitted.Priors
 	return []models.Fact{
 		{Name: "alpha", Text: fmt.Sprintf("%s at the start; learned %.3g on average (%.3g to %.3g)",
 			alpha, p.DocSum()/float64(len(p.Doc)), slices.Min(p.Doc), slices.Max(p.Doc))},
