@@ -36,11 +36,13 @@ func (b *Backend) OpenInference(spec kernels.InferenceSpec) (kernels.Inference, 
 }
 
 func (in *inference) buildTable() error {
-	t := &in.table
-	if err := cmp.Or(t.setAlpha(in.spec.Priors.Doc), t.load(in.spec.Counts)); err != nil {
+	t, priors := &in.table, in.spec.Priors
+	if err := t.load(in.spec.Counts); err != nil {
 		return err
 	}
-	return cmp.Or(t.average(buffer[uint32]{}, in.spec.Smoothing(), 0), t.backend.wait())
+	priors.Word = in.spec.Smoothing()
+	// The shape is in the cells from then on.
+	return cmp.Or(t.average(buffer[uint32]{}, priors, false), t.backend.wait(), t.close())
 }
 
 // Infer implements kernels.Inference.
@@ -51,18 +53,27 @@ func (in *inference) Infer(q kernels.Query) (err error) {
 	if q.Samples > math.MaxInt32-q.Burn {
 		return fmt.Errorf("inference on a GPU makes at most %d sweeps", math.MaxInt32)
 	}
+	prior, err1 := in.table.docPrior(q.Terms)
+	means, err2 := ownDocFactor(q.DocCounts)
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
 	var (
 		t, b, docs = &in.table, in.table.backend, q.Corpus.Docs()
 		s          = sampling{burn: q.Burn, sweeps: q.Burn + q.Samples}
 		corpus     tokenCorpus
+		terms      tokenTerms
 		mixtures   buffer[float32]
 	)
 	mem, err := b.allocate(append(corpus.plan(b, q.Corpus),
-		need(&s.keys.own, docs), need(&s.docTopic, len(q.Mixtures)), need(&mixtures, len(q.Mixtures)))...)
+		need(&s.keys.own, docs), need(&s.docTopic, docs*t.topics), need(&mixtures, len(q.Mixtures)))...)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, mem.free()) }()
+	defer func() { err = errors.Join(err, mem.free(), terms.close()) }()
+	if s.variant, err = terms.upload(t, q.Terms); err != nil {
+		return err
+	}
 
 	keys := make([]uint64, docs)
 	for d, key := range q.Keys {
@@ -74,7 +85,8 @@ func (in *inference) Infer(q kernels.Query) (err error) {
 	if err := corpus.sample(t, s); err != nil {
 		return err
 	}
-	err = b.launch("tokens_count.average_mixtures", warpEach(docs), s.docTopic, corpus.offsets, docs, t.topics, q.Samples, t.topicInfo, t.alphaSum, mixtures)
+	err = b.launch("tokens_count.average_mixtures", warpEach(docs), s.docTopic, corpus.offsets, docs, t.topics, q.Samples,
+		prior.values, prior.stride, mixtures, means.values, means.stride)
 	if err != nil {
 		return err
 	}
@@ -82,4 +94,4 @@ func (in *inference) Infer(q kernels.Query) (err error) {
 }
 
 // Close implements kernels.Inference.
-func (in *inference) Close() error { return in.memory.free() }
+func (in *inference) Close() error { return errors.Join(in.memory.free(), in.table.close()) }

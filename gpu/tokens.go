@@ -20,13 +20,17 @@ type tokenRun struct {
 
 	corpus tokenCorpus
 	table  topicTable
+	terms  tokenTerms
+	// valid is the last sweep's priors.
+	valid kernels.Priors
 	// counts is words × topics. A sweep reads the table's copy of it, and moves
 	// each token that changes topic, so it always matches the assignments.
 	counts      buffer[uint32]
 	docs, cells valueTally
 }
 
-// OpenTokens implements kernels.TokenBackend. It allocates all that the run will ever need.
+// OpenTokens implements kernels.TokenBackend. It allocates all that plain LDA
+// needs. Terms and shapes get their memory in the first sweep that has them.
 func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
@@ -99,22 +103,43 @@ func (r *tokenRun) recount() error {
 
 // Sweep implements kernels.TokenRun.
 func (r *tokenRun) Sweep(s kernels.Sweep) error {
-	if err := s.Validate(r.spec); err != nil {
+	if err := r.validate(s); err != nil {
 		return err
 	}
 	if err := r.buildTable(s); err != nil {
 		return err
 	}
+	variant, err := r.terms.upload(&r.table, s.Terms)
+	if err != nil {
+		return err
+	}
 	keys := docKeys{shared: r.spec.SweepKey(s.Iteration), firstDoc: r.spec.FirstDoc}
-	if err := r.corpus.sample(&r.table, sampling{keys: keys, burn: 1, sweeps: 1, wordTopic: r.counts}); err != nil {
+	if err := r.corpus.sample(&r.table, sampling{keys: keys, docs: s.Docs, variant: variant, burn: 1, sweeps: 1, wordTopic: r.counts}); err != nil {
 		return err
 	}
 	return r.backend.wait()
 }
 
-func (r *tokenRun) buildTable(s kernels.Sweep) error {
-	if err := r.table.setAlpha(s.Priors.Doc); err != nil {
+// validate checks a shape only when it is new: reading its cells would take longer than the sweep.
+func (r *tokenRun) validate(s kernels.Sweep) error {
+	priors := s.Priors
+	if priors.Shape == r.valid.Shape && priors.Word == r.valid.Word {
+		s.Priors.Shape = nil
+	}
+	if err := s.Validate(r.spec); err != nil {
 		return err
+	}
+	r.valid = priors
+	_, err := ownDocFactor(s.DocPrior)
+	return err
+}
+
+func (r *tokenRun) buildTable(s kernels.Sweep) error {
+	if s.KeepTable {
+		if !r.table.built {
+			return errors.New("there is no table to keep")
+		}
+		return nil
 	}
 	counts := r.counts
 	if s.Counts != nil {
@@ -124,29 +149,13 @@ func (r *tokenRun) buildTable(s kernels.Sweep) error {
 		counts = buffer[uint32]{}
 	}
 	if s.Table == kernels.TableDrawn {
-		return r.table.draw(counts, s.Priors.Word, r.spec.TableKey(s.Iteration))
+		return r.table.draw(counts, s.Priors, r.spec.TableKey(s.Iteration))
 	}
-	return r.table.average(counts, s.Priors.Word, 1)
+	return r.table.average(counts, s.Priors, true)
 }
 
 // Counts implements kernels.TokenRun.
 func (r *tokenRun) Counts() (*kernels.TopicCounts, error) { return r.table.rows.download(r.counts) }
-
-// DocCounts implements kernels.TokenRun.
-func (r *tokenRun) DocCounts(out kernels.Factor) error {
-	z, err := r.Assignments()
-	if err != nil {
-		return err
-	}
-	corpus := r.spec.Corpus
-	counts := data.NewDense(corpus.Docs(), r.spec.Topics)
-	for d := range counts.Rows {
-		for _, k := range z[corpus.Offsets[d]:corpus.Offsets[d+1]] {
-			counts.Row(d)[k&^kernels.Repeat]++
-		}
-	}
-	return out.Upload(counts)
-}
 
 // Assignments implements kernels.TokenRun.
 func (r *tokenRun) Assignments() ([]uint16, error) {
@@ -169,4 +178,6 @@ func (r *tokenRun) Assign(z []uint16) error {
 }
 
 // Close implements kernels.TokenRun.
-func (r *tokenRun) Close() error { return r.memory.free() }
+func (r *tokenRun) Close() error {
+	return errors.Join(r.memory.free(), r.table.close(), r.corpus.close(), r.terms.close())
+}

@@ -38,8 +38,14 @@ type tokenCorpus struct {
 	offsets  buffer[int64]
 	words    buffer[uint32]
 	assigned buffer[uint16]
-	// order lists the documents, longest first. Those before long pass
-	// maxShortDoc, and those from filled on are empty.
+	// docOrder has every document, and subset holds the order of the last list of some.
+	docOrder
+	subset scratch[uint32]
+}
+
+// docOrder lists documents, longest first. Those before long pass maxShortDoc,
+// and those from filled on are empty.
+type docOrder struct {
 	order        buffer[uint32]
 	long, filled int64
 }
@@ -57,19 +63,39 @@ func (c *tokenCorpus) upload() error {
 		return fmt.Errorf("there are %d documents; the limit on a GPU is %d", docs, math.MaxInt32)
 	}
 	var order []uint32
-	order, c.long, c.filled = longestFirst(c.host)
+	order, c.long, c.filled = longestFirst(c.host, nil)
 	return cmp.Or(c.order.upload(order), c.offsets.upload(c.host.Offsets), c.words.upload(c.host.Words))
 }
 
-// longestFirst orders the documents by a counting sort, and counts those that
-// pass maxShortDoc and those that have any tokens.
-func longestFirst(corpus *data.Corpus) (order []uint32, long, filled int64) {
+// ordered returns the order of the given documents, where nil is all. It is valid until the next call.
+func (c *tokenCorpus) ordered(docs []int32) (o docOrder, err error) {
+	if docs == nil {
+		return c.docOrder, nil
+	}
+	var order []uint32
+	order, o.long, o.filled = longestFirst(c.host, docs)
+	if o.order, err = c.subset.reserve(c.backend, c.host.Docs()); err != nil {
+		return o, err
+	}
+	return o, o.order.upload(order)
+}
+
+// close frees what the corpus allocated beyond its plan.
+func (c *tokenCorpus) close() error { return c.subset.memory.free() }
+
+// longestFirst orders the given documents, or all, by a counting sort, and counts
+// those that pass maxShortDoc and those that have any tokens.
+func longestFirst(corpus *data.Corpus, docs []int32) (order []uint32, long, filled int64) {
+	count, doc := corpus.Docs(), func(i int) uint32 { return uint32(i) }
+	if docs != nil {
+		count, doc = len(docs), func(i int) uint32 { return uint32(docs[i]) }
+	}
 	length := func(d uint32) int64 { return corpus.Offsets[d+1] - corpus.Offsets[d] }
 	next := make([]int64, min(len(corpus.Words), maxShortDoc+1)+1) // by length; the last also takes all longer
 	class := func(d uint32) int64 { return min(length(d), maxShortDoc+1) }
-	order = make([]uint32, corpus.Docs())
-	for d := range uint32(len(order)) {
-		next[class(d)]++
+	order = make([]uint32, count)
+	for i := range count {
+		next[class(doc(i))]++
 	}
 	var placed int64
 	for n, docs := range slices.Backward(next) {
@@ -79,7 +105,8 @@ func longestFirst(corpus *data.Corpus) (order []uint32, long, filled int64) {
 		}
 	}
 	filled = next[0]
-	for d := range uint32(len(order)) {
+	for i := range count {
+		d := doc(i)
 		order[next[class(d)]] = d
 		next[class(d)]++
 	}
@@ -98,6 +125,9 @@ type docKeys struct {
 // sampling describes one launch of the token kernel.
 type sampling struct {
 	keys docKeys
+	// docs, unless nil, lists the only documents to redraw.
+	docs    []int32
+	variant samplerVariant
 	// Each of the sweeps after the first burn adds its counts to docTopic.
 	burn, sweeps int
 	docTopic     buffer[int64]
@@ -105,30 +135,31 @@ type sampling struct {
 	wordTopic buffer[uint32]
 }
 
-// sample redraws every token's topic.
+// sample redraws the tokens' topics.
 func (c *tokenCorpus) sample(t *topicTable, s sampling) error {
-	for _, part := range []struct {
-		order      buffer[uint32]
-		kernel     string
-		countBytes int
-	}{
-		{c.order.slice(0, c.long), t.sampler.name + "_long", 4},
-		{c.order.slice(c.long, c.filled), t.sampler.name, 2},
-	} {
-		if part.order.length == 0 {
-			continue
-		}
-		perWarp := t.slots() * warpSize * part.countBytes
-		warps := min(max(sampleShared/perWarp, 1), sampleWarps)
-		g := cover(part.order.length*int64(t.sampler.lanes), warps*warpSize)
-		g.shared = warps * perWarp
-		err := c.backend.launch("tokens_sample."+part.kernel, g,
-			part.order, int(part.order.length), c.offsets, c.words, c.assigned,
-			t.cells, t.topicInfo, t.heads, t.wordInfo, t.alias, t.topics, t.smoothing, t.ownCount, float32(t.alphaSum), t.rounds,
-			s.keys.own, s.keys.shared, s.keys.firstDoc, s.burn, s.sweeps, s.wordTopic, s.docTopic)
-		if err != nil {
-			return err
-		}
+	o, err := c.ordered(s.docs)
+	if err != nil {
+		return err
 	}
-	return nil
+	if s.variant.long == s.variant.short {
+		o.long = 0
+	}
+	if err := c.launch(s.variant.long, o.order.slice(0, o.long), t, s); err != nil {
+		return err
+	}
+	return c.launch(s.variant.short, o.order.slice(o.long, o.filled), t, s)
+}
+
+func (c *tokenCorpus) launch(k samplerKernel, order buffer[uint32], t *topicTable, s sampling) error {
+	if order.length == 0 {
+		return nil
+	}
+	warps := min(max(sampleShared/k.sharedPerWarp, 1), sampleWarps)
+	g := cover(order.length*int64(k.lanes), warps*warpSize)
+	g.shared = warps * k.sharedPerWarp
+	return c.backend.launch(k.name, g, append([]any{
+		order, int(order.length), c.offsets, c.words, c.assigned,
+		t.cells, t.lessOwn, t.topicInfo, t.heads, t.wordInfo, t.alias, t.topics, t.smoothing, t.ownCount, float32(t.alphaSum), t.rounds,
+		s.keys.own, s.keys.shared, s.keys.firstDoc, s.burn, s.sweeps, s.wordTopic, s.docTopic,
+	}, s.variant.args...)...)
 }

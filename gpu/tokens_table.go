@@ -11,13 +11,8 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 )
 
-const (
-	// headEntries is kHeadEntries in token_table.cuh: each lane's share of a word's head.
-	headEntries = 12
-	// columnThreads is about how many threads pass over the table. It is the
-	// same on every GPU, because it sets the order of the columns' sums.
-	columnThreads = 1 << 18
-)
+// headEntries is kHeadEntries in token_table.cuh: each lane's share of a word's head.
+const headEntries = 12
 
 // tokenSampler is a variant of the token kernel.
 type tokenSampler struct {
@@ -55,9 +50,14 @@ type topicTable struct {
 	hostAlpha []float32      // what those two hold
 	alphaSum  float64
 
-	slabs              int
-	partial, logTotals buffer[float64]
-	rows               sparseRows
+	// even passes over the cells under one β, and shape under any other prior.
+	even  tableColumns
+	shape tableShape
+	// lessOwn is the shape's if the last table needs it, and otherwise empty.
+	lessOwn buffer[float32]
+	// built says that the last table is whole.
+	built bool
+	rows  sparseRows
 }
 
 func (t *topicTable) size() int64 { return int64(t.words) * int64(t.topics) }
@@ -68,10 +68,8 @@ func (t *topicTable) slots() int { return (t.topics + t.sampler.lanes - 1) / t.s
 func (t *topicTable) plan(b *Backend, words, topics int) []request {
 	t.backend, t.words, t.topics, t.sampler = b, words, topics, samplerFor(topics)
 	t.rounds = 4 + t.slots()/8
-	t.slabs = min(columnThreads/topics, (words+7)/8)
-	plan := append(t.rows.plan(b, words, topics),
-		need(&t.cells, t.size()), need(&t.topicInfo, 2*topics), need(&t.alpha, topics),
-		need(&t.partial, t.slabs*topics), need(&t.logTotals, topics))
+	plan := append(append(t.rows.plan(b, words, topics), t.even.plan([]int{0, words}, topics)...),
+		need(&t.cells, t.size()), need(&t.topicInfo, 2*topics), need(&t.alpha, topics))
 	if t.sampler.heads {
 		plan = append(plan, need(&t.heads, words*t.sampler.lanes*headEntries), need(&t.wordInfo, 2*words), need(&t.alias, 2*topics))
 	}
@@ -104,30 +102,71 @@ func aliasTable(weights []float32) (table []uint32) {
 }
 
 // load puts counts in the cells. The next average or draw uses them if it is given none.
-func (t *topicTable) load(counts *kernels.TopicCounts) error { return t.rows.upload(counts, t.cells) }
-
-// average builds the posterior mean. ownCount is what each token added to the counts.
-func (t *topicTable) average(counts buffer[uint32], smoothing, ownCount float32) error {
-	t.smoothing, t.ownCount = smoothing, ownCount
-	b, stride := t.backend, t.partial.length
-	return cmp.Or(
-		b.launch("tokens_table.sum_columns", cover(stride, tokenThreads), counts, t.cells, t.size(), stride, t.partial),
-		b.launch("tokens_table.scale_columns", warpEach(t.topics), t.partial, t.slabs, t.topics, float64(t.words)*float64(smoothing), t.alpha, t.topicInfo),
-		t.buildHeads(),
-	)
+func (t *topicTable) load(counts *kernels.TopicCounts) error {
+	t.built = false
+	return t.rows.upload(counts, t.cells)
 }
 
-// draw takes each topic's column from Dirichlet(counts + beta).
-func (t *topicTable) draw(counts buffer[uint32], beta float32, key random.Key) error {
-	t.smoothing, t.ownCount = 0, 0
-	b, stride := t.backend, t.partial.length
-	return cmp.Or(
-		b.launch("tokens_table.draw_columns", cover(stride, tokenThreads), counts, t.cells, t.size(), stride, beta, key, t.partial),
-		b.launch("tokens_table.total_draws", warpEach(t.topics), t.partial, t.slabs, t.topics, t.alpha, t.logTotals, t.topicInfo),
-		b.launch("tokens_table.normalize_draws", cover(stride, tokenThreads), t.cells, t.size(), stride, t.topics, t.logTotals),
-		t.buildHeads(),
-	)
+// begin starts a table under new priors, and returns the pass over its cells.
+func (t *topicTable) begin(priors kernels.Priors) (columnPass, error) {
+	t.built, t.smoothing, t.ownCount, t.lessOwn = false, 0, 0, buffer[float32]{}
+	pass := columnPass{table: t, tableColumns: &t.even, beta: priors.Word}
+	if err := cmp.Or(t.setAlpha(priors.Doc), t.shape.set(t, priors)); err != nil {
+		return pass, err
+	}
+	if priors.Shape != nil {
+		pass.tableColumns = &t.shape.columns
+	}
+	return pass, pass.upload()
 }
+
+// average builds the posterior mean. lessOwn has each token take its own count out.
+func (t *topicTable) average(counts buffer[uint32], priors kernels.Priors, lessOwn bool) error {
+	pass, err := t.begin(priors)
+	shaped := priors.Shape != nil
+	switch {
+	case err != nil:
+	case shaped && lessOwn:
+		t.lessOwn, err = t.shape.lessOwn.reserve(t.backend, int(t.size()))
+	case lessOwn:
+		t.smoothing, t.ownCount = priors.Word, 1
+	case !shaped:
+		t.smoothing = priors.Word
+	}
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(pass.overCells("sum_columns", counts, t.cells, pass.partial), pass.overTotals("scale_columns", shaped))
+	if err == nil && shaped {
+		err = pass.overCells("weigh_cells", pass.totals, t.cells, t.lessOwn)
+	}
+	return t.finish(err)
+}
+
+// draw takes each topic's column in each group from Dirichlet(counts + the priors).
+func (t *topicTable) draw(counts buffer[uint32], priors kernels.Priors, key random.Key) error {
+	pass, err := t.begin(priors)
+	if err != nil {
+		return err
+	}
+	return t.finish(cmp.Or(
+		pass.overCells("draw_columns", counts, t.cells, key, pass.partial),
+		pass.overTotals("total_draws"),
+		pass.overCells("normalize_draws", pass.totals, t.cells),
+	))
+}
+
+// finish completes a table whose cells were set with the given result.
+func (t *topicTable) finish(err error) error {
+	if err == nil {
+		err = t.buildHeads()
+	}
+	t.built = err == nil
+	return err
+}
+
+// close frees what the table allocated beyond its plan.
+func (t *topicTable) close() error { return t.shape.close() }
 
 func (t *topicTable) buildHeads() error {
 	if !t.sampler.heads {

@@ -55,15 +55,38 @@ func (v *valueTally) collect(b *Backend, kernel string, g grid, args ...any) ([]
 	return histograms, nil
 }
 
+// overDocs returns the grid of a kernel whose blocks are one warp, with a count for each topic.
+func (r *tokenRun) overDocs(kernel string) (grid, error) {
+	g, err := r.backend.resident(kernel, warpSize, 4*r.spec.Topics)
+	g.blocks = min(g.blocks, r.spec.Corpus.Docs())
+	return g, err
+}
+
+// DocCounts implements kernels.TokenRun.
+func (r *tokenRun) DocCounts(out kernels.Factor) error {
+	const countDocs = "tokens_count.count_docs"
+	if err := kernels.ValidateDocFactor(out, r.spec.Corpus, r.spec.Topics); err != nil {
+		return err
+	}
+	f, err := ownDocFactor(out)
+	if err != nil {
+		return err
+	}
+	g, err := r.overDocs(countDocs)
+	if err != nil {
+		return err
+	}
+	return r.backend.launch(countDocs, g, r.corpus.offsets, f.rows, r.corpus.assigned, f.cols, f.values, f.stride)
+}
+
 // Histograms implements kernels.TokenRun.
 func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
 	const tallyDocs = "tokens_count.tally_docs"
 	b, docs, topics := r.backend, r.spec.Corpus.Docs(), r.spec.Topics
-	g, err := b.resident(tallyDocs, warpSize, 4*topics)
+	g, err := r.overDocs(tallyDocs)
 	if err != nil {
 		return nil, err
 	}
-	g.blocks = min(g.blocks, docs)
 	docTopic, err := r.docs.collect(b, tallyDocs, g, r.corpus.offsets, docs, r.corpus.assigned, topics)
 	if err != nil {
 		return nil, err

@@ -69,12 +69,17 @@ func mixtureQuery(corpus *data.Corpus, topics, burn, samples int) kernels.Query 
 	return q
 }
 
-func TestTokensConform(t *testing.T) {
-	effort := kerneltest.EmulatedEffort
+func tokenEffort() kerneltest.TokenEffort {
 	if fullSize() {
-		effort = kerneltest.FullEffort
+		return kerneltest.FullEffort
 	}
-	kerneltest.Tokens(t, emulator.Open(t, Open), effort)
+	return kerneltest.EmulatedEffort
+}
+
+func TestTokensConform(t *testing.T) { kerneltest.Tokens(t, emulator.Open(t, Open), tokenEffort()) }
+
+func TestTokenTermsConform(t *testing.T) {
+	kerneltest.TokenTerms(t, emulator.Open(t, Open), tokenEffort())
 }
 
 // tokenJob opens a backend, calls every method of a run and of an inference, and returns all that they gave.
@@ -230,7 +235,7 @@ func TestLongestFirst(t *testing.T) {
 		}
 		corpus.Words = words[:corpus.Offsets[len(lengths)]]
 		slices.SortStableFunc(want, func(a, b uint32) int { return int(lengths[b] - lengths[a]) })
-		if order, long, filled := longestFirst(corpus); !slices.Equal(order, want) || long != wantLong || filled != wantFilled {
+		if order, long, filled := longestFirst(corpus, nil); !slices.Equal(order, want) || long != wantLong || filled != wantFilled {
 			t.Fatalf("got %v, %d, %d; want %v, %d, %d", order, long, filled, want, wantLong, wantFilled)
 		}
 	})

@@ -2,6 +2,8 @@
 //
 //   p(k) ∝ (α[k] + n[k]) · W[word,k]
 //
+// or from what the document's type makes of that (token_document.cuh).
+//
 // The groups of a warp run in step, each on its own document, and every warp
 // function is called by all 32 lanes. What one group needs, the others run
 // too, but no group's result depends on it.
@@ -11,94 +13,7 @@
 // the topic in every lane of the group.
 #pragma once
 
-#include "token_random.cuh"
-#include "token_table.cuh"
-
-constexpr int kNoTopic = -1;
-
-struct Table {
-  const float* __restrict__ cells;
-  const TopicInfo* __restrict__ topic;
-  const float4* __restrict__ heads;
-  const WordInfo* __restrict__ word;
-  const Alias* __restrict__ alias;  // draws k in proportion to α[k]
-  uint32_t topics;
-  float smoothing;
-  float own_count;  // what a token added to its cell: 1 or 0
-  float alpha_sum;
-  int rounds;  // of trials, before a draw walks the whole row
-
-  __device__ __forceinline__ const float* row(uint32_t w) const {
-    return reinterpret_cast<const float*>(reinterpret_cast<const char*>(cells) + uint64_t(w) * (topics * 4));
-  }
-};
-
-template <int GroupWidth>
-struct Group {
-  static constexpr int Width = GroupWidth;
-
-  uint32_t lane = threadIdx.x % Width;
-  unsigned mask = group_mask<Width>();
-
-  __device__ __forceinline__ bool owns(uint32_t k) const { return k % Width == lane; }
-  __device__ __forceinline__ static uint32_t slot(uint32_t k) { return k / Width; }
-
-  // The value of lane source % Width.
-  template <typename T>
-  __device__ __forceinline__ static T from(int source, T value) {
-    return __shfl_sync(kFullMask, value, source, Width);
-  }
-
-  // The group's lanes for which `holds` does, as bits of the warp.
-  __device__ __forceinline__ unsigned where(bool holds) const { return __ballot_sync(kFullMask, holds) & mask; }
-
-  // The value of the group's last lane for which `chosen` holds, or else `otherwise`.
-  __device__ __forceinline__ int last(bool chosen, int value, int otherwise) const {
-    const unsigned lanes = where(chosen);
-    value = from(31 - __clz(lanes), value);
-    return lanes ? value : otherwise;
-  }
-};
-
-// What a document's random numbers are for.
-enum class Stream : uint64_t { kTokens, kTrials, kWalks };
-
-// A lane's view of its group's document. A group without one has length 0.
-template <int Width, typename Count>
-struct Document : Group<Width> {
-  static constexpr uint32_t kSlotBytes = kWarp * sizeof(Count);
-
-  uint32_t counts;  // the offset in shared memory of the lane's count for slot 0
-  const uint32_t* words;
-  uint16_t* assigned;
-  uint32_t length;
-  uint64_t key;
-
-  __device__ __forceinline__ static Count& count_at(uint32_t offset) {
-    return *reinterpret_cast<Count*>(dynamic_shared<char>() + offset);
-  }
-  __device__ __forceinline__ Count& count(uint32_t slot) const { return count_at(counts + slot * kSlotBytes); }
-
-  __device__ __forceinline__ uint64_t bits(Stream stream, uint32_t i) const {
-    return key_at(key, uint64_t(stream) << 32 | i);
-  }
-};
-
-// A token as the one lane that prepares it sees it.
-struct OwnToken {
-  uint32_t index, word, topic;
-  float alpha, weight;  // of that topic; the weight includes the token's own count
-};
-
-// The token being drawn. Its topic so far has a mass of its own, since its
-// weight differs from the table's; that topic's count reads as 0 meanwhile.
-struct Token {
-  uint32_t index;
-  bool live;  // false past the document's end
-  uint32_t word, next_word, topic;
-  float mass;     // of that topic, in the lane that owns it; 0 in the others
-  float uniform;  // the same in every lane
-};
+#include "token_document.cuh"
 
 // A lane's share of the group's total mass: it covers [start, start + own).
 template <int Width>
@@ -116,27 +31,18 @@ struct Span {
   }
 };
 
-// The mass of a topic other than the token's, given α, n and W. A model that
-// adds terms to the conditional supplies a type like this one.
-struct PlainTerms {
-  __device__ __forceinline__ float operator()(int /*k*/, float alpha, float count, float weight) const {
-    return (alpha + count) * weight;
-  }
-};
-
 // Draws by walking the word's whole row, to sum it and then to find the topic.
-template <int Kept, typename Doc, typename Terms>
-__device__ __forceinline__ int draw_from_row(const Table& table, const Doc& doc, const Token& token, float uniform,
-                                             const Terms& terms) {
+template <int Kept, typename Doc>
+__device__ __forceinline__ int draw_from_row(const Table& table, const Doc& doc, const Token& token, float uniform) {
   const float* row = table.row(token.word);
   const auto mass = [&](uint32_t slot) {
     const uint32_t k = slot * Doc::Width + doc.lane;
     const float2 topic = __ldg(reinterpret_cast<const float2*>(table.topic + doc.lane) + slot * Doc::Width);
     const float weight = table_weight(__ldg(row + doc.lane + slot * Doc::Width), table.smoothing, topic.y);
-    const float other = terms(k, topic.x, float(doc.count(slot)), weight);
+    const float other = doc.mass(slot, topic.x, weight);
     return k == token.topic ? token.mass : other;
   };
-  const uint32_t slots = (table.topics + Doc::Width - 1 - doc.lane) / Doc::Width;
+  const uint32_t slots = doc.own_slots(table);
 
   // The first slots' masses stay in registers, so a short row is read once.
   float kept[Kept + 1], sum = 0;
@@ -162,18 +68,17 @@ __device__ __forceinline__ int draw_from_row(const Table& table, const Doc& doc,
 }
 
 // Walks the whole row for every token: right for few topics, and for any terms.
-template <typename Doc, typename Terms = PlainTerms>
+template <typename Doc>
 struct RowSampler {
   static constexpr int kKeptSlots = 4;
 
   const Table& table;
   const Doc& doc;
-  Terms terms;
 
   __device__ __forceinline__ void fetch(uint32_t) {}
   __device__ __forceinline__ void prepare(const OwnToken&) {}
   __device__ __forceinline__ int draw(const Token& token) {
-    return draw_from_row<kKeptSlots>(table, doc, token, token.uniform, terms);
+    return draw_from_row<kKeptSlots>(table, doc, token, token.uniform);
   }
 };
 
@@ -184,9 +89,10 @@ struct RowSampler {
 //   tokens  bound·N: proposes the topic of any of the document's N tokens
 //   prior   bound·Σα: proposes k in proportion to α[k]
 //
-// A proposal other than z is accepted with probability floor[k] / bound. Each
-// lane makes one trial a round, and the last lane to succeed wins. Whatever
-// ends without a topic is drawn afresh from the whole row, which is also exact.
+// A proposal other than z is accepted with probability floor[k] / bound, times
+// the document's damping of k. Each lane makes one trial a round, and the last
+// lane to succeed wins. Whatever ends without a topic is drawn afresh from the
+// whole row, which is also exact.
 template <typename Doc>
 struct HeadSampler {
   static constexpr int Width = Doc::Width;
@@ -217,10 +123,10 @@ struct HeadSampler {
 
   __device__ __forceinline__ int draw(const Token& token) {
     const float bound = Doc::from(token.index, prepared.bound);
-    const Masses counted = weigh(token.mass, kHeadUnit, [&](float entry) {
-      return __uint_as_float(Doc::count_at(at_slot<Width>(entry, Doc::kSlotBytes, doc.counts)));
-    });
-    const float sure = counted.span.total + Doc::from(token.index, prepared.prior_mass);
+    const Masses counted =
+        weigh(doc.sure_mass(token), Doc::kUnit, [&](float entry) { return doc.head_factor(token, entry); });
+    float sure = counted.span.total;
+    if constexpr (Doc::kHeadLacksPrior) sure += Doc::from(token.index, prepared.prior_mass);
 
     // The first proposals and the next head are loaded while other work goes on.
     Trial trial = propose(token, token.live, random, sure, bound);
@@ -237,7 +143,7 @@ struct HeadSampler {
     }
     if (__all_sync(kFullMask, topic >= 0)) return topic;
     const float uniform = key_fraction(doc.bits(Stream::kWalks, token.index));
-    const int walked = draw_from_row<0>(table, doc, token, uniform, PlainTerms());
+    const int walked = draw_from_row<0>(table, doc, token, uniform);
     return topic >= 0 ? topic : walked;
   }
 
@@ -263,14 +169,16 @@ struct HeadSampler {
     float entry = head[kHeadEntries - 1];
 #pragma unroll
     for (int j = kHeadEntries - 2; j >= 0; j--) entry = rest < masses.upto[j + 1] ? head[j] : entry;
-    return masses.span.choose(doc, x, rest < masses.upto[0] ? token.topic : at_slot<Width>(entry, Width, doc.lane));
+    const uint32_t topic = rest < masses.upto[0] ? doc.sure_topic(token, x - masses.span.start)
+                                                 : at_slot<Width>(entry, Width, doc.lane);
+    return masses.span.choose(doc, x, topic);
   }
 
   // The topic at x in the sure part. Only an x past the counts' share needs the head's α.
   __device__ __forceinline__ int draw_sure(const Token& token, const Masses& counted, float x) const {
     const int topic = find(token, counted, x);
     const bool past = token.live && x >= counted.span.total;
-    if (!__any_sync(kFullMask, past)) return topic;
+    if (!Doc::kHeadLacksPrior || !__any_sync(kFullMask, past)) return topic;
     constexpr float kShrink = 0x1p-100f;  // keeps α·kShrink normal, and the masses finite
     const Masses prior = weigh(0, kHeadScale * kShrink, [&](float entry) {
       const uint32_t k = at_slot<Width>(entry, past ? Width : 0, doc.lane);  // The other groups stay on one line.
@@ -293,8 +201,8 @@ struct HeadSampler {
   __device__ __forceinline__ Trial propose(const Token& token, bool wanted, QuickRandom& source, float sure,
                                            float bound) const {
     const uint32_t low = source.next(), high = source.next();
-    const float length = float(doc.length), tokens = bound * length;
-    const float x = key_fraction(low) * (sure + tokens + bound * table.alpha_sum) - sure;
+    const float length = doc.counted_length(), prior_sum = doc.prior_sum(table), tokens = bound * length;
+    const float x = key_fraction(low) * (sure + tokens + bound * prior_sum) - sure;
     const bool by_token = x < tokens;
 
     // The bits that x left make a fraction of 40 bits, to pick among 2²⁴ tokens evenly.
@@ -304,10 +212,10 @@ struct HeadSampler {
     // A trial before a sure one cannot win. It proposes the token's own topic, which costs no load.
     const unsigned sure_lanes = doc.where(x < 0);
     Trial trial = {wanted && sure_lanes != 0, uint32_t(pick >> 32), uint32_t(pick), {0, token.topic},
-                   by_token ? x : x - tokens, by_token ? length : table.alpha_sum};
+                   by_token ? x : x - tokens, by_token ? length : prior_sum};
     wanted &= sure_lanes >> lane_id() == 0;
-    if (wanted && by_token) trial.choice.other = doc.assigned[trial.column];
-    if (wanted && !by_token) trial.choice = table.alias[trial.column];
+    if (wanted && by_token) trial.choice.other = Doc::topic_of(doc.assigned[trial.column]);
+    if (wanted && !by_token) trial.choice = doc.choose_by_prior(table, trial.column, high, token.topic);
     return trial;
   }
 
@@ -315,10 +223,9 @@ struct HeadSampler {
   __device__ __forceinline__ int settle(const Token& token, const Trial& trial, float bound, int sure_topic,
                                         int otherwise) const {
     const uint32_t k = trial.coin < trial.choice.keep ? trial.column : trial.choice.other;
-    float weight = 0;
-    if (k != token.topic)
-      weight = table_weight(__ldg(table.row(token.word) + k), table.smoothing, __ldg(&table.topic[k].scale));
+    float weight = 0, width = trial.width;
+    if (k != token.topic) weight = table.weight(token.word, k), width *= doc.damping(k);
     const float floor = weight - head_entry<Width>(weight, bound, Doc::slot(k));
-    return doc.last(k != token.topic && trial.height < floor * trial.width, k, trial.any_sure ? sure_topic : otherwise);
+    return doc.last(k != token.topic && trial.height < floor * width, k, trial.any_sure ? sure_topic : otherwise);
   }
 };

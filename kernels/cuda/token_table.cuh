@@ -2,6 +2,9 @@
 //
 //   W[w,k] = (cells[w,k] + smoothing) · topic[k].scale
 //
+// The cells are counts under one β. Under a shaped prior, or once drawn, they are
+// the weights themselves, with the smoothing 0 and the scales 1.
+//
 // A group of Width lanes works on a row. Topic k belongs to lane k % Width,
 // where it has the slot k / Width.
 //
@@ -13,6 +16,8 @@
 #pragma once
 
 #include "common.cuh"
+
+constexpr uint32_t kRepeat = 1 << 15;  // kernels.Repeat
 
 constexpr int kHeadLoads = 3;  // of 16 bytes, by each lane
 constexpr int kHeadEntries = 4 * kHeadLoads;

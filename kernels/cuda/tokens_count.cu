@@ -16,11 +16,11 @@ extern "C" __global__ void start_topics(const int64_t* offsets, int64_t docs, in
   for (int i = lane_id(); i < length; i += kWarp) assigned[first + i] = key_below(key_at(doc_key, i), topics);
 }
 
-// Adds every token to the counts.
+// Adds every token but the repeats to the counts.
 extern "C" __global__ void count_tokens(const uint32_t* words, const uint16_t* assigned, int64_t tokens, int topics,
                                         uint32_t* counts) {
   for (int64_t i = grid_thread(); i < tokens; i += grid_threads())
-    atomicAdd(&counts[int64_t(words[i]) * topics + assigned[i]], 1u);
+    if (assigned[i] < kRepeat) atomicAdd(&counts[int64_t(words[i]) * topics + assigned[i]], 1u);
 }
 
 // Finds each word's number of non-zero counts. One warp a word.
@@ -75,10 +75,10 @@ extern "C" __global__ void tally_docs(const int64_t* __restrict__ offsets, int64
   for (int64_t doc = blockIdx.x; doc < docs; doc += gridDim.x) {
     const int64_t first = offsets[doc] + lane_id(), end = offsets[doc + 1];
     __syncwarp();
-    for (int64_t i = first; i < end; i += kWarp) atomicAdd(&in_topic[assigned[i]], 1u);
+    for (int64_t i = first; i < end; i += kWarp) atomicAdd(&in_topic[assigned[i] % kRepeat], 1u);
     __syncwarp();
     for (int64_t i = first; i < end; i += kWarp) {
-      const int k = assigned[i];
+      const int k = assigned[i] % kRepeat;
       const int number = atomicExch(&in_topic[k], 0u);  // One of the topic's tokens gets it.
       if (number >= bins)
         large[atomicAdd(small, Tally(1))] = int64_t(k) << 32 | number;
@@ -106,12 +106,35 @@ extern "C" __global__ void tally_cells(const uint32_t* __restrict__ counts, int6
     if (times[value] > 0) atomicAdd(&small[value], Tally(times[value]));
 }
 
-// Turns documents × topics sums of counts over `samples` sweeps into mixtures. One warp a document.
+// Writes each document's topic counts in a row of `out`. A block is one warp,
+// with a word of shared memory for each topic.
+extern "C" __global__ void count_docs(const int64_t* __restrict__ offsets, int64_t docs,
+                                      const uint16_t* __restrict__ assigned, int topics, float* out, int stride) {
+  uint32_t* in_topic = dynamic_shared<uint32_t>();
+  for (int64_t doc = blockIdx.x; doc < docs; doc += gridDim.x) {
+    for (int k = lane_id(); k < topics; k += kWarp) in_topic[k] = 0;
+    __syncwarp();
+    for (int64_t i = offsets[doc] + lane_id(); i < offsets[doc + 1]; i += kWarp)
+      atomicAdd(&in_topic[assigned[i] % kRepeat], 1u);
+    __syncwarp();
+    for (int k = lane_id(); k < topics; k += kWarp) out[doc * stride + k] = float(in_topic[k]);
+  }
+}
+
+// Turns documents × topics sums of counts over `samples` sweeps into mixtures and mean
+// counts, either of which may be null. A prior_stride of 0 shares one prior. One warp a document.
 extern "C" __global__ void average_mixtures(const Tally* sums, const int64_t* offsets, int64_t docs, int topics,
-                                            int samples, const TopicInfo* topic, double alpha_sum, float* mixtures) {
+                                            int samples, const float* priors, int prior_stride, float* mixtures,
+                                            float* means, int mean_stride) {
   const int64_t doc = grid_thread() / kWarp;
   if (doc >= docs) return;
-  const double share = 1 / (alpha_sum + double(offsets[doc + 1] - offsets[doc])), per_sample = 1.0 / samples;
-  for (int k = lane_id(); k < topics; k += kWarp)
-    mixtures[doc * topics + k] = (topic[k].alpha + double(sums[doc * topics + k]) * per_sample) * share;
+  const float* prior = priors + doc * prior_stride;
+  double total = 0;
+  for (int k = lane_id(); k < topics; k += kWarp) total += prior[k];
+  const double share = 1 / (group_sum(total) + double(offsets[doc + 1] - offsets[doc])), per_sample = 1.0 / samples;
+  for (int k = lane_id(); k < topics; k += kWarp) {
+    const double mean = double(sums[doc * topics + k]) * per_sample;
+    if (mixtures) mixtures[doc * topics + k] = (prior[k] + mean) * share;
+    if (means) means[doc * mean_stride + k] = mean;
+  }
 }

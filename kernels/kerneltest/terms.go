@@ -14,35 +14,39 @@ import (
 // TokenTerms checks what models other than plain LDA ask of the token kernel:
 // terms, shaped word priors, sweeps over some documents, and documents' counts.
 func TokenTerms(t *testing.T, b TokenBackend, effort TokenEffort) {
-	for _, c := range append(termCases, termCase{name: "plain", topics: []int{6, 150}}) {
+	for _, c := range append(termCases, termCase{name: "plain", topics: []int{60, 7}}) {
 		for _, topics := range c.topics {
-			t.Run(fmt.Sprintf("%s/K=%d", c.name, topics), func(t *testing.T) { checkTermCase(t, b, c, topics, effort.Tokens) })
+			t.Run(fmt.Sprintf("%s/K=%d", c.name, topics), func(t *testing.T) { checkTermCase(t, b, c, topics, effort) })
 		}
 	}
 	for _, j := range termJoints() {
-		t.Run("posterior/"+j.name, func(t *testing.T) { must(t, checkPosterior(b, j, min(effort.Sweeps/2, 10000))) })
+		t.Run("posterior/"+j.name, func(t *testing.T) { must(t, checkPosterior(b, j, effort.Sweeps/5)) })
 	}
 	t.Run("long document", func(t *testing.T) { must(t, checkLongDocCounts(b)) })
 	t.Run("empty priors", func(t *testing.T) { must(t, checkEmptyPriors(b)) })
 	t.Run("bad input", func(t *testing.T) { must(t, checkTermRefusals(b)) })
 }
 
-func checkTermCase(t *testing.T, b TokenBackend, c termCase, topics, tokens int) {
+// checkTermCase judges the draws. The checks of what does not change with the
+// number of topics run at one of them, unless the effort is full.
+func checkTermCase(t *testing.T, b TokenBackend, c termCase, topics int, effort TokenEffort) {
 	report := func(name string, err error) {
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	judged, compared := func() problem { return c.build(topics, tokens/2) }, c.build(topics, min(tokens/8, 600))
-	report("mean", judged().on(b, func(p problem) error { return checkMeanSweeps(b, p) }))
+	tokens := min(effort.Tokens/3, effort.Tokens*40/(topics+40))
+	report("mean", c.build(topics, tokens).on(b, func(p problem) error { return checkMeanSweeps(b, p) }))
+	compared := c.build(topics, min(tokens/5, 600))
+	if topics > 1000 || topics != c.topics[0] && effort.Tokens < FullEffort.Tokens {
+		return
+	}
 	if compared.terms.Responses == nil {
-		report("inference", checkInference(b, judged(), c.build(topics, tokens/4)))
+		report("inference", checkInference(b, c.build(topics, tokens), c.build(topics, tokens/2)))
 	}
+	report("drawn", c.build(topics, tokens).on(b, func(p problem) error { return checkDrawnSweep(b, p) }))
 	report("subsets", compared.on(b, func(p problem) error { return checkSubsets(b, p) }))
-	if topics < 1000 { // Drawing a table is slow, and no different at more topics.
-		report("drawn", judged().on(b, func(p problem) error { return checkDrawnSweep(b, p) }))
-		report("parts", checkParts(b, compared))
-	}
+	report("parts", checkParts(b, compared))
 }
 
 // checkSubsets requires sweeps over disjoint documents with one table to draw
@@ -53,7 +57,7 @@ func checkSubsets(b TokenBackend, p problem) error {
 		subsets[1+d*d%7%3] = append(subsets[1+d*d%7%3], d)
 	}
 	spec, s := p.spec(4), p.sweep(5)
-	s.Table = kernels.Table(spec.Topics % 2)
+	s.Table = kernels.Table(spec.Topics % 2) // either, from case to case
 	return withRun(b, spec, p.z, func(run kernels.TokenRun) error {
 		whole, err := sweep(run, s)
 		if err := errors.Join(err, run.Assign(p.z)); err != nil {

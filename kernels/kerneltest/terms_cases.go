@@ -113,8 +113,13 @@ func (p *problem) shape() *kernels.WordShape {
 	return p.priors.Shape
 }
 
-// grouped makes a group of one word, and two larger ones.
-func grouped(p *problem, _ *rand.Rand) {
+// grouped makes a group of one word, and two larger ones. The first seldom has an odd topic.
+func grouped(p *problem, r *rand.Rand) {
+	for i, w := range p.corpus.Words {
+		if w < 3 && r.IntN(8) > 0 {
+			p.z[i] &^= 1
+		}
+	}
 	p.shape().Groups = []int{0, 3, 4, p.corpus.Vocabulary}
 }
 
@@ -203,20 +208,21 @@ type termCase struct {
 }
 
 // The numbers of topics lie on both sides of the backends' changes of method.
+// The first gets the most checks.
 var termCases = []termCase{
 	{"groups", []int{5, 49, 2049}, []feature{grouped}},
-	{"words", []int{130}, []feature{byWord}},
+	{"words", []int{66}, []feature{byWord}},
 	{"topics", []int{33}, []feature{byTopic}},
 	{"words by topics", []int{17, 257}, []feature{grouped, byWord, byTopic}},
 	{"cells", []int{48, 301}, []feature{grouped, byCell}},
-	{"own priors", []int{1, 31, 65, 2049}, []feature{ownPriors}},
+	{"own priors", []int{65, 1, 31, 2049}, []feature{ownPriors}},
 	{"own priors and cells", []int{9, 129}, []feature{ownPriors, byCell}},
-	{"uncounted", []int{2, 47, 49, 401, 2049}, []feature{uncounted}},
+	{"uncounted", []int{49, 2, 47, 401, 2049}, []feature{uncounted}},
 	{"uncounted in groups", []int{100}, []feature{uncounted, grouped, byWord}},
-	{"bursty", []int{1, 3, 48, 49, 300, 2049}, []feature{bursty}},
-	{"bursty words", []int{20, 131}, []feature{bursty, byWord, byTopic, grouped}},
-	{"one response", []int{1, 7, 50, 2049}, []feature{responses(1, false, 0, 1)}},
-	{"many responses", []int{33, 130}, []feature{responses(21, false, 0, 0.25)}},
+	{"bursty", []int{49, 1, 3, 48, 300, 2049}, []feature{bursty}},
+	{"bursty words", []int{20, 131}, []feature{grouped, byWord, byTopic, bursty}},
+	{"one response", []int{7, 1, 128, 2049}, []feature{responses(1, false, 0, 1)}},
+	{"many responses", []int{11, 129}, []feature{responses(17, false, 0, 0.25)}},
 	{"listed responses", []int{16, 257}, []feature{responses(37, true, 0, 0.4)}},
 	{"large exponents", []int{10, 70}, []feature{responses(2, false, 300, 1)}},
 	{"huge differences", []int{10, 70}, []feature{responses(3, true, 0, 200), ownPriors}},
@@ -225,7 +231,10 @@ var termCases = []termCase{
 
 // build returns a problem of about that many tokens, or fewer at many topics.
 func (c termCase) build(topics, tokens int) problem {
-	p := tokenCase{topics: topics, words: 40, alpha: 1 / float32(topics), beta: 0.2, longest: 3}.build(min(tokens, 8e5/topics))
+	const words = 40
+	tokens = min(tokens, 4e5/topics)
+	beta := max(float32(tokens)/float32(words*topics), 0.02) // as weighty as the counts
+	p := tokenCase{topics: topics, words: words, alpha: 4 / float32(topics), beta: beta, longest: 3}.build(tokens)
 	r := rand.New(rand.NewPCG(uint64(topics), 11))
 	for _, add := range c.features {
 		add(&p, r)

@@ -154,6 +154,9 @@ func checkDrawnSweep(b kernels.TokenBackend, p problem) error {
 		s.Priors.Word = 1e4 // A shape must not take it past MaxPrior.
 	}
 	scale := 1 << 30 / slices.Max(s.Counts.Count)
+	if s.Priors.Shape != nil { // Its factors take it up to MaxPrior, and it keeps its weight beside the counts.
+		s.Priors.Word, scale = 1e4, min(scale, int64(1e4/p.priors.Word))
+	}
 	for i := range s.Counts.Count {
 		s.Counts.Count[i] *= min(scale, 1e6)
 	}

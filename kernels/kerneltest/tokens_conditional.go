@@ -30,15 +30,17 @@ type replay struct {
 	docPrior *data.Dense
 	// totals has, for each word, its group's counts and priors summed by topic.
 	totals [][]float64
+	// evenTotals is those sums without the priors' shape.
+	evenTotals []float64
 	// By topic: the document's counts, those of its tokens of one word, that
-	// word's counts in the table, the exponent, and the result.
-	n, m, word, exponent, p []float64
+	// word's counts in the table, the exponent, what the shape does to W, and the result.
+	n, m, word, exponent, shaping, p []float64
 }
 
 func newReplay(c conditional, corpus *data.Corpus) (*replay, error) {
 	topics := c.counts.Topics
 	row := func() []float64 { return make([]float64, topics) }
-	r := &replay{conditional: c, corpus: corpus, n: row(), m: row(), word: row(), exponent: row(), p: row()}
+	r := &replay{conditional: c, corpus: corpus, n: row(), m: row(), word: row(), exponent: row(), shaping: row(), p: row(), evenTotals: row()}
 	var total []float64
 	for w := range corpus.Vocabulary {
 		if slices.Contains(c.priors.Groups(corpus.Vocabulary), w) {
@@ -48,6 +50,7 @@ func newReplay(c conditional, corpus *data.Corpus) (*replay, error) {
 		r.readWord(w)
 		for k, count := range r.word {
 			total[k] += count + float64(c.priors.Cell(w, k))
+			r.evenTotals[k] += count + float64(c.priors.Word)
 		}
 	}
 	if c.terms.DocPrior == nil {
@@ -94,6 +97,9 @@ func (r *replay) document(d int, before, after []uint16, judge *drawJudge) {
 		}
 		r.weigh(d, w)
 		judge.record(r.p, r.n, r.word, old, drawn)
+		if r.priors.Shape != nil {
+			judge.shaping.value(r.p, r.shaping, drawn)
+		}
 		r.n[drawn]++
 	}
 }
@@ -116,6 +122,9 @@ func (r *replay) weigh(d, w int) {
 	}
 	for k := range r.p {
 		share, x := float64(prior[k]), r.weight(w, k)
+		if r.priors.Shape != nil {
+			r.shaping[k] = roughLog(x * r.evenTotals[k] / (r.word[k] + float64(r.priors.Word)))
+		}
 		if !r.terms.Uncounted {
 			share += r.n[k]
 		}
@@ -145,13 +154,11 @@ func (r *replay) respond(d int) {
 			r.exponent[k] += float64(responses.Linear[j])*s - float64(responses.Quadratic[j])*s*s/2
 		}
 	}
-	for k, weight := range r.p {
-		if weight == 0 { // A topic that cannot be drawn must not set the scale.
-			r.exponent[k] = math.Inf(-1)
-		}
+	for k, p := range r.p {
+		r.exponent[k] += math.Log(p) // The largest exponent may be that of a topic without mass.
 	}
 	top := slices.Max(r.exponent)
 	for k, e := range r.exponent {
-		r.p[k] *= math.Exp(e - top)
+		r.p[k] = math.Exp(e - top)
 	}
 }

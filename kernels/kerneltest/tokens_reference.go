@@ -67,6 +67,9 @@ type drawJudge struct {
 	residues [32]moments
 	// surprise is the logarithm of the drawn topic's probability.
 	surprise moments
+	// shaping is the logarithm of what a shaped prior does to the drawn topic's
+	// weight. Errors in that cancel in the other features.
+	shaping moments
 	// marks split the tokens that may be repeats by the chance of that.
 	marks [4]moments
 	// impossible counts the marks on tokens that repeat none.
@@ -82,6 +85,17 @@ func (m *moments) event(happened bool, p float64) {
 	}
 	m.excess -= p
 	m.variance += p * (1 - p)
+}
+
+// value notes a feature that has the given values, for a draw from the weights p.
+func (m *moments) value(p, values []float64, drawn int) {
+	var total, sum, squares float64
+	for k, v := range values {
+		total, sum, squares = total+p[k], sum+p[k]*v, squares+p[k]*v*v
+	}
+	mean := sum / total
+	m.excess += values[drawn] - mean
+	m.variance += squares/total - mean*mean
 }
 
 func newDrawJudge() *drawJudge { return &drawJudge{jitter: rand.New(rand.NewPCG(1, 2))} }
@@ -179,6 +193,7 @@ func (j *drawJudge) verdict() error {
 	check("quantile", 2.5, j.quantiles[:]...)
 	check("topic modulo 32", 2.5, j.residues[:]...)
 	check("log probability", 25, j.surprise)
+	check("effect of the shape", 5, j.shaping)
 	check("repeat mark", 2.5, j.marks[:]...)
 	if j.impossible > 0 {
 		errs = append(errs, fmt.Errorf("%d tokens are marked that follow no other of their word and topic", j.impossible))
