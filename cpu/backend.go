@@ -26,6 +26,8 @@ type Backend struct {
 	threads int
 	isa     ISA
 	form    tableForm
+	// chunk, which only tests set, is the most tokens to count at a time.
+	chunk int
 }
 
 var _ kernels.Backend = (*Backend)(nil)

@@ -3,7 +3,6 @@ package cpu
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -15,15 +14,16 @@ import (
 const batchTokens = 4096
 
 // tokenRun holds 10 bytes a token: the corpus's word, the topic, and the
-// token's place in word order.
+// token's place in word order. Where that is too much, the topics lie in a
+// scratch file and the places are found a chunk at a time.
 type tokenRun struct {
 	threads int
 	spec    kernels.TokenSpec
 	z       []uint16
 	batches [][]int
 
-	counter *wordCounter
-	counted bool // the counter is up to date with z
+	counter tokenCounter
+	counts  []countRange // those of z, or nil
 	tables  *tokenTables
 	valid   kernels.Priors // the last that were checked
 	// table is the last sweep's, and sweepers are the workers' states for it.
@@ -36,16 +36,19 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
-	tokens := int64(len(spec.Corpus.Words))
-	if err := memory.Check(fmt.Sprintf("the topics of %d tokens", tokens), 6*tokens); err != nil {
-		return nil, err
-	}
-	counter, err := newWordCounter(b.threads, spec)
+	tokens := len(spec.Corpus.Words)
+	z, err := largeOrOnDisk[uint16](tokens)
 	if err != nil {
 		return nil, err
 	}
+	var counter tokenCounter
+	if size := b.chunkTokens(tokens); size < tokens {
+		counter = newChunkCounter(b.threads, spec, size)
+	} else {
+		counter = newWordCounter(b.threads, spec, spec.Corpus.Words)
+	}
 	r := &tokenRun{
-		threads: b.threads, spec: spec, z: largeSlice[uint16](len(spec.Corpus.Words)), batches: docBatches(b.threads, spec.Corpus, nil, batchTokens),
+		threads: b.threads, spec: spec, z: z, batches: docBatches(b.threads, spec.Corpus, nil, batchTokens),
 		counter: counter, tables: newTokenTables(b, spec.Corpus.Vocabulary, spec.Topics), sweepers: make([]sweeper, b.threads),
 	}
 	r.tables.occurs, r.tables.marks = counter.occurs, spec.Bursty
@@ -68,16 +71,15 @@ func (r *tokenRun) eachDoc(do func(worker, d int, topics []uint16)) {
 }
 
 // wordCounts returns the counts of the current assignments, by ranges of words.
-func (r *tokenRun) wordCounts() []countRange {
-	if !r.counted {
-		r.counter.count(r.z)
-		r.counted = true
+func (r *tokenRun) wordCounts() (_ []countRange, err error) {
+	if r.counts == nil {
+		r.counts, err = r.counter.count(r.z)
 	}
-	return r.counter.ranges
+	return r.counts, err
 }
 
 // tableFor builds a sweep's table, in a form that its terms can use.
-func (r *tokenRun) tableFor(s kernels.Sweep) (tokenTable, error) {
+func (r *tokenRun) tableFor(s kernels.Sweep) (_ tokenTable, err error) {
 	if s.KeepTable {
 		if r.table == nil {
 			return nil, errors.New("there is no table to keep")
@@ -87,8 +89,8 @@ func (r *tokenRun) tableFor(s kernels.Sweep) (tokenTable, error) {
 	var counts []countRange
 	if s.Counts != nil {
 		counts = splitCounts(s.Counts)
-	} else {
-		counts = r.wordCounts()
+	} else if counts, err = r.wordCounts(); err != nil {
+		return nil, err
 	}
 	if s.Table == kernels.TableMean {
 		return r.tables.mean(counts, s.Priors, true, formFor(s.Terms))
@@ -150,11 +152,17 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 			sweeper.sweep(keys)
 		})
 	})
-	r.counted = false
+	r.counts = nil
 	return nil
 }
 
-func (r *tokenRun) Counts() (*kernels.TopicCounts, error) { return joinCounts(r.wordCounts()), nil }
+func (r *tokenRun) Counts() (*kernels.TopicCounts, error) {
+	counts, err := r.wordCounts()
+	if err != nil {
+		return nil, err
+	}
+	return joinCounts(counts)
+}
 
 func (r *tokenRun) DocCounts(out kernels.Factor) error {
 	f, _, err := kernels.Own[*factor](out, out)
@@ -198,13 +206,14 @@ func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
 		}
 	})
 	var cells tally
-	for _, c := range r.wordCounts() {
+	counts, err := r.wordCounts()
+	for _, c := range counts {
 		for _, n := range c.Count {
 			cells.add(n)
 		}
 	}
 	h.WordTopic = cells.histogram()
-	return h, nil
+	return h, err
 }
 
 func (r *tokenRun) Assignments() ([]uint16, error) { return r.z, nil }
@@ -214,8 +223,12 @@ func (r *tokenRun) Assign(z []uint16) error {
 		return err
 	}
 	copy(r.z, z)
-	r.counted = false
+	r.counts = nil
 	return nil
 }
 
-func (r *tokenRun) Close() error { return nil }
+func (r *tokenRun) Close() error {
+	memory.Release(r.z)
+	r.z = nil
+	return nil
+}

@@ -1,10 +1,9 @@
 package cpu
 
 import (
-	"fmt"
-	"math"
+	"errors"
 
-	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -31,6 +30,19 @@ func (c *countRange) note(topics int, tokens int64) {
 	c.visits += int64(blocksFor(topics)) * tokens
 }
 
+// noteAll accounts for every word of the range afresh.
+func (c *countRange) noteAll() {
+	c.blocks, c.visits = 0, 0
+	for w := range c.Words() {
+		_, counts := c.Row(w)
+		var tokens int64
+		for _, n := range counts {
+			tokens += n
+		}
+		c.note(len(counts), tokens)
+	}
+}
+
 // wordCounter rebuilds the word-topic counts by visiting the tokens in word
 // order, so that workers share nothing and no dense table is needed.
 type wordCounter struct {
@@ -44,13 +56,11 @@ type wordCounter struct {
 	topics [][]uint16 // for each worker, the topics of a stretch of order
 }
 
-func newWordCounter(threads int, spec kernels.TokenSpec) (*wordCounter, error) {
+// newWordCounter returns the counter of some of a run's tokens, fewer than 2³².
+func newWordCounter(threads int, spec kernels.TokenSpec, words []uint32) *wordCounter {
 	corpus, topics := spec.Corpus, spec.Topics
-	if n := int64(len(corpus.Words)); n > math.MaxUint32 {
-		return nil, fmt.Errorf("the corpus has %d tokens; the CPU backend's limit is %d", n, int64(math.MaxUint32))
-	}
-	c := &wordCounter{threads: threads, bursty: spec.Bursty}
-	c.sortTokens(corpus)
+	c := &wordCounter{threads: threads, bursty: spec.Bursty, starts: make([]uint32, corpus.Vocabulary+1), order: largeSlice[uint32](len(words))}
+	c.sortTokens(words)
 	for w := 0; w < corpus.Vocabulary; {
 		first := w
 		for w < corpus.Vocabulary && w-first < rangeWords && c.starts[w]-c.starts[first] < rangeTokens {
@@ -61,12 +71,12 @@ func newWordCounter(threads int, spec kernels.TokenSpec) (*wordCounter, error) {
 	for range min(threads, len(c.ranges)) {
 		c.sets, c.topics = append(c.sets, newTopicSet(topics+1)), append(c.topics, make([]uint16, 4096))
 	}
-	return c, nil
+	return c
 }
 
 // sortTokens is a counting sort by word, each worker taking a stretch of tokens.
-func (c *wordCounter) sortTokens(corpus *data.Corpus) {
-	words, vocabulary := corpus.Words, corpus.Vocabulary
+func (c *wordCounter) sortTokens(words []uint32) {
+	vocabulary := len(c.starts) - 1
 	// Each stretch needs a counter a word: keep those small beside the tokens.
 	size := max((len(words)+c.threads-1)/c.threads, 8*vocabulary)
 	next := make([][]uint32, (len(words)+size-1)/size)
@@ -77,7 +87,6 @@ func (c *wordCounter) sortTokens(corpus *data.Corpus) {
 		}
 		next[lo/size] = counts
 	})
-	c.starts = make([]uint32, vocabulary+1)
 	for w := range vocabulary {
 		at := c.starts[w]
 		for _, counts := range next {
@@ -85,7 +94,6 @@ func (c *wordCounter) sortTokens(corpus *data.Corpus) {
 		}
 		c.starts[w+1] = at
 	}
-	c.order = largeSlice[uint32](len(words))
 	parallel.Ranges(c.threads, len(words), size, func(_, lo, hi int) {
 		at := next[lo/size]
 		for i, w := range words[lo:hi] {
@@ -100,7 +108,7 @@ func (c *wordCounter) occurs(w int) bool { return c.starts[w+1] > c.starts[w] }
 
 // count fills the ranges from each token's topic. Repeats go to a spare topic,
 // which is dropped.
-func (c *wordCounter) count(z []uint16) {
+func (c *wordCounter) count(z []uint16) ([]countRange, error) {
 	parallel.For(c.threads, len(c.ranges), func(worker, job int) {
 		r := c.ranges[job] // a copy, so that workers do not share its cache line
 		r.Topic, r.Count, r.blocks, r.visits = r.Topic[:0], r.Count[:0], 0, 0
@@ -133,6 +141,7 @@ func (c *wordCounter) count(z []uint16) {
 		}
 		c.ranges[job] = r
 	})
+	return c.ranges, nil
 }
 
 // fetchTopics fills as much of dst as it can with the topics of the tokens in
@@ -151,31 +160,30 @@ func splitCounts(c *kernels.TopicCounts) []countRange {
 	for first := 0; first < c.Words(); first += rangeWords {
 		r := countRange{first: first, TopicCounts: *c}
 		r.Offsets = c.Offsets[first : min(first+rangeWords, c.Words())+1]
-		for w := range r.Words() {
-			_, counts := r.Row(w)
-			var tokens int64
-			for _, n := range counts {
-				tokens += n
-			}
-			r.note(len(counts), tokens)
-		}
+		r.noteAll()
 		ranges = append(ranges, r)
 	}
 	return ranges
 }
 
 // joinCounts copies a wordCounter's ranges into one table.
-func joinCounts(ranges []countRange) *kernels.TopicCounts {
+func joinCounts(ranges []countRange) (*kernels.TopicCounts, error) {
 	cells := 0
 	for _, r := range ranges {
 		cells += len(r.Topic)
 	}
-	c := &kernels.TopicCounts{Topics: ranges[0].Topics, Offsets: []int64{0}, Topic: make([]uint16, 0, cells), Count: make([]int64, 0, cells)}
+	topics, topicsErr := memory.Bulk[uint16](int64(cells))
+	counts, countsErr := memory.Bulk[int64](int64(cells))
+	c := &kernels.TopicCounts{Topics: ranges[0].Topics, Offsets: []int64{0}, Topic: topics[:0], Count: counts[:0]}
+	if err := errors.Join(topicsErr, countsErr); err != nil {
+		c.Release()
+		return nil, err
+	}
 	for _, r := range ranges {
 		for _, end := range r.Offsets[1:] {
 			c.Offsets = append(c.Offsets, int64(len(c.Topic))+end)
 		}
 		c.Topic, c.Count = append(c.Topic, r.Topic...), append(c.Count, r.Count...)
 	}
-	return c
+	return c, nil
 }

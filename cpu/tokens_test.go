@@ -26,7 +26,7 @@ func TestTokensConform(t *testing.T) {
 	}
 }
 
-func TestEveryProcessorAndThreadCountDrawsTheSameTopics(t *testing.T) {
+func TestEveryProcessorThreadCountAndChunkSizeDrawsTheSameTopics(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		words, topics := rapid.IntRange(1, 600).Draw(t, "words"), rapid.IntRange(1, 150).Draw(t, "topics")
 		docs := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint32Range(0, uint32(words-1)), 0, 60), 1, 30).Draw(t, "docs")
@@ -39,7 +39,7 @@ func TestEveryProcessorAndThreadCountDrawsTheSameTopics(t *testing.T) {
 		form := tableForm(rapid.IntRange(0, 2).Draw(t, "form"))
 		var want []uint16
 		for i, isa := range slices.Concat([]ISA{Portable}, ISAs()) {
-			run, err := (&Backend{threads: 1 + i, isa: isa, form: form}).OpenTokens(spec)
+			run, err := (&Backend{threads: 1 + i, isa: isa, form: form, chunk: i * 997}).OpenTokens(spec)
 			for s.Iteration = 1; s.Iteration <= 3 && err == nil; s.Iteration++ {
 				err = run.Sweep(s)
 			}

@@ -71,6 +71,9 @@ func (b *Backend) freeBytes() (free int64, err error) {
 	return free, err
 }
 
+// Room implements kernels.Backend.
+func (b *Backend) Room() (int64, error) { return b.freeBytes() }
+
 // allocate makes every buffer of a plan, or none. If the plan does not fit, the
 // error is a *MemoryError. New buffers hold arbitrary bytes.
 func (b *Backend) allocate(plan ...request) (*memory, error) {

@@ -49,6 +49,11 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	return r, nil
 }
 
+// TokenRowBytes implements kernels.TokenBackend: the counts, the table and the word's head.
+func (b *Backend) TokenRowBytes(spec kernels.TokenSpec, _ int64) int64 {
+	return 8*int64(spec.Topics) + 4*int64(samplerFor(spec.Topics).lanes*headEntries) + 16
+}
+
 // checkFrequencies refuses a corpus in which a word, and so perhaps a count, passes the limit.
 func checkFrequencies(corpus *data.Corpus, limit int64) error {
 	if int64(len(corpus.Words)) <= limit {

@@ -16,6 +16,8 @@ type Backend interface {
 	Name() string
 	// String describes the hardware in use, for people.
 	String() string
+	// Room returns the bytes that a run could take there.
+	Room() (int64, error)
 	// Close frees the backend and every run still open on it.
 	Close() error
 

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/gpufit/gpufit/internal/parallel"
 )
 
 // TopicCounts is a sparse words × topics table. Word w has topic Topic[i]
@@ -34,52 +32,6 @@ func (c *TopicCounts) Totals() []int64 {
 		totals[k] += c.Count[i]
 	}
 	return totals
-}
-
-// Plus returns the sum of c and a table of the same shape. A nil c is zero.
-func (c *TopicCounts) Plus(other *TopicCounts) *TopicCounts {
-	if c == nil {
-		return other
-	}
-	sum := &TopicCounts{Topics: c.Topics, Offsets: make([]int64, len(c.Offsets))}
-	eachWord := func(do func(w int)) {
-		parallel.Ranges(0, c.Words(), 256, func(_, lo, hi int) {
-			for w := lo; w < hi; w++ {
-				do(w)
-			}
-		})
-	}
-	eachWord(func(w int) { c.mergeRow(other, w, func(uint16, int64) { sum.Offsets[w+1]++ }) })
-	for w := range c.Words() {
-		sum.Offsets[w+1] += sum.Offsets[w]
-	}
-	sum.Topic, sum.Count = make([]uint16, sum.Offsets[c.Words()]), make([]int64, sum.Offsets[c.Words()])
-	eachWord(func(w int) {
-		at := sum.Offsets[w]
-		c.mergeRow(other, w, func(k uint16, n int64) {
-			sum.Topic[at], sum.Count[at] = k, n
-			at++
-		})
-	})
-	return sum
-}
-
-// mergeRow visits, in order, each topic that word w has in either table, with its summed count.
-func (c *TopicCounts) mergeRow(other *TopicCounts, w int, visit func(topic uint16, count int64)) {
-	i, iEnd, j, jEnd := c.Offsets[w], c.Offsets[w+1], other.Offsets[w], other.Offsets[w+1]
-	for i < iEnd || j < jEnd {
-		switch {
-		case j == jEnd || i < iEnd && c.Topic[i] < other.Topic[j]:
-			visit(c.Topic[i], c.Count[i])
-			i++
-		case i == iEnd || other.Topic[j] < c.Topic[i]:
-			visit(other.Topic[j], other.Count[j])
-			j++
-		default:
-			visit(c.Topic[i], c.Count[i]+other.Count[j])
-			i, j = i+1, j+1
-		}
-	}
 }
 
 // Validate checks the table's structure.

@@ -11,7 +11,7 @@ func sparseCounts(dense [][]int64) *TopicCounts {
 	c := &TopicCounts{Topics: len(dense[0]), Offsets: []int64{0}}
 	for _, row := range dense {
 		for k, n := range row {
-			if n > 0 {
+			if n != 0 {
 				c.Topic, c.Count = append(c.Topic, uint16(k)), append(c.Count, n)
 			}
 		}
@@ -20,20 +20,22 @@ func sparseCounts(dense [][]int64) *TopicCounts {
 	return c
 }
 
-func TestPlusAddsCellByCell(t *testing.T) {
+func TestAddWorksCellByCell(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		words, topics := rapid.IntRange(1, 5).Draw(t, "words"), rapid.IntRange(1, 6).Draw(t, "topics")
 		table := rapid.SliceOfN(rapid.SliceOfN(rapid.Int64Range(0, 2), topics, topics), words, words)
 		a, b := table.Draw(t, "a"), table.Draw(t, "b")
 		times := rapid.SampledFrom([]int{1, 300}).Draw(t, "times") // enough words for several workers
-		got := sparseCounts(slices.Repeat(a, times)).Plus(sparseCounts(slices.Repeat(b, times)))
+		sign := rapid.SampledFrom([]int64{1, -1}).Draw(t, "sign")
+		got := sparseCounts(table.Draw(t, "earlier contents"))
+		err := got.Add(0, sparseCounts(slices.Repeat(a, times)), sparseCounts(slices.Repeat(b, times)), sign)
 		for w := range a {
 			for k := range a[w] {
-				a[w][k] += b[w][k]
+				a[w][k] += sign * b[w][k]
 			}
 		}
 		want := sparseCounts(slices.Repeat(a, times))
-		if got.Validate() != nil || !slices.Equal(got.Offsets, want.Offsets) || !slices.Equal(got.Topic, want.Topic) || !slices.Equal(got.Count, want.Count) {
+		if err != nil || !slices.Equal(got.Offsets, want.Offsets) || !slices.Equal(got.Topic, want.Topic) || !slices.Equal(got.Count, want.Count) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 	})

@@ -160,14 +160,31 @@ func ValidateTransform(out, a Factor, small []float32) error {
 	return ValidateGram(out, a)
 }
 
+// Gatherer is a factor that may lie in parts on several backends.
+type Gatherer interface {
+	// Whole moves it to the first of them, and returns it as that one's factor.
+	Whole() (Factor, error)
+}
+
 // Own returns two factors as F, a backend's own type.
 func Own[F Factor](a, b Factor) (ownA, ownB F, err error) {
-	ownA, okA := a.(F)
-	ownB, okB := b.(F)
-	if !okA || !okB {
-		err = errors.New("a factor belongs to another backend")
+	if ownA, err = own[F](a); err == nil {
+		ownB, err = own[F](b)
 	}
 	return ownA, ownB, err
+}
+
+func own[F Factor](f Factor) (own F, err error) {
+	if parts, ok := f.(Gatherer); ok {
+		if f, err = parts.Whole(); err != nil {
+			return own, err
+		}
+	}
+	own, ok := f.(F)
+	if !ok {
+		err = errors.New("a factor belongs to another backend")
+	}
+	return own, err
 }
 
 // UploadFactor returns a new factor that holds m.

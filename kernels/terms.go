@@ -110,6 +110,23 @@ func (r *Responses) Of(d int) (lo, hi int64) {
 	return r.Offsets[d], r.Offsets[d+1]
 }
 
+// Slice returns the responses of documents [lo, hi), which are not none, or nil for nil.
+func (r *Responses) Slice(lo, hi int) *Responses {
+	if r == nil {
+		return nil
+	}
+	first, _ := r.Of(lo)
+	_, end := r.Of(hi - 1)
+	part := &Responses{Weights: r.Weights, Linear: r.Linear[first:end], Quadratic: r.Quadratic[first:end]}
+	if r.Offsets != nil {
+		part.Row = r.Row[first:end]
+		for _, offset := range r.Offsets[lo : hi+1] {
+			part.Offsets = append(part.Offsets, offset-first)
+		}
+	}
+	return part
+}
+
 // WeightsOf returns u for term i.
 func (r *Responses) WeightsOf(i int64) []float32 {
 	if r.Offsets == nil {

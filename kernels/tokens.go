@@ -31,6 +31,9 @@ type TokenBackend interface {
 	OpenTokens(spec TokenSpec) (TokenRun, error)
 	// OpenInference uploads fitted topics, to apply them to new documents.
 	OpenInference(spec InferenceSpec) (Inference, error)
+	// TokenRowBytes returns about the most memory that a run's counts and table
+	// take for one word with so many tokens.
+	TokenRowBytes(spec TokenSpec, tokens int64) int64
 }
 
 // TokenSpec describes a training run. The run may keep using Corpus.
@@ -42,6 +45,8 @@ type TokenSpec struct {
 	// a larger corpus. Draws derive from document numbers, so the parts draw
 	// what the whole would.
 	FirstDoc int64
+	// Table is the kind that the sweeps will use. It guides the planning of memory alone.
+	Table Table
 	// Bursty says that every sweep has a Terms.Burst, and that the assignments
 	// carry Repeat. None does at the start.
 	Bursty bool
@@ -96,14 +101,15 @@ func (s TokenSpec) ValidateAssignments(z []uint16) error {
 type TokenRun interface {
 	// Sweep builds the table from the counts and redraws every token's topic.
 	Sweep(s Sweep) error
-	// Counts returns how often each word has each topic.
+	// Counts returns how often each word has each topic. The table is the
+	// caller's, to keep or to Release.
 	Counts() (*TopicCounts, error)
 	// DocCounts sets out, which is documents × topics, to each document's topic counts.
 	DocCounts(out Factor) error
 	// Histograms summarises the current counts.
 	Histograms() (*TokenHistograms, error)
 	// Assignments returns each token's topic. The slice may be the run's own:
-	// it is read-only, and valid until the next Sweep or Assign.
+	// it is read-only, and valid until the next Sweep, Assign or Close.
 	Assignments() ([]uint16, error)
 	// Assign replaces each token's topic.
 	Assign(z []uint16) error

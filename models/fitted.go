@@ -43,6 +43,7 @@ const (
 func Save(path string, model Model) error {
 	m := model.Common()
 	f := modelfile.New()
+	defer f.Release()
 	f.Manifest = m.Manifest
 	f.Manifest.Format = modelfile.Version
 	modelfile.Put(f, componentsMember, m.Components.Values, m.Components.Rows, m.Components.Cols)
@@ -57,6 +58,7 @@ func Load(path string, specs ...Spec) (Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer f.Release()
 	model, err := Decode(f, specs...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -40,6 +40,12 @@ func New(options Options, first kernels.Backend, others ...kernels.Backend) *Bac
 	return &Backend{Backend: first, devices: append([]kernels.Backend{first}, others...), options: options}
 }
 
+func (b *Backend) noticef(format string, args ...any) {
+	if b.options.Notice != nil {
+		b.options.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
 // Threads returns the number of threads for a model's work outside the kernels.
 func (b *Backend) Threads() int { return kernels.HostThreads(b.Backend) }
 

@@ -47,9 +47,5 @@ func (l *loader) mapArray(in *stream, r *npy.Reader) ([]float32, error) {
 		_ = copied.Close()
 		return nil, err
 	}
-	region, err := copied.Map()
-	if err != nil {
-		return nil, err
-	}
-	return raw.Values[float32](region.Bytes), nil
+	return mapped.Values[float32](copied)
 }

@@ -117,6 +117,21 @@ func (s *Scratch) Map() (*Region, error) {
 	return r, nil
 }
 
+// Values maps what has been written to s, which may be nil, as numbers. Find gives their region.
+func Values[T raw.Number](s *Scratch) ([]T, error) {
+	if s == nil {
+		return nil, nil
+	}
+	r, err := s.Map()
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Bytes) == 0 {
+		return nil, r.Close()
+	}
+	return raw.Values[T](r.Bytes), nil
+}
+
 // Close removes the file.
 func (s *Scratch) Close() error {
 	err := s.File.Close()

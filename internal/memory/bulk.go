@@ -1,8 +1,6 @@
 package memory
 
 import (
-	"fmt"
-
 	"github.com/gpufit/gpufit/internal/mapped"
 	"github.com/gpufit/gpufit/internal/raw"
 )
@@ -14,8 +12,14 @@ var Scratch string
 // smallArray is never worth a file.
 const smallArray = 1 << 20
 
-// Roomy reports whether an array of so many bytes leaves most of the free memory free.
-func Roomy(bytes int64) bool { return bytes <= smallArray || bytes <= Free()/3 }
+// Roomy reports whether an array of so many bytes leaves most of the free memory
+// free. Under a Cap it must be smaller still, since many such arrays may follow.
+func Roomy(bytes int64) bool {
+	return bytes <= smallArray || bytes <= Free()/3 && (!capped || bytes <= Limit()/16)
+}
+
+// Capped reports whether Cap has been called, which asks for the disk to be used.
+func Capped() bool { return capped }
 
 // Bulk returns n zeros, in memory where that is Roomy and otherwise in a scratch
 // file, which lasts until Release or the end of the process. It suits an array
@@ -33,17 +37,4 @@ func Release[T raw.Number](values []T) {
 	if region := mapped.Find(raw.Bytes(values[:cap(values)])); region != nil {
 		_ = region.Close() // Its contents are not wanted.
 	}
-}
-
-// CheckBulk is Check for an array that Bulk will make. Only under a Cap, which
-// asks for the disk, may that be larger than memory.
-func CheckBulk(what string, bytes int64) error {
-	if !capped || Roomy(bytes) {
-		return Check(what, bytes)
-	}
-	_, region, err := mapped.New[uint8](Scratch, bytes)
-	if err != nil {
-		return fmt.Errorf("no room for %s: %w", what, err)
-	}
-	return region.Close()
 }

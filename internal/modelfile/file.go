@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/npy"
 	"github.com/gpufit/gpufit/internal/raw"
 )
@@ -53,6 +54,14 @@ func New() *File {
 	return &File{Manifest: Manifest{Format: Version, Kind: KindModel}, members: map[string]*member{}}
 }
 
+// Release frees the members, some of which may lie in scratch files. The file is then empty.
+func (f *File) Release() {
+	for _, m := range f.members {
+		memory.Release(m.stored)
+	}
+	clear(f.members)
+}
+
 // Err returns the first failure of Put or PutJSON, which Save returns too.
 func (f *File) Err() error { return f.err }
 
@@ -89,6 +98,21 @@ func firstNaN[T raw.Number](values []T) int {
 // Get returns a copy of an array, converted to T. The array must have the
 // given shape, in which -1 matches any length; with no shape, any will do.
 func Get[T raw.Number](f *File, name string, shape ...int) ([]T, error) {
+	return get(f, name, shape, npy.Read[T])
+}
+
+// GetBulk is Get for a vector of that length, or any for -1, in an array from memory.Bulk.
+func GetBulk[T raw.Number](f *File, name string, length int) ([]T, error) {
+	return get(f, name, []int{length}, func(r *npy.Reader) ([]T, error) {
+		values, err := memory.Bulk[T](int64(r.Len()))
+		if err != nil {
+			return nil, err
+		}
+		return values, npy.Next(r, values)
+	})
+}
+
+func get[T raw.Number](f *File, name string, shape []int, read func(*npy.Reader) ([]T, error)) ([]T, error) {
 	r, err := f.array(name)
 	if err != nil {
 		return nil, err
@@ -96,7 +120,7 @@ func Get[T raw.Number](f *File, name string, shape ...int) ([]T, error) {
 	if len(shape) > 0 && !slices.EqualFunc(r.Shape, shape, func(got, want int) bool { return got == want || want == -1 }) {
 		return nil, fmt.Errorf("the model file's %s has shape %v, not %v", name, r.Shape, shape)
 	}
-	values, err := npy.Read[T](r)
+	values, err := read(r)
 	if err != nil {
 		return nil, fmt.Errorf("the model file's %s: %w", name, err)
 	}

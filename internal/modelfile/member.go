@@ -9,6 +9,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/flate"
+
+	"github.com/gpufit/gpufit/internal/memory"
 )
 
 // member is one entry of the zip, in its stored form.
@@ -25,6 +27,14 @@ func pack(bulk []byte, write func(io.Writer) error) (*member, error) {
 	var stored bytes.Buffer
 	m, sum := &member{method: zip.Store}, &checksum{}
 	var err error
+	if !memory.Roomy(int64(len(bulk))) {
+		// Deflating adds at most a few bytes to a block, so the buffer never moves.
+		space, err := memory.Bulk[uint8](int64(len(bulk) + len(bulk)/64 + 1<<16))
+		if err != nil {
+			return nil, err
+		}
+		stored = *bytes.NewBuffer(space[:0])
+	}
 	if worthDeflating(bulk) {
 		m.method = zip.Deflate
 		w := deflater(&stored)
@@ -87,7 +97,10 @@ func load(entry *zip.File) (*member, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &member{method: entry.Method, stored: make([]byte, entry.CompressedSize64), size: int64(entry.UncompressedSize64), crc: entry.CRC32}
+	m := &member{method: entry.Method, size: int64(entry.UncompressedSize64), crc: entry.CRC32}
+	if m.stored, err = memory.Bulk[uint8](int64(entry.CompressedSize64)); err != nil {
+		return nil, err
+	}
 	if _, err := io.ReadFull(r, m.stored); err != nil {
 		return nil, err
 	}

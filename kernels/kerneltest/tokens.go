@@ -254,3 +254,7 @@ func checkTokenRefusals(b kernels.TokenBackend) error {
 		return run.Sweep(kernels.Sweep{Priors: good})
 	})
 }
+
+// CheckPosterior holds a chain of exact sweeps against plain LDA's enumerated
+// posterior. It suits a sampler that scans the tokens in another order.
+func CheckPosterior(b TokenBackend, sweeps int) error { return checkPosterior(b, plainJoint(), sweeps) }

@@ -82,6 +82,9 @@ func (c *Config) settings() topic.Settings {
 	return topic.Settings{Topics: c.Topics, Method: c.Method, Alpha: c.Alpha, Beta: c.Beta, FixedPriors: c.FixedPriors, NoWarmUp: c.NoWarmUp, Burstiness: c.Burstiness}
 }
 
+// Splits reports that several ranks can share a Gibbs fit.
+func (c *Config) Splits() bool { return c.Method == Mean || c.Method == Exact }
+
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
 	return models.Erase(Fit(ctx, backend, set, *c))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -35,6 +36,8 @@ type Chain struct {
 
 	seed    uint64
 	lengths kernels.Histogram
+	// reserved, unless nil, is a file's room for the fitted probabilities.
+	reserved []float32
 }
 
 // Tokens returns the corpus of a set that the named topic model can be fitted to.
@@ -57,20 +60,20 @@ func Tokens(model string, set *data.Set) (*data.Corpus, error) {
 
 // OpenChain puts a corpus on a backend, under resolved settings and options.
 func OpenChain(backend kernels.Backend, corpus *data.Corpus, s Settings, o *train.Options) (*Chain, error) {
-	if err := CheckRoom(s.Topics, corpus.Vocabulary); err != nil {
+	reserved, err := reserveProbabilities(s.Topics, corpus.Vocabulary)
+	if err != nil {
 		return nil, err
 	}
 	if s.Bursty {
-		var err error
 		if corpus, err = sortDocs(corpus); err != nil {
 			return nil, err
 		}
 	}
-	run, err := backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: s.Topics, Seed: o.Seed, Bursty: s.Bursty})
+	run, err := backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: s.Topics, Seed: o.Seed, Table: tables[s.Method], Bursty: s.Bursty})
 	if err != nil {
 		return nil, err
 	}
-	c := &Chain{Settings: s, Corpus: corpus, Run: run, seed: o.Seed, lengths: Lengths(corpus)}
+	c := &Chain{Settings: s, Corpus: corpus, Run: run, seed: o.Seed, lengths: Lengths(corpus), reserved: reserved}
 	if !s.NoWarmUp {
 		c.WarmUp = NewWarmUp(corpus, s.Topics, o.Iterations)
 	}
@@ -118,7 +121,7 @@ func (c *Chain) Draw(at train.Position, s kernels.Sweep) error {
 		return err
 	}
 	// The result is built last, beside the backend's tables, which now exist.
-	if at.Iteration == 1 {
+	if at.Iteration == 1 && c.reserved == nil {
 		if err := CheckRoom(c.Topics, c.Corpus.Vocabulary); err != nil {
 			return err
 		}
@@ -130,9 +133,15 @@ func (c *Chain) Draw(at train.Position, s kernels.Sweep) error {
 	if err != nil {
 		return err
 	}
-	c.Fitted.Counts = c.Fitted.Counts.Plus(counts)
-	c.Fitted.Samples++
-	return nil
+	if c.Fitted.Samples++; c.Fitted.Counts == nil {
+		c.Fitted.Counts = counts
+		return nil
+	}
+	before, sum := c.Fitted.Counts, new(kernels.TopicCounts)
+	defer before.Release()
+	defer counts.Release()
+	c.Fitted.Counts = sum
+	return sum.Add(0, before, counts, 1)
 }
 
 // Averaged reports whether a sweep's state joins the fitted average. The last always does.
@@ -166,6 +175,7 @@ func (c *Chain) Evidence() (Evidence, error) {
 	counts, err := c.Run.Counts()
 	if err == nil {
 		e.Originals = counts.Totals()
+		counts.Release()
 	}
 	return e, err
 }
@@ -207,10 +217,11 @@ func (c *Chain) Save(f *modelfile.File) error {
 
 // Restore is the inverse of Save.
 func (c *Chain) Restore(f *modelfile.File) error {
-	z, err := modelfile.Get[uint16](f, assignmentsMember, len(c.Corpus.Words))
+	z, err := modelfile.GetBulk[uint16](f, assignmentsMember, len(c.Corpus.Words))
 	if err != nil {
 		return err
 	}
+	defer memory.Release(z)
 	if c.Fitted, err = Decode(f, c.Topics, c.Corpus.Vocabulary); err != nil {
 		return err
 	}
@@ -231,7 +242,7 @@ func (c *Chain) Model(set *data.Set, result *train.Result) (*Model, error) {
 
 // ModelOf is Model for topics and assignments z that derive from the chain's own.
 func (c *Chain) ModelOf(set *data.Set, result *train.Result, topics *Topics, z []uint16) *Model {
-	components := topics.Probabilities()
+	components := topics.probabilitiesIn(c.reserved)
 	return &Model{Fitted: models.NewFitted(result, components, Summarize(set, c.Corpus, z, components)), Topics: topics}
 }
 

@@ -64,8 +64,8 @@ func Decode(f *modelfile.File, topics, words int) (kernels.InferenceSpec, error)
 	c := &kernels.TopicCounts{Topics: topics}
 	var errs [3]error
 	c.Offsets, errs[0] = modelfile.Get[int64](f, "count_offsets", words+1)
-	c.Topic, errs[1] = modelfile.Get[uint16](f, "count_topics", -1)
-	c.Count, errs[2] = modelfile.Get[int64](f, "count_values", -1)
+	c.Topic, errs[1] = modelfile.GetBulk[uint16](f, "count_topics", -1)
+	c.Count, errs[2] = modelfile.GetBulk[int64](f, "count_values", -1)
 	if err := errors.Join(errs[:]...); err != nil {
 		return spec, err
 	}

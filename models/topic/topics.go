@@ -91,10 +91,24 @@ func CheckRoom(topics, words int) error {
 	return nil
 }
 
+// reserveProbabilities is CheckRoom, except under a cap on memory: there a large
+// table gets its room in a scratch file, before the fit and not after it.
+func reserveProbabilities(topics, words int) ([]float32, error) {
+	cells := int64(topics) * int64(words)
+	if !memory.Capped() || memory.Roomy(4*cells) {
+		return nil, CheckRoom(topics, words)
+	}
+	return memory.Bulk[float32](cells)
+}
+
 // Probabilities returns the topics × words table φ, whose rows sum to 1 over each group of words.
-func (t *Topics) Probabilities() *data.Dense {
+func (t *Topics) Probabilities() *data.Dense { return t.probabilitiesIn(nil) }
+
+// probabilitiesIn is Probabilities in the given space, if that is enough.
+func (t *Topics) probabilitiesIn(space []float32) *data.Dense {
 	scalesOf, groups := t.scales(), t.Priors.Groups(t.Counts.Words())
-	phi := data.NewDense(t.Counts.Topics, t.Counts.Words())
+	phi := &data.Dense{Rows: t.Counts.Topics, Cols: t.Counts.Words()}
+	phi.Values = slices.Grow(space[:0], phi.Rows*phi.Cols)[:phi.Rows*phi.Cols]
 	parallel.For(0, phi.Rows, func(_, k int) {
 		row := phi.Row(k)
 		for g, lo := range groups[:len(groups)-1] {

@@ -96,6 +96,7 @@ func (e *Interrupted) Unwrap() error { return e.cause }
 
 func (l *loop) save() error {
 	f := modelfile.New()
+	defer f.Release()
 	f.Manifest = l.manifest
 	f.Manifest.Kind = modelfile.KindCheckpoint
 	f.PutJSON(stateMember, l.state)
@@ -121,6 +122,7 @@ func (l *loop) resume() (bool, error) {
 		return false, nil
 	}
 	if err == nil {
+		defer f.Release()
 		err = l.restore(f)
 	}
 	if err != nil {

@@ -1,0 +1,119 @@
+package split
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/group"
+	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// factor lies where it was last used: cut like the rows of a run, or whole on
+// the first device. Until then it is zeros that take no memory.
+type factor struct {
+	backend    *Backend
+	rows, cols int
+	// cut is nil while the factor is unused, and parts follows its spans.
+	cut   *cut
+	parts []kernels.Factor
+	// whole is the cut in which every rank has every row.
+	whole *cut
+}
+
+// NewFactor implements kernels.MatrixBackend.
+func (b *Backend) NewFactor(rows, cols int) (kernels.Factor, error) {
+	if !b.spread() {
+		return b.Backend.NewFactor(rows, cols)
+	}
+	if err := kernels.ValidateFactorShape(rows, cols); err != nil {
+		return nil, err
+	}
+	return &factor{backend: b, rows: rows, cols: cols, whole: &cut{spans: []span{{hi: rows}}}}, nil
+}
+
+func (f *factor) Shape() (rows, cols int) { return f.rows, f.cols }
+
+// Whole implements kernels.Gatherer.
+func (f *factor) Whole() (kernels.Factor, error) {
+	if err := f.moveTo(f.whole); err != nil {
+		return nil, err
+	}
+	return f.parts[0], nil
+}
+
+// partsOf returns a factor of this backend as a factor for each span of c.
+func partsOf(given kernels.Factor, c *cut) ([]kernels.Factor, error) {
+	f, ok := given.(*factor)
+	if !ok {
+		return nil, errors.New("a factor belongs to another backend")
+	}
+	err := f.moveTo(c)
+	return f.parts, err
+}
+
+// moveTo lays the factor out by c. Every rank moves at once, since all compare the same pointers.
+func (f *factor) moveTo(c *cut) error {
+	if f.cut == c {
+		return nil
+	}
+	var held *data.Dense
+	if f.cut != nil {
+		values, err := memory.Bulk[float32](int64(f.rows) * int64(f.cols))
+		if err != nil {
+			return err
+		}
+		defer memory.Release(values)
+		held = &data.Dense{Rows: f.rows, Cols: f.cols, Values: values}
+		if err := cmp.Or(f.Download(held), f.Close()); err != nil {
+			return err
+		}
+	}
+	f.cut, f.parts = c, make([]kernels.Factor, len(c.spans))
+	err := c.each(func(i int, s span) (err error) {
+		f.parts[i], err = f.backend.devices[s.device].NewFactor(s.hi-s.lo, f.cols)
+		return err
+	})
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
+	if held == nil {
+		return nil
+	}
+	return f.Upload(held)
+}
+
+func (f *factor) Upload(from *data.Dense) error {
+	if err := kernels.ValidateCopy(from, f.rows, f.cols); err != nil {
+		return err
+	}
+	if err := f.moveTo(cmp.Or(f.cut, f.whole)); err != nil {
+		return err
+	}
+	return f.cut.each(func(i int, s span) error { return f.parts[i].Upload(from.Slice(s.lo, s.hi)) })
+}
+
+func (f *factor) Download(to *data.Dense) error {
+	if err := kernels.ValidateCopy(to, f.rows, f.cols); err != nil {
+		return err
+	}
+	if f.cut == nil {
+		clear(to.Values)
+		return nil
+	}
+	err := f.cut.each(func(i int, s span) error { return f.parts[i].Download(to.Slice(s.lo, s.hi)) })
+	if err != nil || f.cut == f.whole {
+		return err
+	}
+	return group.Fill(f.backend.options.Group, "a factor's rows", to.Values, f.cut.bounds(func(row int) int64 { return int64(row) * int64(f.cols) }))
+}
+
+func (f *factor) Close() error {
+	var parts kernels.Closers
+	for _, part := range f.parts {
+		parts.Add(part)
+	}
+	f.cut, f.parts = nil, nil
+	return parts.Close()
+}
