@@ -33,7 +33,7 @@ class PeerFit:
         phi: NDArray[np.float64] = smoothed / smoothed.sum(axis=0)
         return phi
 
-    def save(self, like: Path, path: Path, samples: int = 1) -> Path:
+    def save(self, like: Path, path: Path, samples: int = 1, beta: float = BETA, more: dict[str, NDArray[np.generic]] | None = None) -> Path:
         """Copy a gpufit model of the same shape and priors, with these counts in place of its own, in 1/samples of a token."""
         whole = np.rint(self.counts * samples).astype(np.int64)
         words, topics = np.nonzero(whole > 0)
@@ -42,6 +42,7 @@ class PeerFit:
             "count_offsets.npy": np.searchsorted(words, np.arange(len(self.counts) + 1)),
             "count_topics.npy": topics.astype(np.uint16),
             "count_values.npy": whole[words, topics],
+            **(more or {}),
         }
         with zipfile.ZipFile(like) as source, zipfile.ZipFile(path, "w") as out:
             for name in source.namelist():
@@ -49,7 +50,7 @@ class PeerFit:
                     if name in arrays:
                         np.save(member, arrays[name])
                     elif name == "topics.json":
-                        member.write(json.dumps({"beta": BETA, "samples": samples}).encode())
+                        member.write(json.dumps({"beta": beta, "samples": samples}).encode())
                     else:
                         member.write(source.read(name))
         return path

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gpufit/gpufit/internal/raw"
 )
@@ -23,6 +24,17 @@ type Covariate struct {
 	Reference string
 	// Dates says that Numbers were dates, and are years with a fraction.
 	Dates bool
+}
+
+// YearOf returns a day as the number that a Covariate holds.
+func YearOf(day time.Time) float32 {
+	return float32(float64(day.Year()) + float64(day.YearDay()-1)/366)
+}
+
+// DateOf is the inverse of YearOf, in ISO 8601.
+func DateOf(year float32) string {
+	whole, fraction := math.Modf(float64(year))
+	return time.Date(int(whole), 1, 1+int(math.Round(366*fraction)), 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
 }
 
 // CovariateColumn is what a Schema remembers of a Covariate.

@@ -90,6 +90,7 @@ func (j Job) csvFiles(ctx context.Context) []file {
 		{"summary.csv", csvFile(func(s *sheet) { writeSummary(s, m, j.alpha(), top) })},
 		{"components.csv", csvFile(func(s *sheet) { writeComponents(s, m) })},
 		when(summary.Words || summary.HasLoadings(), "top_words.csv", csvFile(func(s *sheet) { writeTopWords(s, m, top()) })),
+		when(summary.Effects != nil, "effects.csv", csvFile(func(s *sheet) { writeEffects(s, summary) })),
 		{"typical.csv", csvFile(func(s *sheet) { writeTypical(s, summary) })},
 		{"curve.csv", csvFile(func(s *sheet) { writeCurve(s, summary) })},
 	}
@@ -205,6 +206,15 @@ func writeCurve(s *sheet, summary *models.Summary) {
 	s.text("iteration", summary.Curve.Name).end()
 	for _, p := range summary.Curve.Points {
 		s.ints(p.Iteration).double(p.Objective).end()
+	}
+}
+
+func writeEffects(s *sheet, summary *models.Summary) {
+	s.text(summary.Component, "covariate", "value", "reference", "rows", "base", "change", "low", "high").end()
+	for k := range summary.Shares {
+		for _, e := range summary.Effects {
+			s.ints(k).text(e.Covariate, e.Value, e.Reference).ints(e.Rows).floats(e.Base[k], e.Change[k], e.Low[k], e.High[k]).end()
+		}
 	}
 }
 

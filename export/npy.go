@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/gpufit/gpufit/internal/npy"
 	"github.com/gpufit/gpufit/internal/raw"
@@ -20,6 +21,15 @@ func (j Job) npyFiles(ctx context.Context) []file {
 		when(m.Summary.Coherence != nil, "coherence.npy", array(m.Summary.Coherence)),
 		when(j.alpha() != nil, "alpha.npy", array(j.alpha())),
 	}
+	var effects []float32
+	for _, e := range m.Summary.Effects {
+		effects = append(effects, slices.Concat(e.Base, e.Change, e.Low, e.High)...)
+	}
+	files = append(files,
+		when(effects != nil, "effects.npy", array(effects, len(m.Summary.Effects), 4, m.Size())),
+		when(effects != nil, "effects.json", func(w io.Writer) error {
+			return writeNames(w, len(m.Summary.Effects), func(i int) string { return m.Summary.Effects[i].Name() })
+		}))
 	for _, t := range models.Tables(j.Model) {
 		files = append(files, file{t.Name + ".npy", array(t.Values.Values, t.Values.Rows, t.Values.Cols)})
 	}

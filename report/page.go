@@ -32,6 +32,7 @@ type page struct {
 	Map     *topicMap `json:"map,omitempty"`
 	Plane   *plane    `json:"plane,omitempty"`
 	Scatter *scatter  `json:"scatter,omitempty"`
+	Effects *effects  `json:"effects,omitempty"`
 	ByLabel *grouping `json:"byLabel,omitempty"`
 	ByTime  *grouping `json:"byTime,omitempty"`
 
@@ -116,6 +117,7 @@ func newPage(v *view, title string, tables []models.Table) *page {
 		p.Plane = newPlane(v)
 	}
 	p.Scatter = v.scatter
+	p.Effects = newEffects(s.Effects)
 	for _, t := range tables {
 		if !t.Private {
 			p.Tables = append(p.Tables, newTable(t))

@@ -75,7 +75,7 @@ var assets embed.FS
 // scripts are joined, in this order, into one module.
 var scripts = []string{
 	"dom.js", "state.js", "search.js", "list.js", "chart.js", "canvas.js",
-	"topicmap.js", "plane.js", "detail.js", "groups.js", "factors.js", "overview.js", "main.js",
+	"topicmap.js", "plane.js", "detail.js", "groups.js", "factors.js", "effects.js", "overview.js", "main.js",
 }
 
 func (p *page) write(w io.Writer) error {

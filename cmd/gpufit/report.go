@@ -58,8 +58,8 @@ func (a *app) reportCommand() *cobra.Command {
 // neither where there are no paths. Input flags are then a wrong call.
 func (a *app) withOptionalInput(ctx context.Context, in *input, paths []string, model models.Model, do func(*data.Set, kernels.Backend) error) (err error) {
 	if len(paths) == 0 {
-		if cmp.Or(in.Text, in.ID, in.Label, in.Time, in.Weight, in.Vocab) != "" {
-			return usagef("--text, --id, --label, --time, --weight and --vocab describe an INPUT: name it after the model file")
+		if cmp.Or(in.Text, in.ID, in.Label, in.Time, in.Weight, in.Metadata, in.Vocab) != "" {
+			return usagef("--text, --id, --label, --time, --weight, --metadata and --vocab describe an INPUT: name it after the model file")
 		}
 		return do(nil, nil)
 	}

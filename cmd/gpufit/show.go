@@ -24,6 +24,7 @@ var rankings = map[string]float64{"probability": models.Probable, "distinctivene
 
 type showFlags struct {
 	top, docs int
+	effects   int
 	by        string
 	only      []int
 }
@@ -48,6 +49,7 @@ type shownComponent struct {
 	Loadings  []models.Word    `json:"loadings,omitempty"`
 	Centre    []float32        `json:"centre,omitempty"`
 	Typical   []models.Example `json:"typical"`
+	Effects   []shownEffect    `json:"effects,omitempty"`
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -57,14 +59,15 @@ func (a *app) showCommand() *cobra.Command {
 	cmd.Flags().IntVarP(&f.top, "top", "n", shownColumns, "words, loadings, or columns of a centre, for each component")
 	cmd.Flags().StringVar(&f.by, "by", "probability", "rank words by probability or by distinctiveness")
 	cmd.Flags().IntVar(&f.docs, "docs", 3, "typical rows for each component, up to 10; with their text when given the training INPUT")
+	cmd.Flags().IntVar(&f.effects, "effects", shownEffects, "effects of covariates to print for each topic")
 	cmd.Flags().IntSliceVar(&f.only, "only", nil, "show only these components, numbered from 0")
 	in := addInputFlags(cmd, true)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if _, ok := rankings[f.by]; !ok {
 			return usagef("--by must be probability or distinctiveness, not %q", f.by)
 		}
-		if f.top < 1 || f.top > maxTop || f.docs < 0 {
-			return usagef("--top must be from 1 to %d, and --docs 0 or more", maxTop)
+		if f.top < 1 || f.top > maxTop || f.docs < 0 || f.effects < 0 {
+			return usagef("--top must be from 1 to %d, and --docs and --effects 0 or more", maxTop)
 		}
 		model, err := catalog.Load(args[0])
 		if err != nil {
@@ -99,6 +102,7 @@ func (f showFlags) choose(m *models.Fitted) (shownModel, error) {
 	all := make([]shownComponent, m.Size())
 	for k := range all {
 		all[k] = shownComponent{Index: k, Share: s.Shares[k], Typical: s.Typical[k][:min(f.docs, len(s.Typical[k]))]}
+		all[k].Effects = effectsOn(k, s.Effects)
 		if s.Factors != nil && s.Factors.Explained != nil {
 			all[k].Explained = &s.Factors.Explained[k]
 		}
@@ -147,6 +151,7 @@ func (f showFlags) print(w io.Writer, m *models.Fitted, shown shownModel) {
 	default:
 		printCentres(w, component, shown, min(f.top, len(shown.Names)))
 	}
+	printEffects(w, component, shown.Components, f.effects)
 }
 
 func printFacts(w io.Writer, m *models.Fitted) {

@@ -189,7 +189,7 @@ func (l *loader) decimalYears(cells []string) (years []float32, row int, err err
 	years = slices.Repeat([]float32{nan}, len(cells))
 	for r, iso := range cells {
 		if t, err := time.Parse(time.DateOnly[:len(iso)], iso); err == nil && iso != "" {
-			years[r] = float32(float64(t.Year()) + float64(t.YearDay()-1)/366)
+			years[r] = data.YearOf(t)
 		}
 	}
 	return years, 0, nil

@@ -131,13 +131,13 @@ func (s *scanner) take(line []byte, use func(entry) error) error {
 	return use(e)
 }
 
-// scan passes each vector of a file to use, and returns how many there were.
-func scan(ctx context.Context, r io.Reader, use func(entry) error) (int, error) {
+// eachLine passes each line of a file that is not blank to use, without its trailing blanks.
+func eachLine(ctx context.Context, r io.Reader, use func(number int, line []byte) error) error {
 	buffered := bufio.NewReaderSize(r, 64<<10)
 	head, _ := buffered.Peek(decompress.HeadBytes) // an error comes again at the next read
 	content, err := decompress.Open(buffered, head)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if r = buffered; content != nil {
 		defer func() { _ = content.Close() }()
@@ -145,23 +145,35 @@ func scan(ctx context.Context, r io.Reader, use func(entry) error) (int, error) 
 	}
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
-	var s scanner
 	for number := 1; lines.Scan(); number++ {
 		line := bytes.TrimRight(lines.Bytes(), blanks+"\r")
 		if err := errors.Join(ctx.Err(), lines.Err()); err != nil {
-			return 0, err
+			return err
 		} else if len(line) == 0 {
 			continue
 		}
-		if err := s.take(line, use); err != nil && s.entries == 0 && (!utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0) {
-			return 0, errBinary
-		} else if err != nil {
-			return 0, fmt.Errorf("line %d: %w", number, err)
+		if err := use(number, line); err != nil {
+			return err
 		}
 	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return 0, fmt.Errorf("a line is longer than the limit of %d KiB", maxLineBytes>>10)
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a line is longer than the limit of %d KiB", maxLineBytes>>10)
+	}
+	return lines.Err()
+}
+
+// scan passes each vector of a file to use, and returns how many there were.
+func scan(ctx context.Context, r io.Reader, use func(entry) error) (int, error) {
+	var s scanner
+	err := eachLine(ctx, r, func(number int, line []byte) error {
+		if err := s.take(line, use); err != nil && s.entries == 0 && (!utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0) {
+			return errBinary
+		} else if err != nil {
+			return fmt.Errorf("line %d: %w", number, err)
+		}
+		return nil
+	})
+	switch {
 	case err != nil:
 		return 0, err
 	case s.entries == 0:

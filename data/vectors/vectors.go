@@ -45,16 +45,20 @@ type Aligned struct {
 
 // Load is Align on a named file. Its errors name the file.
 func Load(ctx context.Context, path string, vocabulary []string) (*Aligned, error) {
+	return load(ctx, path, vocabulary, Align)
+}
+
+func load[T any](ctx context.Context, path string, vocabulary []string, read func(context.Context, io.Reader, []string) (*T, error)) (*T, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	a, err := Align(ctx, f, vocabulary)
+	result, err := read(ctx, f, vocabulary)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return a, nil
+	return result, nil
 }
 
 // Align keeps the vectors of a vocabulary's words, and holds no others in
@@ -65,19 +69,13 @@ func Align(ctx context.Context, r io.Reader, vocabulary []string) (*Aligned, err
 	if len(vocabulary) == 0 {
 		return nil, errors.New("the input has no vocabulary to match word vectors with; give one with --vocab")
 	}
-	folder := cases.Fold()
-	fold := func(word string) string { return folder.String(norm.NFKC.String(word)) }
-	columns := make(map[string][]int, len(vocabulary))
-	for c, word := range vocabulary {
-		key := fold(word)
-		columns[key] = append(columns[key], c)
-	}
+	columnsOf := matcher(vocabulary)
 	a := &Aligned{Found: make([]bool, len(vocabulary))}
 	exact := make([]bool, len(vocabulary))
 	var err error
 	a.Entries, err = scan(ctx, r, func(e entry) error {
 		word := string(e.word)
-		for _, c := range columns[fold(word)] {
+		for _, c := range columnsOf(word) {
 			if exact[c] || a.Found[c] && word != vocabulary[c] {
 				continue
 			}
@@ -101,6 +99,18 @@ func Align(ctx context.Context, r io.Reader, vocabulary []string) (*Aligned, err
 		return nil, fmt.Errorf("none of its %d vectors is for one of the %d words of the input, such as %q", a.Entries, len(vocabulary), vocabulary[0])
 	}
 	return a, nil
+}
+
+// matcher returns a function that finds a word in a vocabulary, in any letter case or Unicode form.
+func matcher(vocabulary []string) func(word string) []int {
+	folder := cases.Fold()
+	fold := func(word string) string { return folder.String(norm.NFKC.String(word)) }
+	columns := make(map[string][]int, len(vocabulary))
+	for c, word := range vocabulary {
+		key := fold(word)
+		columns[key] = append(columns[key], c)
+	}
+	return func(word string) []int { return columns[fold(word)] }
 }
 
 // Coverage says in a sentence how much of the vocabulary has vectors. counts,

@@ -11,6 +11,7 @@ import (
 	"github.com/gpufit/gpufit/models/hdp"
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
+	"github.com/gpufit/gpufit/models/metalda"
 	"github.com/gpufit/gpufit/models/multinomial"
 	"github.com/gpufit/gpufit/models/nmf"
 	"github.com/gpufit/gpufit/models/pca"
@@ -25,6 +26,7 @@ func All() []models.Spec {
 		lda.Spec,
 		hdp.Spec,
 		hdp.NPSpec,
+		metalda.Spec,
 		plsi.Spec,
 		kmeans.Spec,
 		gmm.Spec,

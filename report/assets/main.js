@@ -40,11 +40,13 @@ fill(byId("selected"), {}, [
   page.plane ? planeCard() : page.scatter ? scatterCard() : page.map && topicMapCard(),
   stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : traitsCard(),
   page.factors && screeCard(),
+  page.effects && effectsCard(),
   timed && timeCard(),
   page.byLabel && !stacked && labelCard(),
   page.typical.some((examples) => examples.length) && typicalCard(),
 ]);
 fill(byId("overview"), {}, [
+  page.effects && contrastCard(),
   timed && trendsCard(),
   page.byLabel && heatCard(),
   page.coherence && coherenceCard(),
