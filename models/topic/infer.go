@@ -56,11 +56,18 @@ type DocPrior func(first int, out *data.Dense)
 type Applied struct {
 	*Topics
 	docPrior DocPrior
+	answer   Answer
 }
 
 // Under returns the topics for a corpus whose documents have priors of their
 // own. Under nil they share the fitted α.
-func (t *Topics) Under(prior DocPrior) Applied { return Applied{t, prior} }
+func (t *Topics) Under(prior DocPrior) Applied { return Applied{Topics: t, docPrior: prior} }
+
+// Answer fills a query's Mixtures and Topics under a prior that is no Dirichlet.
+type Answer func(ctx context.Context, backend kernels.Backend, inference kernels.Inference, q kernels.Query) error
+
+// By returns the topics with answer in the place of each batch's one query.
+func (t *Topics) By(answer Answer) Applied { return Applied{Topics: t, answer: answer} }
 
 // Infer is Applied.Infer under the fitted α.
 func (t *Topics) Infer(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int, tokenTopics []uint16) (*data.Dense, error) {
@@ -78,7 +85,10 @@ func (t *Topics) Perplexity(ctx context.Context, backend kernels.Backend, corpus
 }
 
 // ask runs a query on the documents that start at first.
-func (t Applied) ask(backend kernels.Backend, inference kernels.Inference, first int, q kernels.Query) (err error) {
+func (t Applied) ask(ctx context.Context, backend kernels.Backend, inference kernels.Inference, first int, q kernels.Query) (err error) {
+	if t.answer != nil {
+		return t.answer(ctx, backend, inference, q)
+	}
 	if t.docPrior != nil {
 		priors := data.NewDense(q.Corpus.Docs(), t.Counts.Topics)
 		t.docPrior(first, priors)
@@ -123,7 +133,7 @@ func (t Applied) Infer(ctx context.Context, backend kernels.Backend, corpus *dat
 		}
 		q := t.newQuery(corpus.Slice(lo, hi), topics)
 		q.Burn, q.Samples, q.Mixtures = burn, samples, mixtures.Slice(lo, hi).Values
-		if err := t.ask(backend, inference, lo, q); err != nil {
+		if err := t.ask(ctx, backend, inference, lo, q); err != nil {
 			return nil, err
 		}
 	}
