@@ -150,5 +150,5 @@ __device__ __forceinline__ void scan(LOGIT_PARAMETERS) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, 8) logits_matched(LOGIT_PARAMETERS) { scan<false>(LOGIT_ARGUMENTS); }
-extern "C" __global__ void __launch_bounds__(kThreads, 8) logits_exact(LOGIT_PARAMETERS) { scan<true>(LOGIT_ARGUMENTS); }
+extern "C" __global__ void __launch_bounds__(kThreads, 6) logits_matched(LOGIT_PARAMETERS) { scan<false>(LOGIT_ARGUMENTS); }
+extern "C" __global__ void __launch_bounds__(kThreads, 4) logits_exact(LOGIT_PARAMETERS) { scan<true>(LOGIT_ARGUMENTS); }
