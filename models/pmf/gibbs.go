@@ -1,16 +1,14 @@
 package pmf
 
 import (
-	"errors"
 	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat/distmat"
-	"gonum.org/v1/gonum/stat/distmv"
 
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/wishart"
 )
 
 // stepGibbs draws each side's prior and values.
@@ -79,33 +77,12 @@ func (t *trainer) keeps(iteration int) bool {
 //
 //	Λ ~ Wishart(I, d),  μ ~ Normal(0, (2Λ)⁻¹)
 func drawPrior(r *rand.Rand, n float64, sums, products []float64) (precision, shift []float64, err error) {
-	const meanWeight = 2
 	d := len(sums)
-	mean := mat.NewVecDense(d, sums)
-	mean.ScaleVec(1/(n+meanWeight), mean)
-	scatter := mat.NewSymDense(d, products)
-	scatter.SymRankOne(scatter, -(n + meanWeight), mean)
-	for k := range d {
-		scatter.SetSym(k, k, scatter.At(k, k)+1)
-	}
-	var cholesky mat.Cholesky
-	var scale, drawn, weighted mat.SymDense
-	if !cholesky.Factorize(scatter) || cholesky.InverseTo(&scale) != nil {
-		return nil, nil, errBrokenPrior
-	}
-	wishart, ok := distmat.NewWishart(&scale, n+float64(d), r)
-	if !ok {
-		return nil, nil, errBrokenPrior
-	}
-	wishart.RandSymTo(&drawn)
-	weighted.ScaleSym(n+meanWeight, &drawn)
-	normal, ok := distmv.NewNormalPrecision(mean.RawVector().Data, &weighted, r)
-	if !ok {
-		return nil, nil, errBrokenPrior
+	mean, precision, err := wishart.Prior{Scale: 1, Degrees: float64(d), Weight: 2}.Given(n, sums, products).Draw(r)
+	if err != nil {
+		return nil, nil, err
 	}
 	var product mat.VecDense
-	product.MulVec(&drawn, mat.NewVecDense(d, normal.Rand(nil)))
-	return mat.DenseCopyOf(&drawn).RawMatrix().Data, product.RawVector().Data, nil
+	product.MulVec(mat.NewDense(d, d, precision), mat.NewVecDense(d, mean))
+	return precision, product.RawVector().Data, nil
 }
-
-var errBrokenPrior = errors.New("the factors' covariance is no longer positive definite")
