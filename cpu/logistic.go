@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/gpufit/gpufit/cpu/internal/logit"
 	"github.com/gpufit/gpufit/cpu/internal/update"
@@ -28,7 +29,7 @@ type logitScan struct {
 	settled []float32
 }
 
-// logitWorker is one thread's space. All but means are stride × width.
+// logitWorker is one thread's space. Each array is stride × width.
 type logitWorker struct {
 	tile                               *logit.Tile
 	logits, counts, after, edge, means []float32
@@ -48,21 +49,25 @@ func (b *Backend) DrawLogits(step kernels.LogitStep) error {
 	for k := range topics {
 		clear(s.settled[k*topics:][k-k%tileRows : k])
 	}
-	workers := make([]*logitWorker, b.threads)
-	parallel.Ranges(b.threads, f.Logits.rows, s.width, func(worker, lo, hi int) {
-		if workers[worker] == nil {
-			workers[worker] = s.newWorker()
-		}
-		s.drawTile(workers[worker], lo, hi)
+	parallel.Ranges(b.threads, f.Logits.rows, s.width, func(_, lo, hi int) {
+		w := logitWorkers.Get().(*logitWorker)
+		defer logitWorkers.Put(w)
+		s.prepare(w)
+		s.drawTile(w, lo, hi)
 	})
 	return nil
 }
 
-func (s *logitScan) newWorker() *logitWorker {
-	space := func(rows int) []float32 { return largeSlice[float32](rows * s.width) }
-	rows := s.factors.Logits.stride
-	tile := &logit.Tile{Width: s.width, Rounds: s.Rounds, Exact: s.Exact}
-	return &logitWorker{tile, space(rows), space(rows), space(rows), space(rows), space(tileRows)}
+// logitWorkers spares inference, which makes many small steps, their allocations.
+var logitWorkers = sync.Pool{New: func() any { return &logitWorker{tile: new(logit.Tile)} }}
+
+func (s *logitScan) prepare(w *logitWorker) {
+	f := s.factors.Logits
+	w.tile.Width, w.tile.Rounds, w.tile.Exact = s.width, s.Rounds, s.Exact
+	for _, space := range []*[]float32{&w.logits, &w.counts, &w.after, &w.edge, &w.means} {
+		*space = resizeAligned(*space, f.stride*s.width)
+	}
+	clear(w.after[f.cols*s.width:]) // It becomes the mixtures' padding.
 }
 
 func (s *logitScan) drawTile(w *logitWorker, lo, hi int) {
