@@ -93,6 +93,7 @@ func (j Job) csvFiles(ctx context.Context) []file {
 		when(summary.Effects != nil, "effects.csv", csvFile(func(s *sheet) { writeEffects(s, summary) })),
 		{"typical.csv", csvFile(func(s *sheet) { writeTypical(s, summary) })},
 		{"curve.csv", csvFile(func(s *sheet) { writeCurve(s, summary) })},
+		j.edgeList(),
 	}
 	files = append(files, j.groupFiles(ctx)...)
 	for _, t := range models.Tables(j.Model) {

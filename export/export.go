@@ -33,10 +33,12 @@ const (
 	MALLET Format = "mallet"
 	// PyLDAvis suits a model whose components are distributions over words.
 	PyLDAvis Format = "pyldavis"
+	// GraphML suits a model whose components are linked.
+	GraphML Format = "graphml"
 )
 
 // Formats lists the formats.
-func Formats() []Format { return []Format{CSV, NPY, MALLET, PyLDAvis} }
+func Formats() []Format { return []Format{CSV, NPY, MALLET, PyLDAvis, GraphML} }
 
 // Check says whether the format suits a model.
 func (f Format) Check(model models.Model) error {
@@ -53,6 +55,8 @@ func (f Format) Check(model models.Model) error {
 		return fmt.Errorf("the format %s has one prior for all words, and this %s has one for each, so MALLET would get other topics: use csv or npy", f, m.Model)
 	case f == PyLDAvis && (!m.Summary.Words || m.Summary.Signed() || slices.Min(m.Components.Values) < 0):
 		return fmt.Errorf("the format %s needs components that are distributions over words, and those of this %s are not: use csv or npy", f, m.Model)
+	case f == GraphML && models.GraphOf(model) == nil:
+		return fmt.Errorf("the format %s needs a model with a graph of its components, and this %s has none: use csv or npy", f, m.Model)
 	case f == PyLDAvis && m.Size() < 2:
 		return fmt.Errorf("the format %s needs two components or more, since pyLDAvis cannot draw one", f)
 	}
@@ -95,6 +99,8 @@ func (j Job) files(ctx context.Context) []file {
 		return j.malletFiles(ctx)
 	case PyLDAvis:
 		return j.pyldavisFiles(ctx)
+	case GraphML:
+		return []file{{"graph.graphml", j.writeGraphML}}
 	}
 	return nil
 }

@@ -43,6 +43,7 @@ func TestInBrowser(t *testing.T) {
 		b.run(fmt.Sprint("clusters of shape ", shape), clusters, Options{Input: points, Backend: cpu.New(0)}, b.reachesLast("Cluster", shape[2]))
 	}
 	b.drawsEveryModel(t)
+	b.drawsGraphs()
 	for _, size := range []int{1, 2, 10_000} {
 		b.run(fmt.Sprint(size, " topics"), planted(size, 600), Options{}, b.reachesLast("Topic", size))
 	}

@@ -24,16 +24,19 @@ type point [2]float64
 const (
 	pulledNeighbours = 8
 	listedNeighbours = 4
-	// covered is the part of the square that the circles fill.
-	covered = 0.3
+	// mapCovered is the part of the square that the circles fill.
+	mapCovered = 0.3
 )
 
 // newTopicMap starts from the principal coordinates, which are right about the
 // large groups but heap most topics in the middle. It then draws neighbours
 // together, and last parts the circles that overlap.
 func newTopicMap(profiles []profile, shares []float64, width int) *topicMap {
-	neighbours := nearest(profiles, width, pulledNeighbours)
-	places := principalCoordinates(profiles, width)
+	return layOut(principalCoordinates(profiles, width), nearest(profiles, width, pulledNeighbours), shares, mapCovered, listedNeighbours)
+}
+
+// layOut moves circles from the given places, and lists up to that many neighbours of each.
+func layOut(places []point, neighbours [][]neighbour, shares []float64, covered float64, listed int) *topicMap {
 	gather(places, neighbours)
 	even(places)
 	radii, total := make([]float64, len(shares)), floats.Norm(shares, 1)+math.SmallestNonzeroFloat32
@@ -45,7 +48,7 @@ func newTopicMap(profiles []profile, shares []float64, width int) *topicMap {
 	for k, p := range places {
 		m.X, m.Y, m.Radius = append(m.X, float32(p[0])), append(m.Y, float32(p[1])), append(m.Radius, float32(radii[k]))
 		m.Similar[k] = []int{}
-		for _, n := range neighbours[k][:min(len(neighbours[k]), listedNeighbours)] {
+		for _, n := range neighbours[k][:min(len(neighbours[k]), listed)] {
 			m.Similar[k] = append(m.Similar[k], n.component)
 		}
 	}

@@ -21,6 +21,7 @@ type page struct {
 	Facts    []models.Fact `json:"facts"`
 	Settings []models.Fact `json:"settings"`
 	Curve    train.Curve   `json:"curve"`
+	Graph    *graph        `json:"graph,omitempty"`
 	Tables   []table       `json:"tables"`
 
 	Shares    []float64       `json:"shares"`

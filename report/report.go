@@ -2,8 +2,8 @@
 //
 // It needs only the part that all models have. A model whose Summary.Words is
 // set gets words and a map of its components, one with Summary.Clusters gets a
-// projection, one with Summary.Factors gets a scree plot, and a models.Tabulator
-// gets its tables.
+// projection, one with Summary.Factors gets a scree plot, a models.Tabulator
+// gets its tables, and a models.Grapher its graph.
 package report
 
 import (
@@ -66,7 +66,9 @@ func build(ctx context.Context, model models.Model, opts Options) (*page, error)
 			return nil, err
 		}
 	}
-	return newPage(v, opts.Title, models.Tables(model)), ctx.Err()
+	p := newPage(v, opts.Title, models.Tables(model))
+	p.Graph = newGraph(models.GraphOf(model), v.Summary.Shares)
+	return p, ctx.Err()
 }
 
 //go:embed assets
@@ -75,7 +77,7 @@ var assets embed.FS
 // scripts are joined, in this order, into one module.
 var scripts = []string{
 	"dom.js", "state.js", "search.js", "list.js", "chart.js", "canvas.js",
-	"topicmap.js", "plane.js", "detail.js", "groups.js", "factors.js", "effects.js", "overview.js", "main.js",
+	"topicmap.js", "graph.js", "plane.js", "detail.js", "groups.js", "factors.js", "effects.js", "overview.js", "main.js",
 }
 
 func (p *page) write(w io.Writer) error {

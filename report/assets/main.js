@@ -39,6 +39,7 @@ watch(["selected"], showHeading);
 fill(byId("selected"), {}, [
   page.plane ? planeCard() : page.scatter ? scatterCard() : page.map && topicMapCard(),
   stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : traitsCard(),
+  page.graph && graphCard(),
   page.factors && screeCard(),
   page.effects && effectsCard(),
   timed && timeCard(),

@@ -1,7 +1,6 @@
 // The topic map: one circle for each component, laid out by layout.go.
 
-function topicScene(view) {
-  const { x: xs, y: ys, radius, similar } = page.map;
+function topicScene(view, { x: xs, y: ys, radius, similar }) {
   const bySize = [...components].sort((a, b) => page.shares[b] - page.shares[a]);
   const circle = (k) => ({ k, x: view.x(xs[k]), y: view.y(ys[k]), r: Math.max(radius[k] * view.scaleX, 1.2) });
 
@@ -53,10 +52,13 @@ function topicScene(view) {
   return { xs, ys, drawn: components, draw, hit };
 }
 
-function topicMapCard() {
-  const { x, y, radius, similar } = page.map;
+function circleViewport({ x, y, radius }) {
   const edges = (values) => extent(values.flatMap((v, k) => [v - radius[k], v + radius[k]]), 0.06);
-  const view = new Viewport(edges(x), edges(y), true), links = el("div", { class: "links" });
+  return new Viewport(edges(x), edges(y), true);
+}
+
+function topicMapCard() {
+  const { similar } = page.map, view = circleViewport(page.map), links = el("div", { class: "links" });
   watch(["selected"], () => {
     const focused = links.contains(document.activeElement), others = similar[state.selected];
     links.replaceChildren(...(others.length ? [note("Most alike"), ...others.map((k) => link(k, 1, select))] : []));
@@ -64,5 +66,5 @@ function topicMapCard() {
   });
   return card("map", `${Noun} map`, "map",
     note("Area is share. Neighbours use like words; long distances mean little."),
-    mapCanvas(view, topicScene(view)), links);
+    mapCanvas(view, topicScene(view, page.map)), links);
 }
