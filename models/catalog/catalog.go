@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/ctm"
 	"github.com/gpufit/gpufit/models/dpmm"
 	"github.com/gpufit/gpufit/models/gmm"
 	"github.com/gpufit/gpufit/models/hdp"
@@ -27,6 +28,7 @@ func All() []models.Spec {
 		hdp.Spec,
 		hdp.NPSpec,
 		metalda.Spec,
+		ctm.Spec,
 		plsi.Spec,
 		kmeans.Spec,
 		gmm.Spec,
