@@ -26,6 +26,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -34,9 +35,6 @@ import (
 
 	"github.com/gpufit/gpufit/group"
 )
-
-// Built says whether this program has MPI.
-const Built = true
 
 // calls runs on the thread that started MPI, which must also be the one to stop it.
 var calls = sync.OnceValue(func() chan<- func() {
@@ -67,6 +65,7 @@ func explain(code C.int) error {
 }
 
 func start() (world, machine group.Transport, err error) {
+	_ = os.Setenv("OMPI_MCA_orte_execute_quiet", "1") // Abort's banner would bury the error before it.
 	var threading C.int
 	var local C.MPI_Comm
 	if err := onMainThread(func() C.int { return C.start(&threading, &local) }); err != nil {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,6 +29,8 @@ type shell struct {
 	*testing.T
 	dir string
 	env []string
+	// launcher, unless nil, is the command that starts the program.
+	launcher []string
 }
 
 func newShell(t *testing.T) *shell {
@@ -72,7 +75,8 @@ func (s *shell) command(line string) *exec.Cmd {
 	s.must(err)
 	ctx, cancel := context.WithTimeout(s.Context(), 2*time.Minute)
 	s.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, program, strings.Fields(line)...)
+	words := slices.Concat(s.launcher, []string{program}, strings.Fields(line))
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env = s.dir, append(append(os.Environ(), asProgram+"=1"), s.env...)
 	return cmd
 }

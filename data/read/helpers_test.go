@@ -139,6 +139,11 @@ func check(t *testing.T, examples []example) {
 }
 
 func (e example) check(t *testing.T) {
+	if e.opts.Stdin == nil && !e.opts.OnDisk {
+		onDisk := e
+		onDisk.opts.OnDisk = true
+		onDisk.check(t)
+	}
 	notices := ""
 	e.opts.Notice = func(message string) { notices += message + "\n" }
 	if message, fails := strings.CutPrefix(e.want, "error: "); !fails {
