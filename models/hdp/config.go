@@ -89,6 +89,9 @@ func (c *Config) Resolve() error {
 		c.Method.Resolve(), c.Burstiness.Resolve(), c.Options.Resolve(1000, 0))
 }
 
+// Splits reports that a fit can be split over devices and ranks.
+func (*Config) Splits() bool { return true }
+
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
 	return models.Erase(Fit(ctx, backend, set, *c))

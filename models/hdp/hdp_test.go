@@ -69,8 +69,11 @@ func checkThemes(t *testing.T, m models.Model) {
 func checkBackground(t *testing.T, m *NPModel) {
 	t.Helper()
 	table, sum := m.Tables()[0], float32(0)
-	for _, p := range table.Values.Values {
-		sum += p
+	for i, word := range table.Names {
+		row := table.Values.Row(i)
+		if sum += row[0]; m.Schema.Column(int(row[1])) != word {
+			t.Errorf("%s is not column %v", word, row[1])
+		}
 	}
 	if top := slices.Sorted(slices.Values(table.Names[:2])); !slices.Equal(top, []string{"of", "the"}) || !(math.Abs(float64(sum)-1) < 1e-5) {
 		t.Errorf("the background is %v, and sums to %v", table.Names, sum)

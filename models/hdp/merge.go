@@ -74,17 +74,26 @@ func (v view) topicsOf(d int) []uint16 { return v.z[v.corpus.Offsets[d]:v.corpus
 //	ln p(words | one topic) − ln p(words, z | two) + ln p(z | words, two)
 //
 // The last term is taken as the product of each token's conditional, as in the
-// acceptance ratio of a split-merge move (Jain and Neal 2004).
+// acceptance ratio of a split-merge move (Jain and Neal 2004). It is costly and
+// negative, so a pair that loses without it does not get it.
 func (v view) gains(pairs []pair) []float64 {
 	index := slices.Repeat([]int{-1}, v.counts.Topics)
 	for i, p := range pairs {
 		index[p[0]], index[p[1]] = i, i
 	}
 	t := trial{view: v, pairs: pairs, index: index, sums: v.priors.WordSums(0, v.counts.Words())}
-	gains, docs := sumInBlocks(v.counts.Words(), len(pairs), t.addWords), sumInBlocks(v.corpus.Docs(), len(pairs), t.addDocs)
+	gains, docs := sumInBlocks(v.counts.Words(), len(pairs), t.addWords), sumInBlocks(v.corpus.Docs(), len(pairs), t.addDivisions)
 	for i, p := range pairs {
 		a, b := v.totals[p[0]], v.totals[p[1]]
 		gains[i] += docs[i] + logRise(t.sums[p[0]], a) + logRise(t.sums[p[1]], b) - logRise(t.sums[p[0]], a+b)
+		if gains[i] <= 0 {
+			index[p[0]], index[p[1]] = -1, -1
+		}
+	}
+	if slices.Max(index) >= 0 {
+		for i, sum := range sumInBlocks(v.corpus.Docs(), len(pairs), t.addConditionals) {
+			gains[i] += sum
+		}
 	}
 	return gains
 }
@@ -119,33 +128,54 @@ func (t trial) addWords(lo, hi int, gains []float64) {
 	}
 }
 
-// addDocs takes away the prior of each document's division, and adds its tokens' conditionals.
-func (t trial) addDocs(lo, hi int, gains []float64) {
-	n := make([]int64, t.counts.Topics)
+// eachDoc visits documents with the counts of their tokens in the pairs' topics. visit may clear those.
+func (t trial) eachDoc(lo, hi int, visit func(d int, tokens []int, n []int64)) {
+	n, tokens := make([]int64, t.counts.Topics), []int(nil)
 	for d := lo; d < hi; d++ {
 		z := t.topicsOf(d)
-		z = slices.DeleteFunc(slices.Clone(z), func(k uint16) bool { return k&kernels.Repeat != 0 || t.index[k] < 0 })
-		for _, k := range z {
-			n[k]++
-		}
-		weight := func(w, k int, own int64) float64 {
-			return (float64(t.priors.Doc[k]) + float64(n[k]-own)) * (float64(t.priors.Cell(w, k)) + float64(t.count(w, k)-own)) / (t.sums[k] + float64(t.totals[k]-own))
-		}
-		for j, k := range t.topicsOf(d) {
+		tokens = tokens[:0]
+		for j, k := range z {
 			if k&kernels.Repeat == 0 && t.index[k] >= 0 {
-				w, i := int(t.corpus.Doc(d)[j]), t.index[k]
-				gains[i] -= math.Log(1 + weight(w, t.pairs[i][0]+t.pairs[i][1]-int(k), 0)/weight(w, int(k), 1))
+				n[k]++
+				tokens = append(tokens, j)
 			}
 		}
-		for _, k := range z {
-			if n[k] == 0 {
+		visit(d, tokens, n)
+		for _, j := range tokens {
+			n[z[j]] = 0
+		}
+	}
+}
+
+// addDivisions takes away the prior of each document's division of a pair's tokens.
+func (t trial) addDivisions(lo, hi int, gains []float64) {
+	t.eachDoc(lo, hi, func(d int, tokens []int, n []int64) {
+		z := t.topicsOf(d)
+		for _, j := range tokens {
+			if n[z[j]] == 0 {
 				continue
 			}
-			i := t.index[k]
+			i := t.index[z[j]]
 			a, b := t.pairs[i][0], t.pairs[i][1]
 			alphaA, alphaB := float64(t.priors.Doc[a]), float64(t.priors.Doc[b])
 			gains[i] += logRise(alphaA+alphaB, n[a]+n[b]) - logRise(alphaA, n[a]) - logRise(alphaB, n[b])
 			n[a], n[b] = 0, 0
 		}
-	}
+	})
+}
+
+// addConditionals adds the log-probability of each token's topic, within its pair.
+func (t trial) addConditionals(lo, hi int, gains []float64) {
+	t.eachDoc(lo, hi, func(d int, tokens []int, n []int64) {
+		weight := func(w, k int, own int64) float64 {
+			word := (float64(t.priors.Cell(w, k)) + float64(t.count(w, k)-own)) / (t.sums[k] + float64(t.totals[k]-own))
+			return (float64(t.priors.Doc[k]) + float64(n[k]-own)) * word
+		}
+		z, words := t.topicsOf(d), t.corpus.Doc(d)
+		for _, j := range tokens {
+			w, k := int(words[j]), int(z[j])
+			i := t.index[k]
+			gains[i] -= math.Log(1 + weight(w, t.pairs[i][0]+t.pairs[i][1]-k, 0)/weight(w, k, 1))
+		}
+	})
 }

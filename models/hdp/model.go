@@ -60,15 +60,17 @@ func (m *NPModel) backgroundFact() models.Fact {
 	return models.Fact{Name: "background words", Text: strings.Join(names, " ")}
 }
 
-// Tables lists the background words, and any burstiness.
+// Tables lists the background words, and any burstiness. Each word has its
+// column too, since an exported array has no names.
 func (m *NPModel) Tables() []models.Table {
 	words := m.Background()
 	t := models.Table{
 		Name: "background", Title: "Background words, which every topic draws on",
-		Header: []string{"word", "probability"}, Names: make([]string, len(words)), Values: data.NewDense(len(words), 1),
+		Header: []string{"word", "probability", "column"}, Names: make([]string, len(words)), Values: data.NewDense(len(words), 2),
 	}
 	for i, w := range words {
-		t.Names[i], t.Values.Values[i] = w.Word, w.Weight
+		t.Names[i] = w.Word
+		copy(t.Values.Row(i), []float32{w.Weight, float32(w.Column)})
 	}
 	return append([]models.Table{t}, m.Model.Tables()...)
 }

@@ -160,7 +160,7 @@ func sample(t *testing.T, np, bursty bool, steps int) (states [][]float64) {
 	return states[burn:]
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
