@@ -48,7 +48,7 @@ func (t *denseTable) setWeights(m *meanWeights) {
 func (t *denseTable) setMean(counts []countRange, m *meanWeights) {
 	t.setWeights(m)
 	t.eachRow(counts, func(w int, row []float32, topics []uint16, counts []int64) {
-		if t.occurs != nil && !t.occurs(w) {
+		if !t.read(w) {
 			return
 		}
 		m.setFloor(row, w)
@@ -63,7 +63,9 @@ func (t *denseTable) setFrom(sparse *sparseTable) {
 	t.setWeights(sparse.weights)
 	parallel.Ranges(t.threads, t.words, rangeWords, func(_, lo, hi int) {
 		for w := lo; w < hi; w++ {
-			sparse.expand(t.row(w), uint32(w))
+			if t.read(w) {
+				sparse.expand(t.row(w), uint32(w))
+			}
 		}
 	})
 }

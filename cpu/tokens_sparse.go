@@ -95,6 +95,9 @@ func (t *sparseTable) setMean(counts []countRange, m *meanWeights) {
 	parallel.For(t.threads, len(counts), func(_, job int) {
 		r, at := &counts[job], firsts[job]
 		for w := range r.Words() {
+			if !t.read(r.first + w) {
+				continue
+			}
 			topics, counts := r.Row(w)
 			blocks := t.Blocks[at:][:blocksFor(len(topics))]
 			t.Rows[r.first+w] = draw.NewRow(at, len(blocks))

@@ -46,6 +46,9 @@ type tableShape struct {
 	marks bool
 }
 
+// read reports whether a sweep may read the row of word w.
+func (t *tableShape) read(w int) bool { return t.occurs == nil || t.occurs(w) }
+
 // tokenTables builds each sweep's table, in the memory of the last where that
 // had the same form.
 type tokenTables struct {
