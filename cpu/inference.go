@@ -12,9 +12,7 @@ type inference struct {
 	threads  int
 	spec     kernels.InferenceSpec
 	priorSum float64
-	// sweepers work on the faster form of the table, and bursty ones on the sparse.
-	sweepers *sync.Pool
-	bursty   func() (*sync.Pool, error)
+	sweepers sync.Pool
 }
 
 // OpenInference implements kernels.TokenBackend.
@@ -22,23 +20,13 @@ func (b *Backend) OpenInference(spec kernels.InferenceSpec) (kernels.Inference, 
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
-	open := func(form tableForm) (tokenTable, *sync.Pool, error) {
-		priors := kernels.Priors{Doc: spec.Priors.Doc, Word: spec.Smoothing(), Shape: spec.Priors.Shape}
-		table, err := newTokenTables(b, spec.Counts.Words(), spec.Counts.Topics).mean(splitCounts(spec.Counts), priors, false, form)
-		return table, &sync.Pool{New: func() any { return table.newSweeper() }}, err
-	}
-	table, sweepers, err := open(fasterForm)
+	priors := kernels.Priors{Doc: spec.Priors.Doc, Word: spec.Smoothing(), Shape: spec.Priors.Shape}
+	table, err := newTokenTables(b, spec.Counts.Words(), spec.Counts.Topics).mean(splitCounts(spec.Counts), priors, false, fasterForm)
 	if err != nil {
 		return nil, err
 	}
-	in := &inference{threads: b.threads, spec: spec, priorSum: spec.Priors.DocSum(), sweepers: sweepers}
-	in.bursty = sync.OnceValues(func() (*sync.Pool, error) {
-		if _, sparse := table.(*sparseTable); sparse {
-			return sweepers, nil
-		}
-		_, pool, err := open(sparseForm)
-		return pool, err
-	})
+	in := &inference{threads: b.threads, spec: spec, priorSum: spec.Priors.DocSum()}
+	in.sweepers.New = func() any { return table.newSweeper() }
 	return in, nil
 }
 
@@ -56,22 +44,19 @@ func (in *inference) Infer(asked kernels.Query) (err error) {
 	if err := asked.Validate(in.spec); err != nil {
 		return err
 	}
-	q, sweepers := &query{Query: asked, inference: in}, in.sweepers
-	q.terms, err = newDocTerms(q.Terms, false)
+	q := &query{Query: asked, inference: in}
+	q.terms, err = newDocTerms(q.Terms)
 	if q.DocCounts != nil && err == nil {
 		q.counts, _, err = kernels.Own[*factor](q.DocCounts, q.DocCounts)
-	}
-	if q.Burst != nil && err == nil {
-		sweepers, err = in.bursty()
 	}
 	if err != nil {
 		return err
 	}
 	batches := docBatches(in.threads, q.Corpus, nil, batchTokens/8)
 	parallel.For(in.threads, len(batches), func(_, batch int) {
-		s := sweepers.Get().(sweeper)
+		s := in.sweepers.Get().(sweeper)
 		eachGroup(s, q.terms, q.Corpus, q.Topics, batches[batch], func(docs []groupDoc, keys []random.Key) { q.inferGroup(s, docs, keys) })
-		sweepers.Put(s)
+		in.sweepers.Put(s)
 	})
 	for d := range q.Corpus.Docs() {
 		if len(q.Corpus.Doc(d)) == 0 {

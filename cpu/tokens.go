@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -81,10 +80,7 @@ func (r *tokenRun) wordCounts() (_ []countRange, err error) {
 // tableFor builds a sweep's table, in a form that its terms can use.
 func (r *tokenRun) tableFor(s kernels.Sweep) (_ tokenTable, err error) {
 	if s.KeepTable {
-		if r.table == nil {
-			return nil, errors.New("there is no table to keep")
-		}
-		return r.tables.convert(r.table, formFor(s.Terms))
+		return r.tables.kept(formFor(s.Terms))
 	}
 	var counts []countRange
 	if s.Counts != nil {
@@ -95,11 +91,7 @@ func (r *tokenRun) tableFor(s kernels.Sweep) (_ tokenTable, err error) {
 	if s.Table == kernels.TableMean {
 		return r.tables.mean(counts, s.Priors, true, formFor(s.Terms))
 	}
-	table, err := r.tables.drawn(counts, s.Priors, r.spec.TableKey(s.Iteration))
-	if err != nil {
-		return nil, err
-	}
-	return r.tables.convert(table, formFor(s.Terms))
+	return r.tables.drawn(counts, s.Priors, r.spec.TableKey(s.Iteration))
 }
 
 // validate skips the words' priors where they are the last sweep's.
@@ -119,7 +111,7 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 	if err := r.validate(s); err != nil {
 		return err
 	}
-	terms, err := newDocTerms(s.Terms, true)
+	terms, err := newDocTerms(s.Terms)
 	if err != nil {
 		return err
 	}

@@ -4,12 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpufit/gpufit/cpu/internal/draw"
 	"github.com/gpufit/gpufit/kernels"
 )
-
-// noWords pads a bursty document.
-var noWords = slices.Repeat([]uint32{math.MaxUint32}, draw.MaxRun)
 
 // appendBare appends assignments without their Repeat marks.
 func appendBare(to, z []uint16) []uint16 {
@@ -18,15 +14,6 @@ func appendBare(to, z []uint16) []uint16 {
 		to[i] = k &^ kernels.Repeat
 	}
 	return to
-}
-
-// pad moves a document to the copies that draw.SparseBursty works on.
-func (doc *sparseDoc) pad(burst []float32) {
-	var zeros [draw.BlockSize]uint16
-	n := len(doc.Words)
-	doc.words = append(append(doc.words[:0], doc.Words...), noWords...)
-	doc.topics = append(appendBare(doc.topics[:0], doc.Topics), zeros[:]...)
-	doc.Burst, doc.Marked, doc.Words, doc.Topics = burst, doc.Topics, doc.words[:n], doc.topics[:n]
 }
 
 // runEnd returns the end of the run of one word that includes token at.
@@ -38,55 +25,44 @@ func runEnd(words []uint32, at int) int {
 	return at
 }
 
-// drawRun draws the removed token and the rest of its run, up to token limit,
-// in a time that does not grow with the square of the run's length.
-func (s *sparseSweeper) drawRun(doc *draw.Doc, limit int) {
-	t, end := s.table, runEnd(doc.Words, doc.At)
-	t.expand(s.row, doc.Words[doc.At])
-	for _, k := range doc.Topics[doc.Run:end] {
-		s.repeats[k]++
-	}
-	for {
-		s.repeats[doc.Topics[doc.At]]--
-		k := s.drawWhole(doc)
-		s.repeats[k]++
-		if s.kind.Add(&t.SparseTable, doc, k); doc.At == min(end, limit) {
-			break
-		}
-		s.kind.Count(&t.SparseTable, doc, doc.Topics[doc.At], -1)
-	}
-	clear(s.repeats)
-}
-
-// share is draw.Doc.Share for each of a new document's topics.
-func (doc *sparseDoc) share() {
-	if len(doc.Topics) < len(doc.Counts) {
-		for _, k := range doc.Topics {
-			doc.Share(k)
-		}
-		return
-	}
-	for k := range doc.Counts {
-		doc.Share(uint16(k))
-	}
-}
-
 // follower is a token that follows others of its word and topic.
 type follower struct {
 	at, others uint32
 	uniform    float32
 }
 
-// followers lists a document's. It has no branch to mispredict.
-func (s *sparseSweeper) followers(doc *draw.Doc) []follower {
+// repeats is 1 for a repeat and 0 otherwise, given B and W in the token's topic.
+func (f follower) repeats(burst, weight float32) uint16 {
+	if m := float32(f.others); f.uniform*(m+float32(burst*weight)) < m {
+		return 1
+	}
+	return 0
+}
+
+// marker finds the tokens that may be repeats.
+type marker struct {
 	// seen[k] is the last run that had topic k in its top half, and how often in its low half.
-	seen, list, n := s.seen, slices.Grow(s.following[:0], len(doc.Words))[:len(doc.Words)], 0
+	seen      []uint64
+	run       uint64
+	following []follower
+}
+
+func newMarker(t tableShape) marker {
+	if !t.marks {
+		return marker{}
+	}
+	return marker{seen: largeSlice[uint64](t.topics)}
+}
+
+// followers lists a document's. It has no branch to mispredict.
+func (s *marker) followers(words []uint32, topics []uint16) []follower {
+	seen, list, n := s.seen, slices.Grow(s.following[:0], len(words))[:len(words)], 0
 	run, last := s.run, uint32(math.MaxUint32)
-	for at, word := range doc.Words {
+	for at, word := range words {
 		if word != last {
 			run += 1 << 32
 		}
-		k := doc.Topics[at]
+		k := topics[at]
 		tally := max(seen[k], run)
 		others := uint32(tally)
 		seen[k], last, list[n] = tally+1, word, follower{at: uint32(at), others: others}
@@ -97,44 +73,4 @@ func (s *sparseSweeper) followers(doc *draw.Doc) []follower {
 		clear(seen)
 	}
 	return list[:n]
-}
-
-// finishBursty copies a swept document's topics back, and marks its repeats.
-// Most are repeats even by their word's greatest weight, and need no other.
-func (s *sparseSweeper) finishBursty(doc *draw.Doc) {
-	copy(doc.Marked, doc.Topics)
-	if !s.terms.marks {
-		return
-	}
-	repeats := func(f follower, weight float32) uint16 {
-		m := float32(f.others)
-		if f.uniform*(m+float32(doc.Burst[doc.Topics[f.at]]*weight)) < m {
-			return 1
-		}
-		return 0
-	}
-	t, list, unsure := s.table, s.followers(doc), 0
-	for _, f := range list {
-		f.uniform = doc.Uniform()
-		sure := repeats(f, t.peaks[doc.Words[f.at]])
-		doc.Marked[f.at] |= sure * kernels.Repeat
-		list[unsure] = f
-		unsure += int(1 - sure)
-	}
-	for _, f := range list[:unsure] {
-		word, k := doc.Words[f.at], doc.Topics[f.at]
-		doc.Marked[f.at] |= repeats(f, t.listed(word, k)+t.weights.floorAt(int(word), int(k))) * kernels.Repeat
-	}
-}
-
-// setPeak bounds the weights of a word whose row is in place.
-func (t *sparseTable) setPeak(w int) {
-	var most uint32 // positive numbers order as their bits
-	blocks := t.Row(uint32(w))
-	for b := range blocks {
-		for _, weight := range &blocks[b].Weight {
-			most = max(most, math.Float32bits(weight))
-		}
-	}
-	t.peaks[w] = math.Float32frombits(most) + float32(t.Shapes[w].Scale*float32(t.maxFloor))
 }

@@ -134,7 +134,9 @@ func (c *wordCounter) count(z []uint16) ([]countRange, error) {
 				set.add(topics[:n])
 				topics, left = topics[n:], left-n
 			}
-			set.drop(r.Topics)
+			if c.bursty {
+				tokens -= set.drop(r.Topics)
+			}
 			set.drain(func(k int, n uint32) { r.Topic, r.Count = append(r.Topic, uint16(k)), append(r.Count, int64(n)) })
 			r.Offsets[w+1] = int64(len(r.Topic))
 			r.note(int(r.Offsets[w+1]-r.Offsets[w]), int64(tokens))

@@ -11,8 +11,6 @@ type denseTable struct {
 	draw.DenseTable
 	tableShape
 	weights *meanWeights
-	// asBlocks holds a drawn table again, for the bursty loop.
-	asBlocks *sparseTable
 }
 
 func newDenseTable(shape tableShape) *denseTable {
@@ -77,9 +75,13 @@ const stagedSteps = 64
 // denseSweeper gives each document of a group a vector lane.
 type denseSweeper struct {
 	draw.DenseDocs
-	table *denseTable
-	kind  draw.DenseKind
-	docs  []groupDoc
+	marker
+	terms *docTerms
+	// marked holds each bursty document's assignments as they came.
+	marked [draw.Lanes][]uint16
+	table  *denseTable
+	kind   draw.DenseKind
+	docs   []groupDoc
 	// priorsOf is the table whose α is in every lane of Extras, if any.
 	priorsOf *meanWeights
 	// byTopic and spread are the space of listed weights.
@@ -88,7 +90,7 @@ type denseSweeper struct {
 }
 
 func (t *denseTable) newSweeper() sweeper {
-	s := &denseSweeper{table: t, steps: (*[stagedSteps + 1]draw.Step)(largeSlice[draw.Step](stagedSteps + 1))}
+	s := &denseSweeper{table: t, marker: newMarker(t.tableShape), steps: (*[stagedSteps + 1]draw.Step)(largeSlice[draw.Step](stagedSteps + 1))}
 	s.Columns = largeSlice[draw.Column](len(t.Topics))
 	return s
 }
@@ -97,11 +99,28 @@ func (s *denseSweeper) size() int { return draw.Lanes }
 
 func (s *denseSweeper) enter(docs []groupDoc, terms *docTerms) {
 	s.docs = docs
+	if terms.Burst != nil {
+		s.enterBursty(terms)
+	}
+	s.count()
+	s.kind, s.terms = draw.DensePlain, terms
+	if !terms.Plain() || s.table.weights.grouped() {
+		s.kind = draw.DenseVaried
+		s.enterPriors(terms)
+	}
+	if terms.Burst != nil {
+		s.kind = draw.DenseBursty
+	} else if terms.Responses != nil {
+		s.enterResponses(terms)
+	}
+}
+
+func (s *denseSweeper) count() {
 	for lane := range s.Drawn {
-		s.Drawn[lane] = draw.None
+		s.Drawn[lane], s.Again[lane] = draw.None, draw.None
 	}
 	// Two documents at once, since a run of one topic makes each addition wait for the last.
-	columns := s.Columns
+	columns, docs := s.Columns, s.docs
 	for lane := 0; lane < len(docs); lane += 2 {
 		a, b := uint(lane)%draw.Lanes, uint(lane+1)%draw.Lanes
 		long := docs[lane].topics
@@ -117,19 +136,11 @@ func (s *denseSweeper) enter(docs []groupDoc, terms *docTerms) {
 			columns[k].Count[a]++
 		}
 	}
-	s.kind = draw.DensePlain
-	if !terms.Plain() || s.table.weights.grouped() {
-		s.kind = draw.DenseVaried
-		s.enterPriors(terms)
-	}
-	if terms.Responses != nil {
-		s.enterResponses(terms)
-	}
 }
 
 func (s *denseSweeper) enterPriors(terms *docTerms) {
 	if s.Extras == nil {
-		s.Extras = largeSlice[draw.Extra](len(s.Columns))
+		s.Extras, s.Turns = largeSlice[draw.Extra](len(s.Columns)), largeSlice[draw.Turn](stagedSteps)
 	}
 	if s.Counted = 1; terms.Uncounted {
 		s.Counted = 0
@@ -160,13 +171,21 @@ func (s *denseSweeper) sweep(keys []random.Key) {
 			words, topics := s.stretch(lane, at)
 			stage(steps, lane, words, topics, int64(len(s.Columns)))
 			if s.kind != draw.DensePlain {
-				stageOwn(steps, lane, words, topics, s.table.weights)
+				stageOwn(s.Turns, lane, words, topics, s.table.weights)
 			}
+		}
+		if s.kind == draw.DenseBursty {
+			s.stageRuns(s.Turns[:len(steps)], at)
 		}
 		s.table.loops.Dense[s.kind](&s.table.DenseTable, &s.DenseDocs, s.steps[:len(steps)+1])
 		for lane := range s.docs {
 			_, topics := s.stretch(lane, at)
 			unstage(steps, lane, topics)
+		}
+	}
+	if s.kind == draw.DenseBursty && s.table.marks {
+		for lane, doc := range s.docs {
+			s.markRepeats(doc, keys[lane])
 		}
 	}
 }
@@ -194,10 +213,10 @@ func stage(steps []draw.Step, lane int, words []uint32, topics []uint16, stride 
 	}
 }
 
-func stageOwn(steps []draw.Step, lane int, words []uint32, topics []uint16, m *meanWeights) {
-	lane, steps, words = lane&(draw.Lanes-1), steps[:len(topics)], words[:len(topics)]
+func stageOwn(turns []draw.Turn, lane int, words []uint32, topics []uint16, m *meanWeights) {
+	lane, turns, words = lane&(draw.Lanes-1), turns[:len(topics)], words[:len(topics)]
 	for i, k := range topics {
-		steps[i].Own[lane] = m.own[m.start(int(words[i]))+int(k)]
+		turns[i].Own[lane] = m.own[m.start(int(words[i]))+int(k)]
 	}
 }
 

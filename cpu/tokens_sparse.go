@@ -51,25 +51,6 @@ func (t *sparseTable) floorSums(sums []float64, prior []float32) []float64 {
 	return sums
 }
 
-// setDrawn lists every topic of every word, above no floor.
-func (t *sparseTable) setDrawn(from *denseTable) {
-	each := blocksFor(t.topics)
-	t.setWeights(from.weights, t.words*each)
-	parallel.Ranges(t.threads, t.words, rangeWords, func(_, lo, hi int) {
-		for w := lo; w < hi; w++ {
-			t.Rows[w] = draw.NewRow(w*each, each)
-			blocks, row := t.Row(uint32(w)), from.row(w)
-			for k := range each * draw.BlockSize {
-				b := &blocks[k/draw.BlockSize]
-				if b.Topic[k%draw.BlockSize] = uint16(min(k, t.topics)); k < t.topics {
-					b.Weight[k%draw.BlockSize] = row[k]
-				}
-			}
-			t.setPeak(w)
-		}
-	})
-}
-
 // expand sets row to W[word,·].
 func (t *sparseTable) expand(row []float32, word uint32) {
 	t.weights.setFloor(row, int(word))
@@ -141,10 +122,7 @@ type sparseSweeper struct {
 	// row is scratch space for one word's weights, and repeats counts its tokens by topic.
 	row, repeats []float32
 	whole        []float64 // the running sums of drawWhole
-	// These are the space and the state of followers.
-	following []follower
-	seen      []uint64
-	run       uint64
+	marker
 }
 
 func (t *sparseTable) newSweeper() sweeper {
@@ -157,7 +135,7 @@ func (t *sparseTable) newSweeper() sweeper {
 		space = space[span:]
 		return space[:span]
 	}
-	s := &sparseSweeper{table: t, active: make([]*draw.Doc, 0, 2*draw.InStep), row: space[:t.topics], repeats: take()}
+	s := &sparseSweeper{table: t, marker: newMarker(t.tableShape), active: make([]*draw.Doc, 0, 2*draw.InStep), row: space[:t.topics], repeats: take()}
 	for i := range s.docs {
 		s.docs[i].Counts, s.docs[i].Weights = take()[:t.topics], take()
 	}
@@ -165,9 +143,6 @@ func (t *sparseTable) newSweeper() sweeper {
 		s.docs[i].Shares = take()
 	}
 	s.sums = space[span:]
-	if t.marks {
-		s.seen = largeSlice[uint64](t.topics)
-	}
 	return s
 }
 

@@ -22,14 +22,12 @@ type groupDoc struct {
 type docTerms struct {
 	kernels.Terms
 	priors *factor // DocPrior
-	// marks says that a bursty pass marks its repeats.
-	marks bool
 	// byTopic and spread are the responses' weights, where all documents share them.
 	byTopic, spread []float32
 }
 
-func newDocTerms(terms kernels.Terms, marks bool) (t *docTerms, err error) {
-	t = &docTerms{Terms: terms, marks: marks}
+func newDocTerms(terms kernels.Terms) (t *docTerms, err error) {
+	t = &docTerms{Terms: terms}
 	if terms.DocPrior != nil {
 		t.priors, _, err = kernels.Own[*factor](terms.DocPrior, terms.DocPrior)
 	}

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/gpufit/gpufit/cpu/internal/draw"
@@ -19,13 +20,9 @@ const (
 	sparseForm
 )
 
-// formFor returns the form that terms need: only the sparse loop is bursty, and
-// only the dense one has responses.
+// formFor returns the form that terms need: only the dense loop has responses.
 func formFor(terms kernels.Terms) tableForm {
-	switch {
-	case terms.Burst != nil:
-		return sparseForm
-	case terms.Responses != nil:
+	if terms.Responses != nil {
 		return denseForm
 	}
 	return fasterForm
@@ -67,17 +64,13 @@ func newTokenTables(b *Backend, words, topics int) *tokenTables {
 func (t *tokenTables) dense() (*denseTable, error) {
 	table, ok := t.last.(*denseTable)
 	if !ok {
-		if err := t.checkRoom(4); err != nil {
+		if err := memory.Check(fmt.Sprintf("a table of %d words × %d topics", t.words, t.topics), 4*int64(t.words)*int64(t.topics)); err != nil {
 			return nil, err
 		}
 		table = newDenseTable(t.tableShape)
 		t.last = table
 	}
 	return table, nil
-}
-
-func (t *tokenTables) checkRoom(cellBytes int64) error {
-	return memory.Check(fmt.Sprintf("a table of %d words × %d topics", t.words, t.topics), cellBytes*int64(t.words)*int64(t.topics))
 }
 
 // mean returns W[w,k] = (c[w,k] + β) / (t[k] + V·β). With lessOwn, a token's
@@ -108,31 +101,19 @@ func (t *tokenTables) drawn(counts []countRange, priors kernels.Priors, key rand
 	return table, nil
 }
 
-// convert returns a table's weights in the given form. A dense table that must
-// become sparse is always a drawn one, since a run is bursty throughout.
-func (t *tokenTables) convert(table tokenTable, form tableForm) (tokenTable, error) {
-	switch from := table.(type) {
-	case *sparseTable:
-		if form == denseForm {
-			to, err := t.dense()
-			if err == nil {
-				to.setFrom(from)
-			}
-			return to, err
-		}
-	case *denseTable:
-		if form == sparseForm {
-			if from.asBlocks == nil {
-				if err := t.checkRoom(6); err != nil {
-					return nil, err
-				}
-				from.asBlocks = newSparseTable(t.tableShape)
-			}
-			from.asBlocks.setDrawn(from)
-			return from.asBlocks, nil
-		}
+// kept returns the last table, made dense if that is the form needed.
+func (t *tokenTables) kept(form tableForm) (tokenTable, error) {
+	if t.last == nil {
+		return nil, errors.New("there is no table to keep")
 	}
-	return table, nil
+	if from, sparse := t.last.(*sparseTable); sparse && form == denseForm {
+		to, err := t.dense()
+		if err != nil {
+			return nil, err
+		}
+		to.setFrom(from)
+	}
+	return t.last, nil
 }
 
 // sparseIsFaster compares a sweep's cost in the two forms, in measured

@@ -77,10 +77,12 @@ func (s topicSet) add(z []uint16) {
 	}
 }
 
-// drop forgets topic k.
-func (s topicSet) drop(k int) {
+// drop forgets topic k, and returns its count.
+func (s topicSet) drop(k int) int {
+	n := s.counts[k]
 	s.counts[k] = 0
 	s.seen[k/64] &^= 1 << (k % 64)
+	return int(n)
 }
 
 // drain visits each topic seen, with its count, and empties the set.

@@ -175,15 +175,17 @@ func TestRarePathsDrawFromTheConditional(t *testing.T) {
 		termMaker
 		shape *kernels.WordShape
 		terms kernels.Terms
+		form  tableForm
 	}{
-		"long runs":              {long, nil, kernels.Terms{Burst: long.around(50, 1, 12)}},
-		"rejected floors":        {mixed, loose, kernels.Terms{}},
-		"rejected bursty floors": {mixed, loose, kernels.Terms{Burst: mixed.around(1, 1, 12)}},
-		"kept sparse table":      {mixed, loose, kernels.Terms{Responses: mixed.listed(3)}},
+		"long runs":              {long, nil, kernels.Terms{Burst: long.around(50, 1, 12)}, sparseForm},
+		"long dense runs":        {long, nil, kernels.Terms{Burst: long.around(50, 1, 12)}, denseForm},
+		"rejected floors":        {mixed, loose, kernels.Terms{}, sparseForm},
+		"rejected bursty floors": {mixed, loose, kernels.Terms{Burst: mixed.around(1, 1, 12)}, sparseForm},
+		"kept sparse table":      {mixed, loose, kernels.Terms{Responses: mixed.listed(3)}, sparseForm},
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := kernels.TokenSpec{Corpus: c.corpus, Topics: c.topics, Bursty: c.terms.Burst != nil}
-			run, err := (&Backend{threads: 2, isa: New(1).isa, form: sparseForm}).OpenTokens(spec)
+			run, err := (&Backend{threads: 2, isa: New(1).isa, form: c.form}).OpenTokens(spec)
 			must(t, err)
 			s := kernels.Sweep{Priors: kernels.Priors{Doc: c.around(0.5, 1, 12), Word: 1, Shape: c.shape}, Docs: []int32{}}
 			s.Burst = c.terms.Burst

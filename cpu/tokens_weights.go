@@ -91,13 +91,9 @@ type meanWeights struct {
 	tokens int64
 }
 
-// drawnWeights are those of a drawn table: no floor, and no own count.
+// drawnWeights are those of a drawn table, which keeps a token's own count.
 func drawnWeights(t tableShape, priors kernels.Priors) *meanWeights {
-	zero := make([]float32, t.topics)
-	return &meanWeights{
-		Priors: kernels.Priors{Doc: slices.Clone(priors.Doc)}, own: zero, perCount: zero, perPrior: zero,
-		floor: make([]float64, t.topics), shapes: make([]draw.Shape, t.words),
-	}
+	return &meanWeights{Priors: kernels.Priors{Doc: slices.Clone(priors.Doc)}, own: make([]float32, t.topics)}
 }
 
 func newMeanWeights(t tableShape, counts []countRange, priors kernels.Priors, s *shapeSummary, lessOwn bool) *meanWeights {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"unsafe"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive // reads as assembly
@@ -59,4 +60,57 @@ func (l *loop) share(k reg.Register, n, weight reg.VecVirtual) {
 	VDIVSS(n, weight, weight)
 	VMOVSS(weight, Mem{Base: asm.Word(l.docField(unsafe.Offsetof(doc.Shares))), Index: k, Scale: 4})
 	VMULSS(burst, weight, weight)
+}
+
+// join is draw.DenseDocs.join.
+func (l *denseLoop) join() {
+	Comment("Count the tokens of the runs that start here.")
+	next, at := GP64(), GP64()
+	joins, bursts := asm.Word(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Joins))), asm.Word(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Bursts)))
+	MOVLQSX(asm.Field(l.turn, unsafe.Offsetof(turn.Joins)), next)
+	JMP(LabelRef("joined"))
+	Label("join")
+	LEAQ(Mem{Base: next, Index: next, Scale: 2}, next)
+	field := func(offset uintptr) Mem { return Mem{Base: joins, Index: next, Scale: 4, Disp: int(offset)} }
+	IMUL3L(U32(burstBytes/4), field(unsafe.Offsetof(join.Topic)), at.As32())
+	ADDL(field(unsafe.Offsetof(join.Lane)), at.As32())
+	INCL(Mem{Base: bursts, Index: at, Scale: 4, Disp: int(unsafe.Offsetof(burst.Repeats))})
+	MOVLQSX(field(unsafe.Offsetof(join.Next)), next)
+	Label("joined")
+	TESTQ(next, next)
+	JPL(LabelRef("join"))
+}
+
+func (l *denseLoop) continues(lane int) Mem {
+	return asm.Field(l.turn, unsafe.Offsetof(turn.Continues)).Offset(4 * lane)
+}
+
+// again sets draw.DenseDocs.Again.
+func (l *denseLoop) again(lane int, drawn reg.VecVirtual) {
+	VANDNPS(l.continues(lane), drawn, drawn)
+	VXORPS(constant(l.ISA, math.MaxUint32), drawn, drawn)
+	VMOVUPS(drawn, l.lanes(unsafe.Offsetof(denseDocs.Again), lane))
+}
+
+// burst brings a topic's repeats m up to date, and turns w into (B·w + m)/(n + B).
+func (l *denseLoop) burst(lane int, of Mem, n, w reg.VecVirtual, isOld reg.Register, number Mem) {
+	repeats, b := of.Offset(int(unsafe.Offsetof(burst.Repeats))), of.Offset(int(unsafe.Offsetof(burst.Burst)))
+	m, t, again := l.Load(repeats), l.Broadcast(number), l.lanes(unsafe.Offsetof(denseDocs.Again), lane)
+	if l.ISA == asm.AVX512 {
+		isAgain := K()
+		VPCMPEQD(again, t, isAgain)
+		VPADDD(l.minusOne, m, isOld, m)
+		VPSUBD(l.minusOne, m, isAgain, m)
+	} else {
+		VPCMPEQD(again, t, t)
+		VPADDD(isOld, m, m)
+		VPSUBD(t, m, m)
+	}
+	VANDPS(l.continues(lane), m, t)
+	VMOVUPS(t, repeats)
+	VCVTDQ2PS(m, m)
+	VMULPS(b, w, w)
+	VADDPS(m, w, w)
+	VADDPS(b, n, t)
+	VDIVPS(t, w, w)
 }

@@ -21,6 +21,9 @@ var (
 	topic      draw.Topic
 	extra      draw.Extra
 	term       draw.Term
+	turn       draw.Turn
+	burst      draw.Burst
+	join       draw.Join
 )
 
 const (
@@ -28,6 +31,7 @@ const (
 	columnBytes = int(unsafe.Sizeof(column))
 	extraBytes  = int(unsafe.Sizeof(extra))
 	termBytes   = int(unsafe.Sizeof(term))
+	burstBytes  = int(unsafe.Sizeof(burst))
 	topicBytes  = int(unsafe.Sizeof(topic))
 	// maxPrefetch is how much of a row is prefetched; the processor's own
 	// prefetcher follows a longer one.
@@ -39,8 +43,8 @@ const (
 // scalar stores among the vector loads would stall them.
 type denseLoop struct {
 	asm.ISA
-	kind                                 draw.DenseKind
-	table, docs, step, weights, rowBytes reg.Register
+	kind                                       draw.DenseKind
+	table, docs, step, turn, weights, rowBytes reg.Register
 	// minusOne and quarters are for AVX-512's masked operations.
 	minusOne reg.VecVirtual
 	quarters [4]reg.OpmaskVirtual
@@ -61,11 +65,17 @@ func dense(name string, kind draw.DenseKind, isa asm.ISA) {
 			KMOVW(bits, l.quarters[q])
 		}
 	}
+	if kind != draw.DensePlain {
+		l.turn = asm.Word(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Turns)))
+	}
 	left := Load(Param("steps").Len(), GP64())
 	JMP(LabelRef("next"))
 
 	Label("step")
 	l.prefetch()
+	if kind == draw.DenseBursty {
+		l.join()
+	}
 	for lane := 0; lane < draw.Lanes; lane += isa.Lanes {
 		old := l.Load(asm.Field(l.step, unsafe.Offsetof(step.Topic)).Offset(4 * lane))
 		if kind >= draw.DenseShared {
@@ -82,8 +92,14 @@ func dense(name string, kind draw.DenseKind, isa asm.ISA) {
 		VORPS(old, drawn, drawn)
 		VMOVUPS(drawn, asm.Field(l.step, unsafe.Offsetof(step.Topic)).Offset(4*lane))
 		VMOVUPS(drawn, l.lanes(unsafe.Offsetof(denseDocs.Drawn), lane))
+		if kind == draw.DenseBursty {
+			l.again(lane, drawn)
+		}
 	}
 	ADDQ(U32(stepBytes), l.step)
+	if kind != draw.DensePlain {
+		ADDQ(U32(unsafe.Sizeof(turn)), l.turn)
+	}
 	Label("next")
 	DECQ(left)
 	JNE(LabelRef("step"))
@@ -156,10 +172,13 @@ func (l *denseLoop) weigh(lane int, old reg.VecVirtual) reg.VecVirtual {
 	drawn, sum := l.Load(l.lanes(unsafe.Offsetof(denseDocs.Drawn), lane)), l.Zero()
 	topics, base := asm.Word(asm.Field(l.table, unsafe.Offsetof(denseTable.Topics))), GP64()
 	MOVQ(l.weights, base)
-	var own, counted reg.VecVirtual
+	var own reg.VecVirtual
+	var bursts reg.Register
+	if l.kind == draw.DenseBursty {
+		bursts = asm.Word(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Bursts)))
+	}
 	if l.kind != draw.DensePlain {
-		own = l.Load(asm.Field(l.step, unsafe.Offsetof(step.Own)).Offset(4 * lane))
-		counted = l.Broadcast(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Counted)))
+		own = l.Load(asm.Field(l.turn, unsafe.Offsetof(turn.Own)).Offset(4 * lane))
 	}
 	l.overExtras("weigh", lane, func(columns, extras Mem) {
 		for k, w := range l.transpose(l.quads(func(i int) Mem { return l.row(base, 0, lane+i) })) {
@@ -169,13 +188,16 @@ func (l *denseLoop) weigh(lane int, old reg.VecVirtual) reg.VecVirtual {
 			if l.kind == draw.DensePlain {
 				own = l.Broadcast(field(unsafe.Offsetof(topic.Own)))
 			}
-			l.moveToken(n, w, old, drawn, own, field(unsafe.Offsetof(topic.Number)))
+			isOld := l.moveToken(n, w, old, drawn, own, field(unsafe.Offsetof(topic.Number)))
 			VMOVUPS(n, count)
 			VCVTDQ2PS(n, n)
+			if l.kind == draw.DenseBursty {
+				l.burst(lane, Mem{Base: bursts, Disp: k*burstBytes + 4*lane}, n, w, isOld, field(unsafe.Offsetof(topic.Number)))
+			}
 			if l.kind == draw.DensePlain {
 				VADDPS(l.Broadcast(field(unsafe.Offsetof(topic.Prior))), n, n)
 			} else {
-				VFMADD213PS(extraOf(extras, k, unsafe.Offsetof(extra.Prior)), counted, n)
+				VFMADD213PS(extraOf(extras, k, unsafe.Offsetof(extra.Prior)), l.Broadcast(asm.Field(l.docs, unsafe.Offsetof(denseDocs.Counted))), n)
 			}
 			VMULPS(n, w, w)
 			if l.kind < draw.DenseShared {
@@ -186,13 +208,17 @@ func (l *denseLoop) weigh(lane int, old reg.VecVirtual) reg.VecVirtual {
 		}
 		ADDQ(U8(draw.DensePad*topicBytes), topics)
 		ADDQ(U8(4*draw.DensePad), base)
+		if l.kind == draw.DenseBursty {
+			ADDQ(U32(draw.DensePad*burstBytes), bursts)
+		}
 	})
 	return sum
 }
 
 // moveToken adds the last token to a topic's counts n in the lanes that drew
 // it, and removes this token from n and the weights w in the lanes that have it.
-func (l *denseLoop) moveToken(n, w, old, drawn, own reg.VecVirtual, number Mem) {
+// It returns the latter lanes as a mask.
+func (l *denseLoop) moveToken(n, w, old, drawn, own reg.VecVirtual, number Mem) reg.Register {
 	k := l.Broadcast(number)
 	if l.ISA == asm.AVX512 {
 		isOld, isDrawn := K(), K()
@@ -201,15 +227,16 @@ func (l *denseLoop) moveToken(n, w, old, drawn, own reg.VecVirtual, number Mem) 
 		VPADDD(l.minusOne, n, isOld, n)
 		VPSUBD(l.minusOne, n, isDrawn, n)
 		VSUBPS(own, w, isOld, w)
-		return
+		return isOld
 	}
 	isOld := l.Vec()
 	VPCMPEQD(k, old, isOld)
 	VPCMPEQD(k, drawn, k)
 	VPADDD(isOld, n, n)
 	VPSUBD(k, n, n)
-	VANDPS(own, isOld, isOld)
-	VSUBPS(isOld, w, w)
+	VANDPS(own, isOld, k)
+	VSUBPS(k, w, w)
+	return isOld
 }
 
 // quads reads four values for each lane of a vector. The loads do a

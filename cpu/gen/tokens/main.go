@@ -25,7 +25,7 @@ func main() {
 	hash2 = ConstData("hash2", U32(draw.Hash2))
 	laneNumbers = asm.AVX2.Table("laneNumbers", func(lane int) uint32 { return uint32(lane) })
 	for _, isa := range asm.All {
-		for kind, name := range [draw.DenseKinds]string{"Plain", "Varied", "Shared", "Listed"} {
+		for kind, name := range [draw.DenseKinds]string{"Plain", "Varied", "Bursty", "Shared", "Listed"} {
 			dense("dense"+name, draw.DenseKind(kind), isa)
 		}
 		start("startShared", draw.DenseShared, isa)

@@ -39,8 +39,28 @@ type Step struct {
 	// Row is the index in Weights of the word's row.
 	Row   [Lanes]int64
 	Topic [Lanes]int32
-	// Own takes the place of Topic.Own in every kind but DensePlain.
+}
+
+// Turn is what terms add to a Step.
+type Turn struct {
+	// Own takes the place of Topic.Own.
 	Own [Lanes]float32
+	// Continues is all ones where the lane's next token is of the same word.
+	Continues [Lanes]int32
+	// Joins starts the list of the tokens of every run that starts here, or is None.
+	Joins int32
+	_     [Lanes - 1]int32
+}
+
+// Join is a token in a list, which ends at None.
+type Join struct{ Next, Topic, Lane int32 }
+
+// Burst is what burstiness adds to a Column.
+type Burst struct {
+	// Repeats is m, the topic's tokens in the current run. It is 0 between runs.
+	Repeats [Lanes]int32
+	// Burst is B in every lane, and positive in the padding.
+	Burst [Lanes]float32
 }
 
 // Column is one topic's state in every lane.
@@ -68,6 +88,11 @@ type DenseDocs struct {
 	Columns      []Column
 
 	Extras []Extra
+	Turns  []Turn
+	Bursts []Burst
+	Joins  []Join
+	// Again is the assembly's: Drawn where Repeats has yet to count that too, or None.
+	Again [Lanes]int32
 	// Counted multiplies the counts: it is 1 or 0.
 	Counted float32
 	Responses
@@ -92,6 +117,9 @@ func (d *DenseDocs) uniform(lane int) float32 {
 func (kind DenseKind) loop(t *DenseTable, d *DenseDocs, steps []Step) {
 	columns := d.Columns[:len(t.Topics)]
 	for s := range steps[:len(steps)-1] {
+		if kind == DenseBursty {
+			d.join(d.Turns[s].Joins)
+		}
 		for lane, old := range &steps[s].Topic {
 			if old == None {
 				continue
@@ -101,8 +129,13 @@ func (kind DenseKind) loop(t *DenseTable, d *DenseDocs, steps []Step) {
 			}
 			d.Settle(lane)
 			columns[old].Count[lane]--
-			sum := kind.weigh(t, d, &steps[s], lane)
-			if kind >= DenseShared {
+			if kind == DenseBursty {
+				d.Bursts[old].Repeats[lane]--
+			}
+			var sum float32
+			if row := t.Weights[steps[s].Row[lane]:][:len(columns)]; kind == DensePlain {
+				sum = d.weighPlain(t.Topics, row, lane, int(old))
+			} else if sum = kind.weigh(d, &d.Turns[s], row, lane, int(old)); kind >= DenseShared {
 				sum = d.respond(lane)
 			}
 			k, target := int32(0), d.uniform(lane)*sum
@@ -110,32 +143,49 @@ func (kind DenseKind) loop(t *DenseTable, d *DenseDocs, steps []Step) {
 				k++
 			}
 			steps[s].Topic[lane], d.Drawn[lane] = k, k
+			if kind == DenseBursty {
+				d.Bursts[k].Repeats[lane] += d.Turns[s].Continues[lane] & 1
+			}
 		}
 	}
 }
 
-// weigh stores a lane's running sums, and returns the last. Where there are
-// responses it stores the weights themselves.
-func (kind DenseKind) weigh(t *DenseTable, d *DenseDocs, step *Step, lane int) (sum float32) {
-	topics, columns, old := t.Topics, d.Columns[:len(t.Topics)], int(step.Topic[lane])
-	own := topics[old].Own
-	if kind != DensePlain {
-		own = step.Own[lane]
+// join counts a list of tokens in Repeats.
+func (d *DenseDocs) join(first int32) {
+	for i := first; i != None; i = d.Joins[i].Next {
+		d.Bursts[d.Joins[i].Topic].Repeats[d.Joins[i].Lane]++
 	}
-	for k, w := range t.Weights[step.Row[lane]:][:len(topics)] {
+}
+
+// weighPlain stores a lane's running sums, and returns the last.
+func (d *DenseDocs) weighPlain(topics []Topic, row []float32, lane, old int) (sum float32) {
+	topics, columns, lane := topics[:len(row)], d.Columns[:len(row)], lane&(Lanes-1)
+	for k, w := range row {
 		if k == old {
-			w -= own
+			w -= topics[k].Own
+		}
+		sum += float32((float32(columns[k].Count[lane]) + topics[k].Prior) * w)
+		columns[k].Sum[lane] = sum
+	}
+	return sum
+}
+
+// weigh is weighPlain with terms. Where there are responses it stores the weights themselves.
+func (kind DenseKind) weigh(d *DenseDocs, turn *Turn, row []float32, lane, old int) (sum float32) {
+	columns, extras, lane := d.Columns[:len(row)], d.Extras[:len(row)], lane&(Lanes-1)
+	for k, w := range row {
+		if k == old {
+			w -= turn.Own[lane]
 		}
 		n := float32(columns[k].Count[lane])
-		if kind == DensePlain {
-			n += topics[k].Prior
-		} else {
-			n = n*d.Counted + d.Extras[k].Prior[lane]
-		}
-		if kind >= DenseShared {
+		if kind == DenseBursty {
+			b := &d.Bursts[k]
+			w = (float32(w*b.Burst[lane]) + float32(b.Repeats[lane])) / (n + b.Burst[lane])
+			b.Repeats[lane] &= turn.Continues[lane]
+		} else if kind >= DenseShared {
 			sum = 0
 		}
-		sum += float32(n * w)
+		sum += float32((n*d.Counted + extras[k].Prior[lane]) * w)
 		columns[k].Sum[lane] = sum
 	}
 	return sum

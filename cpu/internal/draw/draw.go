@@ -6,7 +6,8 @@
 // Each loop exists in portable Go and in assembly. All versions do the same
 // float32 operations in the same order, so every processor draws the same
 // topics. The explicit conversions in the Go versions stop the compiler from
-// fusing a product into a sum, which would round differently.
+// fusing a product into a sum, which would round differently. Response terms are
+// fused on purpose, and there a last bit can differ: see fused.
 package draw
 
 //go:generate go run ../../gen/tokens -out draw_amd64.s
@@ -18,8 +19,10 @@ type DenseKind int
 const (
 	// DensePlain reads α and the own weights from the table's Topics.
 	DensePlain DenseKind = iota
-	// DenseVaried reads them from each lane's Extras and Steps, and heeds Counted.
+	// DenseVaried reads them from each lane's Extras and Turns, and heeds Counted.
 	DenseVaried
+	// DenseBursty counts each lane's other tokens of the word in Bursts.
+	DenseBursty
 	// DenseShared adds response terms with the same weights in every lane.
 	DenseShared
 	// DenseListed adds response terms with weights for each lane.
@@ -65,7 +68,7 @@ type Loops struct {
 
 // Portable runs on any processor.
 var Portable = Loops{
-	Dense:  [...]denseLoop{DensePlain.loop, DenseVaried.loop, DenseShared.loop, DenseListed.loop},
+	Dense:  [...]denseLoop{DensePlain.loop, DenseVaried.loop, DenseBursty.loop, DenseShared.loop, DenseListed.loop},
 	Sparse: [...]sparseLoop{SparsePlain.loop, SparseShaped.loop, SparseUncounted.loop, SparseBursty.loop},
 
 	StartShared: start, StartListed: start,

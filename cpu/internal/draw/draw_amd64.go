@@ -4,11 +4,11 @@ package draw
 // gather instructions, so wider vectors gain it nothing.
 var (
 	AVX2 = Loops{
-		Dense:       [...]denseLoop{densePlainAVX2, denseVariedAVX2, denseSharedAVX2, denseListedAVX2},
+		Dense:       [...]denseLoop{densePlainAVX2, denseVariedAVX2, denseBurstyAVX2, denseSharedAVX2, denseListedAVX2},
 		StartShared: startSharedAVX2, StartListed: startListedAVX2, Sparse: sparseAVX2,
 	}
 	AVX512 = Loops{
-		Dense:       [...]denseLoop{densePlainAVX512, denseVariedAVX512, denseSharedAVX512, denseListedAVX512},
+		Dense:       [...]denseLoop{densePlainAVX512, denseVariedAVX512, denseBurstyAVX512, denseSharedAVX512, denseListedAVX512},
 		StartShared: startSharedAVX512, StartListed: startListedAVX512, Sparse: sparseAVX2,
 	}
 
@@ -22,6 +22,9 @@ func densePlainAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
 func denseVariedAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
+func denseBurstyAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
 func denseSharedAVX2(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
@@ -32,6 +35,9 @@ func densePlainAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
 func denseVariedAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
+
+//go:noescape
+func denseBurstyAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)
 
 //go:noescape
 func denseSharedAVX512(t *DenseTable, lanes *DenseDocs, steps []Step)

@@ -54,6 +54,22 @@ step:
 	MOVQ    BX, R8
 
 prefetch:
+	MOVQ       192(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       200(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       208(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       216(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       224(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       232(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       240(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       248(DX), R10
+	PREFETCHT0 (R8)(R10*4)
 	MOVQ       256(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       264(DX), R10
@@ -69,22 +85,6 @@ prefetch:
 	MOVQ       304(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	ADDQ       $0x40, R8
 	CMPQ       R8, R9
@@ -131,8 +131,8 @@ weigh0:
 	VPCMPEQD       Y9, Y1, Y9
 	VPADDD         Y10, Y7, Y7
 	VPSUBD         Y9, Y7, Y7
-	VANDPS         Y8, Y10, Y10
-	VSUBPS         Y10, Y3, Y3
+	VANDPS         Y8, Y10, Y9
+	VSUBPS         Y9, Y3, Y3
 	VMOVUPS        Y7, (R10)
 	VCVTDQ2PS      Y7, Y7
 	VBROADCASTSS   4(R8), Y8
@@ -147,8 +147,8 @@ weigh0:
 	VPCMPEQD       Y8, Y1, Y8
 	VPADDD         Y9, Y3, Y3
 	VPSUBD         Y8, Y3, Y3
-	VANDPS         Y7, Y9, Y9
-	VSUBPS         Y9, Y4, Y4
+	VANDPS         Y7, Y9, Y8
+	VSUBPS         Y8, Y4, Y4
 	VMOVUPS        Y3, 128(R10)
 	VCVTDQ2PS      Y3, Y3
 	VBROADCASTSS   16(R8), Y7
@@ -163,8 +163,8 @@ weigh0:
 	VPCMPEQD       Y7, Y1, Y7
 	VPADDD         Y8, Y3, Y3
 	VPSUBD         Y7, Y3, Y3
-	VANDPS         Y4, Y8, Y8
-	VSUBPS         Y8, Y5, Y5
+	VANDPS         Y4, Y8, Y7
+	VSUBPS         Y7, Y5, Y5
 	VMOVUPS        Y3, 256(R10)
 	VCVTDQ2PS      Y3, Y3
 	VBROADCASTSS   28(R8), Y4
@@ -179,8 +179,8 @@ weigh0:
 	VPCMPEQD       Y5, Y1, Y5
 	VPADDD         Y7, Y3, Y3
 	VPSUBD         Y5, Y3, Y3
-	VANDPS         Y4, Y7, Y7
-	VSUBPS         Y7, Y6, Y6
+	VANDPS         Y4, Y7, Y5
+	VSUBPS         Y5, Y6, Y6
 	VMOVUPS        Y3, 384(R10)
 	VCVTDQ2PS      Y3, Y3
 	VBROADCASTSS   40(R8), Y4
@@ -280,8 +280,8 @@ weigh8:
 	VPCMPEQD       Y9, Y1, Y9
 	VPADDD         Y10, Y7, Y7
 	VPSUBD         Y9, Y7, Y7
-	VANDPS         Y8, Y10, Y10
-	VSUBPS         Y10, Y3, Y3
+	VANDPS         Y8, Y10, Y9
+	VSUBPS         Y9, Y3, Y3
 	VMOVUPS        Y7, 32(R10)
 	VCVTDQ2PS      Y7, Y7
 	VBROADCASTSS   4(R8), Y8
@@ -296,8 +296,8 @@ weigh8:
 	VPCMPEQD       Y8, Y1, Y8
 	VPADDD         Y9, Y3, Y3
 	VPSUBD         Y8, Y3, Y3
-	VANDPS         Y7, Y9, Y9
-	VSUBPS         Y9, Y4, Y4
+	VANDPS         Y7, Y9, Y8
+	VSUBPS         Y8, Y4, Y4
 	VMOVUPS        Y3, 160(R10)
 	VCVTDQ2PS      Y3, Y3
 	VBROADCASTSS   16(R8), Y7
@@ -312,8 +312,8 @@ weigh8:
 	VPCMPEQD       Y7, Y1, Y7
 	VPADDD         Y8, Y3, Y3
 	VPSUBD         Y7, Y3, Y3
-	VANDPS         Y4, Y8, Y8
-	VSUBPS         Y8, Y5, Y5
+	VANDPS         Y4, Y8, Y7
+	VSUBPS         Y7, Y5, Y5
 	VMOVUPS        Y3, 288(R10)
 	VCVTDQ2PS      Y3, Y3
 	VBROADCASTSS   28(R8), Y4
@@ -328,8 +328,8 @@ weigh8:
 	VPCMPEQD       Y5, Y1, Y5
 	VPADDD         Y7, Y3, Y3
 	VPSUBD         Y5, Y3, Y3
-	VANDPS         Y4, Y7, Y7
-	VSUBPS         Y7, Y6, Y6
+	VANDPS         Y4, Y7, Y5
+	VSUBPS         Y5, Y6, Y6
 	VMOVUPS        Y3, 416(R10)
 	VCVTDQ2PS      Y3, Y3
 	VBROADCASTSS   40(R8), Y4
@@ -387,7 +387,7 @@ search8:
 	VORPS   Y0, Y1, Y1
 	VMOVUPS Y1, 160(DX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
 
 next:
 	DECQ DI
@@ -404,152 +404,156 @@ TEXT ·denseVariedAVX2(SB), NOSPLIT, $0-40
 	MOVQ 32(AX), BX
 	MOVQ 8(AX), SI
 	SHLQ $0x02, SI
-	MOVQ steps_len+24(FP), DI
+	MOVQ 240(CX), DI
+	MOVQ steps_len+24(FP), R8
 	JMP  next
 
 step:
 	// Prefetch the next step's rows.
-	MOVL    $0x00000200, R9
-	CMPQ    SI, R9
-	CMOVQLT SI, R9
-	ADDQ    BX, R9
-	MOVQ    BX, R8
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
 
 prefetch:
-	MOVQ       256(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       264(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       272(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       280(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       288(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       296(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       304(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	ADDQ       $0x40, R8
-	CMPQ       R8, R9
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
 	JCS        prefetch
 	VMOVUPS    128(DX), Y0
 
 	// Update the counts and sum the weights.
-	VMOVUPS      (CX), Y1
-	VXORPS       Y2, Y2, Y2
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      192(DX), Y3
-	VBROADCASTSS 240(CX), Y4
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS (CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS (DI), Y3
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh0:
-	MOVQ           (DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y5
-	MOVQ           32(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ           8(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y6
-	MOVQ           40(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ           16(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y7
-	MOVQ           48(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
-	MOVQ           24(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y8
-	MOVQ           56(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y8, Y8
-	VSHUFPS        $0x44, Y6, Y5, Y9
-	VSHUFPS        $0xee, Y6, Y5, Y10
-	VSHUFPS        $0x44, Y8, Y7, Y6
-	VSHUFPS        $0xee, Y8, Y7, Y8
-	VSHUFPS        $0x88, Y6, Y9, Y5
-	VSHUFPS        $0xdd, Y6, Y9, Y6
-	VSHUFPS        $0x88, Y8, Y10, Y7
-	VSHUFPS        $0xdd, Y8, Y10, Y8
-	VMOVUPS        (R11), Y9
-	VBROADCASTSS   (R8), Y10
-	VPCMPEQD       Y10, Y0, Y11
-	VPCMPEQD       Y10, Y1, Y10
-	VPADDD         Y11, Y9, Y9
-	VPSUBD         Y10, Y9, Y9
-	VANDPS         Y3, Y11, Y11
-	VSUBPS         Y11, Y5, Y5
-	VMOVUPS        Y9, (R11)
-	VCVTDQ2PS      Y9, Y9
-	VFMADD213PS    (R10), Y4, Y9
-	VMULPS         Y9, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	VMOVUPS        Y2, 64(R11)
-	VMOVUPS        128(R11), Y5
-	VBROADCASTSS   12(R8), Y9
+	MOVQ           (DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y4
+	MOVQ           32(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ           8(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y5
+	MOVQ           40(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ           16(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y6
+	MOVQ           48(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y6, Y6
+	MOVQ           24(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y7
+	MOVQ           56(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        (R12), Y8
+	VBROADCASTSS   (R9), Y9
 	VPCMPEQD       Y9, Y0, Y10
 	VPCMPEQD       Y9, Y1, Y9
-	VPADDD         Y10, Y5, Y5
-	VPSUBD         Y9, Y5, Y5
-	VANDPS         Y3, Y10, Y10
-	VSUBPS         Y10, Y6, Y6
-	VMOVUPS        Y5, 128(R11)
-	VCVTDQ2PS      Y5, Y5
-	VFMADD213PS    192(R10), Y4, Y5
-	VMULPS         Y5, Y6, Y6
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y3, Y10, Y9
+	VSUBPS         Y9, Y4, Y4
+	VMOVUPS        Y8, (R12)
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   376(CX), Y9
+	VFMADD213PS    (R11), Y9, Y8
+	VMULPS         Y8, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	VMOVUPS        Y2, 64(R12)
+	VMOVUPS        128(R12), Y4
+	VBROADCASTSS   12(R9), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y3, Y9, Y8
+	VSUBPS         Y8, Y5, Y5
+	VMOVUPS        Y4, 128(R12)
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    192(R11), Y8, Y4
+	VMULPS         Y4, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 192(R12)
+	VMOVUPS        256(R12), Y4
+	VBROADCASTSS   24(R9), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y8, Y5
+	VSUBPS         Y5, Y6, Y6
+	VMOVUPS        Y4, 256(R12)
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    384(R11), Y5, Y4
+	VMULPS         Y4, Y6, Y6
 	VADDPS         Y6, Y2, Y2
-	VMOVUPS        Y2, 192(R11)
-	VMOVUPS        256(R11), Y5
-	VBROADCASTSS   24(R8), Y6
-	VPCMPEQD       Y6, Y0, Y9
-	VPCMPEQD       Y6, Y1, Y6
-	VPADDD         Y9, Y5, Y5
-	VPSUBD         Y6, Y5, Y5
-	VANDPS         Y3, Y9, Y9
-	VSUBPS         Y9, Y7, Y7
-	VMOVUPS        Y5, 256(R11)
-	VCVTDQ2PS      Y5, Y5
-	VFMADD213PS    384(R10), Y4, Y5
-	VMULPS         Y5, Y7, Y7
+	VMOVUPS        Y2, 320(R12)
+	VMOVUPS        384(R12), Y4
+	VBROADCASTSS   36(R9), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y6, Y5
+	VSUBPS         Y5, Y7, Y7
+	VMOVUPS        Y4, 384(R12)
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    576(R11), Y5, Y4
+	VMULPS         Y4, Y7, Y7
 	VADDPS         Y7, Y2, Y2
-	VMOVUPS        Y2, 320(R11)
-	VMOVUPS        384(R11), Y5
-	VBROADCASTSS   36(R8), Y6
-	VPCMPEQD       Y6, Y0, Y7
-	VPCMPEQD       Y6, Y1, Y6
-	VPADDD         Y7, Y5, Y5
-	VPSUBD         Y6, Y5, Y5
-	VANDPS         Y3, Y7, Y7
-	VSUBPS         Y7, Y8, Y8
-	VMOVUPS        Y5, 384(R11)
-	VCVTDQ2PS      Y5, Y5
-	VFMADD213PS    576(R10), Y4, Y5
-	VMULPS         Y5, Y8, Y8
-	VADDPS         Y8, Y2, Y2
-	VMOVUPS        Y2, 448(R11)
-	ADDQ           $0x30, R8
-	ADDQ           $0x10, R9
-	ADDQ           $0x00000300, R10
-	ADDQ           $0x00000200, R11
-	SUBQ           $0x10, R12
+	VMOVUPS        Y2, 448(R12)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000300, R11
+	ADDQ           $0x00000200, R12
+	SUBQ           $0x10, R13
 	JNE            weigh0
 	VBROADCASTSS   counterStride<>+0(SB), Y1
 	VPADDD         64(CX), Y1, Y1
@@ -573,20 +577,20 @@ weigh0:
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Y2, Y3
+	VCMPPS       $0x0d, 64(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 192(R8), Y2, Y3
+	VCMPPS       $0x0d, 192(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 320(R8), Y2, Y3
+	VCMPPS       $0x0d, 320(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 448(R8), Y2, Y3
+	VCMPPS       $0x0d, 448(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search0
 	VBROADCASTSS 24(AX), Y2
 	VPMINSD      Y2, Y1, Y1
@@ -599,102 +603,105 @@ search0:
 	VMOVUPS 160(DX), Y0
 
 	// Update the counts and sum the weights.
-	VMOVUPS      32(CX), Y1
-	VXORPS       Y2, Y2, Y2
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      224(DX), Y3
-	VBROADCASTSS 240(CX), Y4
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS 32(CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS 32(DI), Y3
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh8:
-	MOVQ           64(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y5
-	MOVQ           96(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ           72(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y6
-	MOVQ           104(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ           80(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y7
-	MOVQ           112(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
-	MOVQ           88(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y8
-	MOVQ           120(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y8, Y8
-	VSHUFPS        $0x44, Y6, Y5, Y9
-	VSHUFPS        $0xee, Y6, Y5, Y10
-	VSHUFPS        $0x44, Y8, Y7, Y6
-	VSHUFPS        $0xee, Y8, Y7, Y8
-	VSHUFPS        $0x88, Y6, Y9, Y5
-	VSHUFPS        $0xdd, Y6, Y9, Y6
-	VSHUFPS        $0x88, Y8, Y10, Y7
-	VSHUFPS        $0xdd, Y8, Y10, Y8
-	VMOVUPS        32(R11), Y9
-	VBROADCASTSS   (R8), Y10
-	VPCMPEQD       Y10, Y0, Y11
-	VPCMPEQD       Y10, Y1, Y10
-	VPADDD         Y11, Y9, Y9
-	VPSUBD         Y10, Y9, Y9
-	VANDPS         Y3, Y11, Y11
-	VSUBPS         Y11, Y5, Y5
-	VMOVUPS        Y9, 32(R11)
-	VCVTDQ2PS      Y9, Y9
-	VFMADD213PS    32(R10), Y4, Y9
-	VMULPS         Y9, Y5, Y5
-	VADDPS         Y5, Y2, Y2
-	VMOVUPS        Y2, 96(R11)
-	VMOVUPS        160(R11), Y5
-	VBROADCASTSS   12(R8), Y9
+	MOVQ           64(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y4
+	MOVQ           96(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ           72(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y5
+	MOVQ           104(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ           80(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y6
+	MOVQ           112(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y6, Y6
+	MOVQ           88(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y7
+	MOVQ           120(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        32(R12), Y8
+	VBROADCASTSS   (R9), Y9
 	VPCMPEQD       Y9, Y0, Y10
 	VPCMPEQD       Y9, Y1, Y9
-	VPADDD         Y10, Y5, Y5
-	VPSUBD         Y9, Y5, Y5
-	VANDPS         Y3, Y10, Y10
-	VSUBPS         Y10, Y6, Y6
-	VMOVUPS        Y5, 160(R11)
-	VCVTDQ2PS      Y5, Y5
-	VFMADD213PS    224(R10), Y4, Y5
-	VMULPS         Y5, Y6, Y6
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y3, Y10, Y9
+	VSUBPS         Y9, Y4, Y4
+	VMOVUPS        Y8, 32(R12)
+	VCVTDQ2PS      Y8, Y8
+	VBROADCASTSS   376(CX), Y9
+	VFMADD213PS    32(R11), Y9, Y8
+	VMULPS         Y8, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	VMOVUPS        Y2, 96(R12)
+	VMOVUPS        160(R12), Y4
+	VBROADCASTSS   12(R9), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y3, Y9, Y8
+	VSUBPS         Y8, Y5, Y5
+	VMOVUPS        Y4, 160(R12)
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    224(R11), Y8, Y4
+	VMULPS         Y4, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 224(R12)
+	VMOVUPS        288(R12), Y4
+	VBROADCASTSS   24(R9), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y8, Y5
+	VSUBPS         Y5, Y6, Y6
+	VMOVUPS        Y4, 288(R12)
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    416(R11), Y5, Y4
+	VMULPS         Y4, Y6, Y6
 	VADDPS         Y6, Y2, Y2
-	VMOVUPS        Y2, 224(R11)
-	VMOVUPS        288(R11), Y5
-	VBROADCASTSS   24(R8), Y6
-	VPCMPEQD       Y6, Y0, Y9
-	VPCMPEQD       Y6, Y1, Y6
-	VPADDD         Y9, Y5, Y5
-	VPSUBD         Y6, Y5, Y5
-	VANDPS         Y3, Y9, Y9
-	VSUBPS         Y9, Y7, Y7
-	VMOVUPS        Y5, 288(R11)
-	VCVTDQ2PS      Y5, Y5
-	VFMADD213PS    416(R10), Y4, Y5
-	VMULPS         Y5, Y7, Y7
+	VMOVUPS        Y2, 352(R12)
+	VMOVUPS        416(R12), Y4
+	VBROADCASTSS   36(R9), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y6, Y5
+	VSUBPS         Y5, Y7, Y7
+	VMOVUPS        Y4, 416(R12)
+	VCVTDQ2PS      Y4, Y4
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    608(R11), Y5, Y4
+	VMULPS         Y4, Y7, Y7
 	VADDPS         Y7, Y2, Y2
-	VMOVUPS        Y2, 352(R11)
-	VMOVUPS        416(R11), Y5
-	VBROADCASTSS   36(R8), Y6
-	VPCMPEQD       Y6, Y0, Y7
-	VPCMPEQD       Y6, Y1, Y6
-	VPADDD         Y7, Y5, Y5
-	VPSUBD         Y6, Y5, Y5
-	VANDPS         Y3, Y7, Y7
-	VSUBPS         Y7, Y8, Y8
-	VMOVUPS        Y5, 416(R11)
-	VCVTDQ2PS      Y5, Y5
-	VFMADD213PS    608(R10), Y4, Y5
-	VMULPS         Y5, Y8, Y8
-	VADDPS         Y8, Y2, Y2
-	VMOVUPS        Y2, 480(R11)
-	ADDQ           $0x30, R8
-	ADDQ           $0x10, R9
-	ADDQ           $0x00000300, R10
-	ADDQ           $0x00000200, R11
-	SUBQ           $0x10, R12
+	VMOVUPS        Y2, 480(R12)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000300, R11
+	ADDQ           $0x00000200, R12
+	SUBQ           $0x10, R13
 	JNE            weigh8
 	VBROADCASTSS   counterStride<>+0(SB), Y1
 	VPADDD         96(CX), Y1, Y1
@@ -718,20 +725,20 @@ weigh8:
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search8:
-	VCMPPS       $0x0d, 96(R8), Y2, Y3
+	VCMPPS       $0x0d, 96(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 224(R8), Y2, Y3
+	VCMPPS       $0x0d, 224(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 352(R8), Y2, Y3
+	VCMPPS       $0x0d, 352(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 480(R8), Y2, Y3
+	VCMPPS       $0x0d, 480(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search8
 	VBROADCASTSS 24(AX), Y2
 	VPMINSD      Y2, Y1, Y1
@@ -741,10 +748,502 @@ search8:
 	VORPS   Y0, Y1, Y1
 	VMOVUPS Y1, 160(DX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
+	ADDQ    $0x000000c0, DI
 
 next:
-	DECQ DI
+	DECQ R8
+	JNE  step
+	VZEROUPPER
+	RET
+
+// func denseBurstyAVX2(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·denseBurstyAVX2(SB), NOSPLIT, $0-40
+	MOVQ t+0(FP), AX
+	MOVQ lanes+8(FP), CX
+	MOVQ steps_base+16(FP), DX
+	MOVQ 32(AX), BX
+	MOVQ 8(AX), SI
+	SHLQ $0x02, SI
+	MOVQ 240(CX), DI
+	MOVQ steps_len+24(FP), R8
+	JMP  next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
+
+prefetch:
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
+	JCS        prefetch
+
+	// Count the tokens of the runs that start here.
+	MOVQ    288(CX), R11
+	MOVQ    264(CX), R12
+	MOVLQSX 128(DI), R9
+	JMP     joined
+
+join:
+	LEAQ    (R9)(R9*2), R9
+	IMUL3L  $0x00000020, 4(R11)(R9*4), R10
+	ADDL    8(R11)(R9*4), R10
+	INCL    (R12)(R10*4)
+	MOVLQSX (R11)(R9*4), R9
+
+joined:
+	TESTQ   R9, R9
+	JPL     join
+	VMOVUPS 128(DX), Y0
+
+	// Update the counts and sum the weights.
+	VMOVUPS (CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	MOVQ    264(CX), R11
+	VMOVUPS (DI), Y3
+	MOVQ    216(CX), R12
+	MOVQ    192(CX), R13
+	MOVQ    SI, R14
+
+weigh0:
+	MOVQ           (DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y4
+	MOVQ           32(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y4, Y4
+	MOVQ           8(DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y5
+	MOVQ           40(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y5, Y5
+	MOVQ           16(DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y6
+	MOVQ           48(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y6, Y6
+	MOVQ           24(DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y7
+	MOVQ           56(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        (R13), Y8
+	VBROADCASTSS   (R9), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y3, Y10, Y9
+	VSUBPS         Y9, Y4, Y4
+	VMOVUPS        Y8, (R13)
+	VCVTDQ2PS      Y8, Y8
+	VMOVUPS        (R11), Y9
+	VBROADCASTSS   (R9), Y11
+	VPCMPEQD       312(CX), Y11, Y11
+	VPADDD         Y10, Y9, Y9
+	VPSUBD         Y11, Y9, Y9
+	VANDPS         64(DI), Y9, Y11
+	VMOVUPS        Y11, (R11)
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         64(R11), Y4, Y4
+	VADDPS         Y9, Y4, Y4
+	VADDPS         64(R11), Y8, Y11
+	VDIVPS         Y11, Y4, Y4
+	VBROADCASTSS   376(CX), Y9
+	VFMADD213PS    (R12), Y9, Y8
+	VMULPS         Y8, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	VMOVUPS        Y2, 64(R13)
+	VMOVUPS        128(R13), Y4
+	VBROADCASTSS   12(R9), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y3, Y9, Y8
+	VSUBPS         Y8, Y5, Y5
+	VMOVUPS        Y4, 128(R13)
+	VCVTDQ2PS      Y4, Y4
+	VMOVUPS        128(R11), Y8
+	VBROADCASTSS   12(R9), Y10
+	VPCMPEQD       312(CX), Y10, Y10
+	VPADDD         Y9, Y8, Y8
+	VPSUBD         Y10, Y8, Y8
+	VANDPS         64(DI), Y8, Y10
+	VMOVUPS        Y10, 128(R11)
+	VCVTDQ2PS      Y8, Y8
+	VMULPS         192(R11), Y5, Y5
+	VADDPS         Y8, Y5, Y5
+	VADDPS         192(R11), Y4, Y10
+	VDIVPS         Y10, Y5, Y5
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    192(R12), Y8, Y4
+	VMULPS         Y4, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 192(R13)
+	VMOVUPS        256(R13), Y4
+	VBROADCASTSS   24(R9), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y8, Y5
+	VSUBPS         Y5, Y6, Y6
+	VMOVUPS        Y4, 256(R13)
+	VCVTDQ2PS      Y4, Y4
+	VMOVUPS        256(R11), Y5
+	VBROADCASTSS   24(R9), Y9
+	VPCMPEQD       312(CX), Y9, Y9
+	VPADDD         Y8, Y5, Y5
+	VPSUBD         Y9, Y5, Y5
+	VANDPS         64(DI), Y5, Y9
+	VMOVUPS        Y9, 256(R11)
+	VCVTDQ2PS      Y5, Y5
+	VMULPS         320(R11), Y6, Y6
+	VADDPS         Y5, Y6, Y6
+	VADDPS         320(R11), Y4, Y9
+	VDIVPS         Y9, Y6, Y6
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    384(R12), Y5, Y4
+	VMULPS         Y4, Y6, Y6
+	VADDPS         Y6, Y2, Y2
+	VMOVUPS        Y2, 320(R13)
+	VMOVUPS        384(R13), Y4
+	VBROADCASTSS   36(R9), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y6, Y5
+	VSUBPS         Y5, Y7, Y7
+	VMOVUPS        Y4, 384(R13)
+	VCVTDQ2PS      Y4, Y4
+	VMOVUPS        384(R11), Y5
+	VBROADCASTSS   36(R9), Y8
+	VPCMPEQD       312(CX), Y8, Y8
+	VPADDD         Y6, Y5, Y5
+	VPSUBD         Y8, Y5, Y5
+	VANDPS         64(DI), Y5, Y8
+	VMOVUPS        Y8, 384(R11)
+	VCVTDQ2PS      Y5, Y5
+	VMULPS         448(R11), Y7, Y7
+	VADDPS         Y5, Y7, Y7
+	VADDPS         448(R11), Y4, Y8
+	VDIVPS         Y8, Y7, Y7
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    576(R12), Y5, Y4
+	VMULPS         Y4, Y7, Y7
+	VADDPS         Y7, Y2, Y2
+	VMOVUPS        Y2, 448(R13)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000200, R11
+	ADDQ           $0x00000300, R12
+	ADDQ           $0x00000200, R13
+	SUBQ           $0x10, R14
+	JNE            weigh0
+	VBROADCASTSS   counterStride<>+0(SB), Y1
+	VPADDD         64(CX), Y1, Y1
+	VMOVUPS        Y1, 64(CX)
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash1<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VXORPS         128(CX), Y1, Y1
+	VPSRLD         $0x0d, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash2<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VPSRLD         $0x08, Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VBROADCASTSS   toUnit<>+0(SB), Y3
+	VMULPS         Y3, Y1, Y1
+	VMULPS         Y1, Y2, Y2
+
+	// Count the sums that the target reaches.
+	VXORPS Y1, Y1, Y1
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
+
+search0:
+	VCMPPS       $0x0d, 64(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 192(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 320(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 448(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          search0
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
+
+	// An idle lane stays idle.
+	VPSRAD       $0x1f, Y0, Y0
+	VORPS        Y0, Y1, Y1
+	VMOVUPS      Y1, 128(DX)
+	VMOVUPS      Y1, (CX)
+	VANDNPS      64(DI), Y1, Y1
+	MOVL         $0xffffffff, R9
+	VMOVD        R9, X0
+	VBROADCASTSS X0, Y0
+	VXORPS       Y0, Y1, Y1
+	VMOVUPS      Y1, 312(CX)
+	VMOVUPS      160(DX), Y0
+
+	// Update the counts and sum the weights.
+	VMOVUPS 32(CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	MOVQ    264(CX), R11
+	VMOVUPS 32(DI), Y3
+	MOVQ    216(CX), R12
+	MOVQ    192(CX), R13
+	MOVQ    SI, R14
+
+weigh8:
+	MOVQ           64(DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y4
+	MOVQ           96(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y4, Y4
+	MOVQ           72(DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y5
+	MOVQ           104(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y5, Y5
+	MOVQ           80(DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y6
+	MOVQ           112(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y6, Y6
+	MOVQ           88(DX), R15
+	VBROADCASTF128 (R10)(R15*4), Y7
+	MOVQ           120(DX), R15
+	VINSERTF128    $0x01, (R10)(R15*4), Y7, Y7
+	VSHUFPS        $0x44, Y5, Y4, Y8
+	VSHUFPS        $0xee, Y5, Y4, Y9
+	VSHUFPS        $0x44, Y7, Y6, Y5
+	VSHUFPS        $0xee, Y7, Y6, Y7
+	VSHUFPS        $0x88, Y5, Y8, Y4
+	VSHUFPS        $0xdd, Y5, Y8, Y5
+	VSHUFPS        $0x88, Y7, Y9, Y6
+	VSHUFPS        $0xdd, Y7, Y9, Y7
+	VMOVUPS        32(R13), Y8
+	VBROADCASTSS   (R9), Y9
+	VPCMPEQD       Y9, Y0, Y10
+	VPCMPEQD       Y9, Y1, Y9
+	VPADDD         Y10, Y8, Y8
+	VPSUBD         Y9, Y8, Y8
+	VANDPS         Y3, Y10, Y9
+	VSUBPS         Y9, Y4, Y4
+	VMOVUPS        Y8, 32(R13)
+	VCVTDQ2PS      Y8, Y8
+	VMOVUPS        32(R11), Y9
+	VBROADCASTSS   (R9), Y11
+	VPCMPEQD       344(CX), Y11, Y11
+	VPADDD         Y10, Y9, Y9
+	VPSUBD         Y11, Y9, Y9
+	VANDPS         96(DI), Y9, Y11
+	VMOVUPS        Y11, 32(R11)
+	VCVTDQ2PS      Y9, Y9
+	VMULPS         96(R11), Y4, Y4
+	VADDPS         Y9, Y4, Y4
+	VADDPS         96(R11), Y8, Y11
+	VDIVPS         Y11, Y4, Y4
+	VBROADCASTSS   376(CX), Y9
+	VFMADD213PS    32(R12), Y9, Y8
+	VMULPS         Y8, Y4, Y4
+	VADDPS         Y4, Y2, Y2
+	VMOVUPS        Y2, 96(R13)
+	VMOVUPS        160(R13), Y4
+	VBROADCASTSS   12(R9), Y8
+	VPCMPEQD       Y8, Y0, Y9
+	VPCMPEQD       Y8, Y1, Y8
+	VPADDD         Y9, Y4, Y4
+	VPSUBD         Y8, Y4, Y4
+	VANDPS         Y3, Y9, Y8
+	VSUBPS         Y8, Y5, Y5
+	VMOVUPS        Y4, 160(R13)
+	VCVTDQ2PS      Y4, Y4
+	VMOVUPS        160(R11), Y8
+	VBROADCASTSS   12(R9), Y10
+	VPCMPEQD       344(CX), Y10, Y10
+	VPADDD         Y9, Y8, Y8
+	VPSUBD         Y10, Y8, Y8
+	VANDPS         96(DI), Y8, Y10
+	VMOVUPS        Y10, 160(R11)
+	VCVTDQ2PS      Y8, Y8
+	VMULPS         224(R11), Y5, Y5
+	VADDPS         Y8, Y5, Y5
+	VADDPS         224(R11), Y4, Y10
+	VDIVPS         Y10, Y5, Y5
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    224(R12), Y8, Y4
+	VMULPS         Y4, Y5, Y5
+	VADDPS         Y5, Y2, Y2
+	VMOVUPS        Y2, 224(R13)
+	VMOVUPS        288(R13), Y4
+	VBROADCASTSS   24(R9), Y5
+	VPCMPEQD       Y5, Y0, Y8
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y8, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y8, Y5
+	VSUBPS         Y5, Y6, Y6
+	VMOVUPS        Y4, 288(R13)
+	VCVTDQ2PS      Y4, Y4
+	VMOVUPS        288(R11), Y5
+	VBROADCASTSS   24(R9), Y9
+	VPCMPEQD       344(CX), Y9, Y9
+	VPADDD         Y8, Y5, Y5
+	VPSUBD         Y9, Y5, Y5
+	VANDPS         96(DI), Y5, Y9
+	VMOVUPS        Y9, 288(R11)
+	VCVTDQ2PS      Y5, Y5
+	VMULPS         352(R11), Y6, Y6
+	VADDPS         Y5, Y6, Y6
+	VADDPS         352(R11), Y4, Y9
+	VDIVPS         Y9, Y6, Y6
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    416(R12), Y5, Y4
+	VMULPS         Y4, Y6, Y6
+	VADDPS         Y6, Y2, Y2
+	VMOVUPS        Y2, 352(R13)
+	VMOVUPS        416(R13), Y4
+	VBROADCASTSS   36(R9), Y5
+	VPCMPEQD       Y5, Y0, Y6
+	VPCMPEQD       Y5, Y1, Y5
+	VPADDD         Y6, Y4, Y4
+	VPSUBD         Y5, Y4, Y4
+	VANDPS         Y3, Y6, Y5
+	VSUBPS         Y5, Y7, Y7
+	VMOVUPS        Y4, 416(R13)
+	VCVTDQ2PS      Y4, Y4
+	VMOVUPS        416(R11), Y5
+	VBROADCASTSS   36(R9), Y8
+	VPCMPEQD       344(CX), Y8, Y8
+	VPADDD         Y6, Y5, Y5
+	VPSUBD         Y8, Y5, Y5
+	VANDPS         96(DI), Y5, Y8
+	VMOVUPS        Y8, 416(R11)
+	VCVTDQ2PS      Y5, Y5
+	VMULPS         480(R11), Y7, Y7
+	VADDPS         Y5, Y7, Y7
+	VADDPS         480(R11), Y4, Y8
+	VDIVPS         Y8, Y7, Y7
+	VBROADCASTSS   376(CX), Y5
+	VFMADD213PS    608(R12), Y5, Y4
+	VMULPS         Y4, Y7, Y7
+	VADDPS         Y7, Y2, Y2
+	VMOVUPS        Y2, 480(R13)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000200, R11
+	ADDQ           $0x00000300, R12
+	ADDQ           $0x00000200, R13
+	SUBQ           $0x10, R14
+	JNE            weigh8
+	VBROADCASTSS   counterStride<>+0(SB), Y1
+	VPADDD         96(CX), Y1, Y1
+	VMOVUPS        Y1, 96(CX)
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash1<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VXORPS         160(CX), Y1, Y1
+	VPSRLD         $0x0d, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VBROADCASTSS   hash2<>+0(SB), Y3
+	VPMULLD        Y3, Y1, Y1
+	VPSRLD         $0x10, Y1, Y3
+	VXORPS         Y3, Y1, Y1
+	VPSRLD         $0x08, Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VBROADCASTSS   toUnit<>+0(SB), Y3
+	VMULPS         Y3, Y1, Y1
+	VMULPS         Y1, Y2, Y2
+
+	// Count the sums that the target reaches.
+	VXORPS Y1, Y1, Y1
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
+
+search8:
+	VCMPPS       $0x0d, 96(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 224(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 352(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	VCMPPS       $0x0d, 480(R9), Y2, Y3
+	VPSUBD       Y3, Y1, Y1
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          search8
+	VBROADCASTSS 24(AX), Y2
+	VPMINSD      Y2, Y1, Y1
+
+	// An idle lane stays idle.
+	VPSRAD       $0x1f, Y0, Y0
+	VORPS        Y0, Y1, Y1
+	VMOVUPS      Y1, 160(DX)
+	VMOVUPS      Y1, 32(CX)
+	VANDNPS      96(DI), Y1, Y1
+	MOVL         $0xffffffff, R9
+	VMOVD        R9, X0
+	VBROADCASTSS X0, Y0
+	VXORPS       Y0, Y1, Y1
+	VMOVUPS      Y1, 344(CX)
+	ADDQ         $0x000000c0, DX
+	ADDQ         $0x000000c0, DI
+
+next:
+	DECQ R8
 	JNE  step
 	VZEROUPPER
 	RET
@@ -758,102 +1257,103 @@ TEXT ·denseSharedAVX2(SB), NOSPLIT, $128-40
 	MOVQ 32(AX), BX
 	MOVQ 8(AX), SI
 	SHLQ $0x02, SI
-	MOVQ steps_len+24(FP), DI
+	MOVQ 240(CX), DI
+	MOVQ steps_len+24(FP), R8
 	JMP  next
 
 step:
 	// Prefetch the next step's rows.
-	MOVL    $0x00000200, R9
-	CMPQ    SI, R9
-	CMOVQLT SI, R9
-	ADDQ    BX, R9
-	MOVQ    BX, R8
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
 
 prefetch:
-	MOVQ       256(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       264(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       272(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       280(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       288(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       296(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       304(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	ADDQ       $0x40, R8
-	CMPQ       R8, R9
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
 	JCS        prefetch
 	VMOVUPS    128(DX), Y0
 
 	// Move the terms by the token that leaves, and the last one drawn.
-	VBROADCASTSS 360(CX), Y1
-	MOVQ         272(CX), R8
+	VBROADCASTSS 496(CX), Y1
+	MOVQ         408(CX), R9
 	VPMULLD      Y0, Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       296(CX), Y2, Y2
+	VPADDD       432(CX), Y2, Y2
 	VMOVUPS      Y2, (SP)
 	VPMULLD      (CX), Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       296(CX), Y2, Y2
+	VPADDD       432(CX), Y2, Y2
 	VMOVUPS      Y2, 32(SP)
-	MOVQ         248(CX), R9
-	MOVQ         256(CX), R10
+	MOVQ         384(CX), R10
+	MOVQ         392(CX), R11
 
 pull0:
-	MOVL           (SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y1
-	MOVL           16(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
-	MOVL           4(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y2
-	MOVL           20(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
-	MOVL           8(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y3
-	MOVL           24(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
-	MOVL           12(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y4
-	MOVL           28(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
-	MOVL           32(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y5
-	MOVL           48(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
-	MOVL           36(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y6
-	MOVL           52(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
-	MOVL           40(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y7
-	MOVL           56(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
-	MOVL           44(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y8
-	MOVL           60(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	MOVL           (SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y1
+	MOVL           16(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y1, Y1
+	MOVL           4(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y2
+	MOVL           20(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y2, Y2
+	MOVL           8(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y3
+	MOVL           24(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y3, Y3
+	MOVL           12(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y4
+	MOVL           28(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y4, Y4
+	MOVL           32(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y5
+	MOVL           48(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y5, Y5
+	MOVL           36(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y6
+	MOVL           52(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y6, Y6
+	MOVL           40(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y7
+	MOVL           56(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y7, Y7
+	MOVL           44(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y8
+	MOVL           60(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y8, Y8
 	VSUBPS         Y5, Y1, Y1
 	VSUBPS         Y6, Y2, Y2
 	VSUBPS         Y7, Y3, Y3
@@ -866,189 +1366,192 @@ pull0:
 	VSHUFPS        $0xdd, Y2, Y5, Y2
 	VSHUFPS        $0x88, Y4, Y6, Y3
 	VSHUFPS        $0xdd, Y4, Y6, Y4
-	VMOVUPS        (R9), Y5
-	VFMADD231PS    64(R9), Y1, Y5
-	VMOVUPS        Y5, (R9)
-	VMOVUPS        128(R9), Y1
-	VFMADD231PS    192(R9), Y2, Y1
-	VMOVUPS        Y1, 128(R9)
-	VMOVUPS        256(R9), Y1
-	VFMADD231PS    320(R9), Y3, Y1
-	VMOVUPS        Y1, 256(R9)
-	VMOVUPS        384(R9), Y1
-	VFMADD231PS    448(R9), Y4, Y1
-	VMOVUPS        Y1, 384(R9)
-	ADDQ           $0x10, R8
-	ADDQ           $0x00000200, R9
-	SUBQ           $0x04, R10
+	VMOVUPS        (R10), Y5
+	VFMADD231PS    64(R10), Y1, Y5
+	VMOVUPS        Y5, (R10)
+	VMOVUPS        128(R10), Y1
+	VFMADD231PS    192(R10), Y2, Y1
+	VMOVUPS        Y1, 128(R10)
+	VMOVUPS        256(R10), Y1
+	VFMADD231PS    320(R10), Y3, Y1
+	VMOVUPS        Y1, 256(R10)
+	VMOVUPS        384(R10), Y1
+	VFMADD231PS    448(R10), Y4, Y1
+	VMOVUPS        Y1, 384(R10)
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000200, R10
+	SUBQ           $0x04, R11
 	JGT            pull0
 
 	// Update the counts and sum the weights.
-	VMOVUPS      (CX), Y1
-	VXORPS       Y2, Y2, Y2
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      192(DX), Y2
-	VBROADCASTSS 240(CX), Y3
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS (CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS (DI), Y2
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh0:
-	MOVQ           (DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y4
-	MOVQ           32(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
-	MOVQ           8(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y5
-	MOVQ           40(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ           16(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y6
-	MOVQ           48(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ           24(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y7
-	MOVQ           56(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
-	VSHUFPS        $0x44, Y5, Y4, Y8
-	VSHUFPS        $0xee, Y5, Y4, Y9
-	VSHUFPS        $0x44, Y7, Y6, Y5
-	VSHUFPS        $0xee, Y7, Y6, Y7
-	VSHUFPS        $0x88, Y5, Y8, Y4
-	VSHUFPS        $0xdd, Y5, Y8, Y5
-	VSHUFPS        $0x88, Y7, Y9, Y6
-	VSHUFPS        $0xdd, Y7, Y9, Y7
-	VMOVUPS        (R11), Y8
-	VBROADCASTSS   (R8), Y9
-	VPCMPEQD       Y9, Y0, Y10
-	VPCMPEQD       Y9, Y1, Y9
-	VPADDD         Y10, Y8, Y8
-	VPSUBD         Y9, Y8, Y8
-	VANDPS         Y2, Y10, Y10
-	VSUBPS         Y10, Y4, Y4
-	VMOVUPS        Y8, (R11)
-	VCVTDQ2PS      Y8, Y8
-	VFMADD213PS    (R10), Y3, Y8
-	VMULPS         Y8, Y4, Y4
-	VMOVUPS        Y4, 64(R11)
-	VMOVUPS        128(R11), Y4
-	VBROADCASTSS   12(R8), Y8
+	MOVQ           (DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y3
+	MOVQ           32(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y3, Y3
+	MOVQ           8(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y4
+	MOVQ           40(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ           16(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y5
+	MOVQ           48(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ           24(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y6
+	MOVQ           56(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y6, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y7
+	VSHUFPS        $0xee, Y4, Y3, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y4
+	VSHUFPS        $0xee, Y6, Y5, Y6
+	VSHUFPS        $0x88, Y4, Y7, Y3
+	VSHUFPS        $0xdd, Y4, Y7, Y4
+	VSHUFPS        $0x88, Y6, Y8, Y5
+	VSHUFPS        $0xdd, Y6, Y8, Y6
+	VMOVUPS        (R12), Y7
+	VBROADCASTSS   (R9), Y8
 	VPCMPEQD       Y8, Y0, Y9
 	VPCMPEQD       Y8, Y1, Y8
-	VPADDD         Y9, Y4, Y4
-	VPSUBD         Y8, Y4, Y4
-	VANDPS         Y2, Y9, Y9
-	VSUBPS         Y9, Y5, Y5
-	VMOVUPS        Y4, 128(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    192(R10), Y3, Y4
-	VMULPS         Y4, Y5, Y5
-	VMOVUPS        Y5, 192(R11)
-	VMOVUPS        256(R11), Y4
-	VBROADCASTSS   24(R8), Y5
-	VPCMPEQD       Y5, Y0, Y8
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y8, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y8, Y8
-	VSUBPS         Y8, Y6, Y6
-	VMOVUPS        Y4, 256(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    384(R10), Y3, Y4
-	VMULPS         Y4, Y6, Y6
-	VMOVUPS        Y6, 320(R11)
-	VMOVUPS        384(R11), Y4
-	VBROADCASTSS   36(R8), Y5
-	VPCMPEQD       Y5, Y0, Y6
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y6, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y6, Y6
-	VSUBPS         Y6, Y7, Y7
-	VMOVUPS        Y4, 384(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    576(R10), Y3, Y4
-	VMULPS         Y4, Y7, Y7
-	VMOVUPS        Y7, 448(R11)
-	ADDQ           $0x30, R8
-	ADDQ           $0x10, R9
-	ADDQ           $0x00000300, R10
-	ADDQ           $0x00000200, R11
-	SUBQ           $0x10, R12
+	VPADDD         Y9, Y7, Y7
+	VPSUBD         Y8, Y7, Y7
+	VANDPS         Y2, Y9, Y8
+	VSUBPS         Y8, Y3, Y3
+	VMOVUPS        Y7, (R12)
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    (R11), Y8, Y7
+	VMULPS         Y7, Y3, Y3
+	VMOVUPS        Y3, 64(R12)
+	VMOVUPS        128(R12), Y3
+	VBROADCASTSS   12(R9), Y7
+	VPCMPEQD       Y7, Y0, Y8
+	VPCMPEQD       Y7, Y1, Y7
+	VPADDD         Y8, Y3, Y3
+	VPSUBD         Y7, Y3, Y3
+	VANDPS         Y2, Y8, Y7
+	VSUBPS         Y7, Y4, Y4
+	VMOVUPS        Y3, 128(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y7
+	VFMADD213PS    192(R11), Y7, Y3
+	VMULPS         Y3, Y4, Y4
+	VMOVUPS        Y4, 192(R12)
+	VMOVUPS        256(R12), Y3
+	VBROADCASTSS   24(R9), Y4
+	VPCMPEQD       Y4, Y0, Y7
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y7, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y7, Y4
+	VSUBPS         Y4, Y5, Y5
+	VMOVUPS        Y3, 256(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    384(R11), Y4, Y3
+	VMULPS         Y3, Y5, Y5
+	VMOVUPS        Y5, 320(R12)
+	VMOVUPS        384(R12), Y3
+	VBROADCASTSS   36(R9), Y4
+	VPCMPEQD       Y4, Y0, Y5
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y5, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y5, Y4
+	VSUBPS         Y4, Y6, Y6
+	VMOVUPS        Y3, 384(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    576(R11), Y4, Y3
+	VMULPS         Y3, Y6, Y6
+	VMOVUPS        Y6, 448(R12)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000300, R11
+	ADDQ           $0x00000200, R12
+	SUBQ           $0x10, R13
 	JNE            weigh0
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	MOVQ    368(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    216(CX), R10
-	MOVQ    SI, R11
-	CMPQ    R11, $+32
+	MOVQ    504(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    216(CX), R11
+	MOVQ    SI, R12
+	CMPQ    R12, $+32
 	JL      exponents8_0_done
 
 exponents8_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Y2
-	VMOVUPS 256(R10), Y3
-	VMOVUPS 448(R10), Y4
-	VMOVUPS 640(R10), Y5
-	VMOVUPS 832(R10), Y6
-	VMOVUPS 1024(R10), Y7
-	VMOVUPS 1216(R10), Y8
-	VMOVUPS 1408(R10), Y9
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Y2
+	VMOVUPS 256(R11), Y3
+	VMOVUPS 448(R11), Y4
+	VMOVUPS 640(R11), Y5
+	VMOVUPS 832(R11), Y6
+	VMOVUPS 1024(R11), Y7
+	VMOVUPS 1216(R11), Y8
+	VMOVUPS 1408(R11), Y9
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents8_term0:
-	VMOVUPS      (R13), Y10
-	VBROADCASTSS (R12), Y11
+	VMOVUPS      (R14), Y10
+	VBROADCASTSS (R13), Y11
 	VFMADD231PS  Y11, Y10, Y2
-	VBROADCASTSS 4(R12), Y11
+	VBROADCASTSS 4(R13), Y11
 	VFMADD231PS  Y11, Y10, Y3
-	VBROADCASTSS 8(R12), Y11
+	VBROADCASTSS 8(R13), Y11
 	VFMADD231PS  Y11, Y10, Y4
-	VBROADCASTSS 12(R12), Y11
+	VBROADCASTSS 12(R13), Y11
 	VFMADD231PS  Y11, Y10, Y5
-	VBROADCASTSS 16(R12), Y11
+	VBROADCASTSS 16(R13), Y11
 	VFMADD231PS  Y11, Y10, Y6
-	VBROADCASTSS 20(R12), Y11
+	VBROADCASTSS 20(R13), Y11
 	VFMADD231PS  Y11, Y10, Y7
-	VBROADCASTSS 24(R12), Y11
+	VBROADCASTSS 24(R13), Y11
 	VFMADD231PS  Y11, Y10, Y8
-	VBROADCASTSS 28(R12), Y11
+	VBROADCASTSS 28(R13), Y11
 	VFMADD231PS  Y11, Y10, Y9
-	IMUL3Q       $0x01, SI, R15
-	ADDQ         R15, R12
-	ADDQ         $0x00000080, R13
-	SUBQ         $0x01, R14
+	IMUL3Q       $0x01, SI, BP
+	ADDQ         BP, R13
+	ADDQ         $0x00000080, R14
+	SUBQ         $0x01, R15
 	JGT          exponents8_term0
 	VMOVUPS      xff7fffff<>+0(SB), Y10
 	VXORPS       Y11, Y11, Y11
-	VCMPPS       $0x01, 64(R9), Y11, Y12
+	VCMPPS       $0x01, 64(R10), Y11, Y12
 	VBLENDVPS    Y12, Y2, Y10, Y2
-	VMOVUPS      Y2, 128(R10)
-	VCMPPS       $0x01, 192(R9), Y11, Y12
+	VMOVUPS      Y2, 128(R11)
+	VCMPPS       $0x01, 192(R10), Y11, Y12
 	VBLENDVPS    Y12, Y3, Y10, Y3
-	VMOVUPS      Y3, 320(R10)
-	VCMPPS       $0x01, 320(R9), Y11, Y12
+	VMOVUPS      Y3, 320(R11)
+	VCMPPS       $0x01, 320(R10), Y11, Y12
 	VBLENDVPS    Y12, Y4, Y10, Y4
-	VMOVUPS      Y4, 512(R10)
-	VCMPPS       $0x01, 448(R9), Y11, Y12
+	VMOVUPS      Y4, 512(R11)
+	VCMPPS       $0x01, 448(R10), Y11, Y12
 	VBLENDVPS    Y12, Y5, Y10, Y5
-	VMOVUPS      Y5, 704(R10)
-	VCMPPS       $0x01, 576(R9), Y11, Y12
+	VMOVUPS      Y5, 704(R11)
+	VCMPPS       $0x01, 576(R10), Y11, Y12
 	VBLENDVPS    Y12, Y6, Y10, Y6
-	VMOVUPS      Y6, 896(R10)
-	VCMPPS       $0x01, 704(R9), Y11, Y12
+	VMOVUPS      Y6, 896(R11)
+	VCMPPS       $0x01, 704(R10), Y11, Y12
 	VBLENDVPS    Y12, Y7, Y10, Y7
-	VMOVUPS      Y7, 1088(R10)
-	VCMPPS       $0x01, 832(R9), Y11, Y12
+	VMOVUPS      Y7, 1088(R11)
+	VCMPPS       $0x01, 832(R10), Y11, Y12
 	VBLENDVPS    Y12, Y8, Y10, Y8
-	VMOVUPS      Y8, 1280(R10)
-	VCMPPS       $0x01, 960(R9), Y11, Y11
+	VMOVUPS      Y8, 1280(R11)
+	VCMPPS       $0x01, 960(R10), Y11, Y11
 	VBLENDVPS    Y11, Y9, Y10, Y9
-	VMOVUPS      Y9, 1472(R10)
+	VMOVUPS      Y9, 1472(R11)
 	VMAXPS       Y6, Y2, Y2
 	VMAXPS       Y7, Y3, Y3
 	VMAXPS       Y8, Y4, Y4
@@ -1057,64 +1560,64 @@ exponents8_term0:
 	VMAXPS       Y5, Y3, Y3
 	VMAXPS       Y3, Y2, Y2
 	VMAXPS       Y1, Y2, Y1
-	ADDQ         $0x00000020, R8
-	ADDQ         $0x00000400, R9
-	ADDQ         $0x00000600, R10
-	SUBQ         $+32, R11
-	CMPQ         R11, $+32
+	ADDQ         $0x00000020, R9
+	ADDQ         $0x00000400, R10
+	ADDQ         $0x00000600, R11
+	SUBQ         $+32, R12
+	CMPQ         R12, $+32
 	JGE          exponents8_0
 
 exponents8_0_done:
-	CMPQ R11, $+16
+	CMPQ R12, $+16
 	JL   exponents4_0_done
 
 exponents4_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Y2
-	VMOVUPS 256(R10), Y3
-	VMOVUPS 448(R10), Y4
-	VMOVUPS 640(R10), Y5
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Y2
+	VMOVUPS 256(R11), Y3
+	VMOVUPS 448(R11), Y4
+	VMOVUPS 640(R11), Y5
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents4_term0:
-	VMOVUPS      (R13), Y6
-	VBROADCASTSS (R12), Y7
+	VMOVUPS      (R14), Y6
+	VBROADCASTSS (R13), Y7
 	VFMADD231PS  Y7, Y6, Y2
-	VBROADCASTSS 4(R12), Y7
+	VBROADCASTSS 4(R13), Y7
 	VFMADD231PS  Y7, Y6, Y3
-	VBROADCASTSS 8(R12), Y7
+	VBROADCASTSS 8(R13), Y7
 	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS 12(R12), Y7
+	VBROADCASTSS 12(R13), Y7
 	VFMADD231PS  Y7, Y6, Y5
-	IMUL3Q       $0x01, SI, R15
-	ADDQ         R15, R12
-	ADDQ         $0x00000080, R13
-	SUBQ         $0x01, R14
+	IMUL3Q       $0x01, SI, BP
+	ADDQ         BP, R13
+	ADDQ         $0x00000080, R14
+	SUBQ         $0x01, R15
 	JGT          exponents4_term0
 	VMOVUPS      xff7fffff<>+0(SB), Y6
 	VXORPS       Y7, Y7, Y7
-	VCMPPS       $0x01, 64(R9), Y7, Y8
+	VCMPPS       $0x01, 64(R10), Y7, Y8
 	VBLENDVPS    Y8, Y2, Y6, Y2
-	VMOVUPS      Y2, 128(R10)
-	VCMPPS       $0x01, 192(R9), Y7, Y8
+	VMOVUPS      Y2, 128(R11)
+	VCMPPS       $0x01, 192(R10), Y7, Y8
 	VBLENDVPS    Y8, Y3, Y6, Y3
-	VMOVUPS      Y3, 320(R10)
-	VCMPPS       $0x01, 320(R9), Y7, Y8
+	VMOVUPS      Y3, 320(R11)
+	VCMPPS       $0x01, 320(R10), Y7, Y8
 	VBLENDVPS    Y8, Y4, Y6, Y4
-	VMOVUPS      Y4, 512(R10)
-	VCMPPS       $0x01, 448(R9), Y7, Y7
+	VMOVUPS      Y4, 512(R11)
+	VCMPPS       $0x01, 448(R10), Y7, Y7
 	VBLENDVPS    Y7, Y5, Y6, Y5
-	VMOVUPS      Y5, 704(R10)
+	VMOVUPS      Y5, 704(R11)
 	VMAXPS       Y4, Y2, Y2
 	VMAXPS       Y5, Y3, Y3
 	VMAXPS       Y3, Y2, Y2
 	VMAXPS       Y1, Y2, Y1
-	ADDQ         $0x00000010, R8
-	ADDQ         $0x00000200, R9
-	ADDQ         $0x00000300, R10
-	SUBQ         $+16, R11
-	CMPQ         R11, $+16
+	ADDQ         $0x00000010, R9
+	ADDQ         $0x00000200, R10
+	ADDQ         $0x00000300, R11
+	SUBQ         $+16, R12
+	CMPQ         R12, $+16
 	JGE          exponents4_0
 
 exponents4_0_done:
@@ -1127,12 +1630,12 @@ exponents4_0_done:
 	VMOVUPS x52773cc5<>+0(SB), Y6
 	VMOVUPS x533168b3<>+0(SB), Y7
 	VMOVUPS x53800016<>+0(SB), Y8
-	MOVQ    216(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    SI, R10
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
 
 respond0:
-	VMOVUPS      128(R8), Y9
+	VMOVUPS      128(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1145,9 +1648,9 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  64(R9), Y9, Y2
-	VMOVUPS      Y2, 64(R9)
-	VMOVUPS      320(R8), Y9
+	VFMADD231PS  64(R10), Y9, Y2
+	VMOVUPS      Y2, 64(R10)
+	VMOVUPS      320(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1160,9 +1663,9 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  192(R9), Y9, Y2
-	VMOVUPS      Y2, 192(R9)
-	VMOVUPS      512(R8), Y9
+	VFMADD231PS  192(R10), Y9, Y2
+	VMOVUPS      Y2, 192(R10)
+	VMOVUPS      512(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1175,9 +1678,9 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  320(R9), Y9, Y2
-	VMOVUPS      Y2, 320(R9)
-	VMOVUPS      704(R8), Y9
+	VFMADD231PS  320(R10), Y9, Y2
+	VMOVUPS      Y2, 320(R10)
+	VMOVUPS      704(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1190,11 +1693,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  448(R9), Y9, Y2
-	VMOVUPS      Y2, 448(R9)
-	ADDQ         $0x00000300, R8
-	ADDQ         $0x00000200, R9
-	SUBQ         $0x10, R10
+	VFMADD231PS  448(R10), Y9, Y2
+	VMOVUPS      Y2, 448(R10)
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
 	JNE          respond0
 	VBROADCASTSS counterStride<>+0(SB), Y1
 	VPADDD       64(CX), Y1, Y1
@@ -1218,20 +1721,20 @@ respond0:
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Y2, Y3
+	VCMPPS       $0x0d, 64(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 192(R8), Y2, Y3
+	VCMPPS       $0x0d, 192(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 320(R8), Y2, Y3
+	VCMPPS       $0x0d, 320(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 448(R8), Y2, Y3
+	VCMPPS       $0x0d, 448(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search0
 	VBROADCASTSS 24(AX), Y2
 	VPMINSD      Y2, Y1, Y1
@@ -1244,52 +1747,52 @@ search0:
 	VMOVUPS 160(DX), Y0
 
 	// Move the terms by the token that leaves, and the last one drawn.
-	VBROADCASTSS 360(CX), Y1
-	MOVQ         272(CX), R8
+	VBROADCASTSS 496(CX), Y1
+	MOVQ         408(CX), R9
 	VPMULLD      Y0, Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       328(CX), Y2, Y2
+	VPADDD       464(CX), Y2, Y2
 	VMOVUPS      Y2, 64(SP)
 	VPMULLD      32(CX), Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       328(CX), Y2, Y2
+	VPADDD       464(CX), Y2, Y2
 	VMOVUPS      Y2, 96(SP)
-	MOVQ         248(CX), R9
-	MOVQ         256(CX), R10
+	MOVQ         384(CX), R10
+	MOVQ         392(CX), R11
 
 pull8:
-	MOVL           64(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y1
-	MOVL           80(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
-	MOVL           68(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y2
-	MOVL           84(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
-	MOVL           72(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y3
-	MOVL           88(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
-	MOVL           76(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y4
-	MOVL           92(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
-	MOVL           96(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y5
-	MOVL           112(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
-	MOVL           100(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y6
-	MOVL           116(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
-	MOVL           104(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y7
-	MOVL           120(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
-	MOVL           108(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y8
-	MOVL           124(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	MOVL           64(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y1
+	MOVL           80(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y1, Y1
+	MOVL           68(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y2
+	MOVL           84(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y2, Y2
+	MOVL           72(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y3
+	MOVL           88(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y3, Y3
+	MOVL           76(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y4
+	MOVL           92(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y4, Y4
+	MOVL           96(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y5
+	MOVL           112(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y5, Y5
+	MOVL           100(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y6
+	MOVL           116(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y6, Y6
+	MOVL           104(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y7
+	MOVL           120(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y7, Y7
+	MOVL           108(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y8
+	MOVL           124(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y8, Y8
 	VSUBPS         Y5, Y1, Y1
 	VSUBPS         Y6, Y2, Y2
 	VSUBPS         Y7, Y3, Y3
@@ -1302,189 +1805,192 @@ pull8:
 	VSHUFPS        $0xdd, Y2, Y5, Y2
 	VSHUFPS        $0x88, Y4, Y6, Y3
 	VSHUFPS        $0xdd, Y4, Y6, Y4
-	VMOVUPS        32(R9), Y5
-	VFMADD231PS    96(R9), Y1, Y5
-	VMOVUPS        Y5, 32(R9)
-	VMOVUPS        160(R9), Y1
-	VFMADD231PS    224(R9), Y2, Y1
-	VMOVUPS        Y1, 160(R9)
-	VMOVUPS        288(R9), Y1
-	VFMADD231PS    352(R9), Y3, Y1
-	VMOVUPS        Y1, 288(R9)
-	VMOVUPS        416(R9), Y1
-	VFMADD231PS    480(R9), Y4, Y1
-	VMOVUPS        Y1, 416(R9)
-	ADDQ           $0x10, R8
-	ADDQ           $0x00000200, R9
-	SUBQ           $0x04, R10
+	VMOVUPS        32(R10), Y5
+	VFMADD231PS    96(R10), Y1, Y5
+	VMOVUPS        Y5, 32(R10)
+	VMOVUPS        160(R10), Y1
+	VFMADD231PS    224(R10), Y2, Y1
+	VMOVUPS        Y1, 160(R10)
+	VMOVUPS        288(R10), Y1
+	VFMADD231PS    352(R10), Y3, Y1
+	VMOVUPS        Y1, 288(R10)
+	VMOVUPS        416(R10), Y1
+	VFMADD231PS    480(R10), Y4, Y1
+	VMOVUPS        Y1, 416(R10)
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000200, R10
+	SUBQ           $0x04, R11
 	JGT            pull8
 
 	// Update the counts and sum the weights.
-	VMOVUPS      32(CX), Y1
-	VXORPS       Y2, Y2, Y2
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      224(DX), Y2
-	VBROADCASTSS 240(CX), Y3
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS 32(CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS 32(DI), Y2
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh8:
-	MOVQ           64(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y4
-	MOVQ           96(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
-	MOVQ           72(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y5
-	MOVQ           104(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ           80(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y6
-	MOVQ           112(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ           88(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y7
-	MOVQ           120(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
-	VSHUFPS        $0x44, Y5, Y4, Y8
-	VSHUFPS        $0xee, Y5, Y4, Y9
-	VSHUFPS        $0x44, Y7, Y6, Y5
-	VSHUFPS        $0xee, Y7, Y6, Y7
-	VSHUFPS        $0x88, Y5, Y8, Y4
-	VSHUFPS        $0xdd, Y5, Y8, Y5
-	VSHUFPS        $0x88, Y7, Y9, Y6
-	VSHUFPS        $0xdd, Y7, Y9, Y7
-	VMOVUPS        32(R11), Y8
-	VBROADCASTSS   (R8), Y9
-	VPCMPEQD       Y9, Y0, Y10
-	VPCMPEQD       Y9, Y1, Y9
-	VPADDD         Y10, Y8, Y8
-	VPSUBD         Y9, Y8, Y8
-	VANDPS         Y2, Y10, Y10
-	VSUBPS         Y10, Y4, Y4
-	VMOVUPS        Y8, 32(R11)
-	VCVTDQ2PS      Y8, Y8
-	VFMADD213PS    32(R10), Y3, Y8
-	VMULPS         Y8, Y4, Y4
-	VMOVUPS        Y4, 96(R11)
-	VMOVUPS        160(R11), Y4
-	VBROADCASTSS   12(R8), Y8
+	MOVQ           64(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y3
+	MOVQ           96(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y3, Y3
+	MOVQ           72(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y4
+	MOVQ           104(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ           80(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y5
+	MOVQ           112(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ           88(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y6
+	MOVQ           120(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y6, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y7
+	VSHUFPS        $0xee, Y4, Y3, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y4
+	VSHUFPS        $0xee, Y6, Y5, Y6
+	VSHUFPS        $0x88, Y4, Y7, Y3
+	VSHUFPS        $0xdd, Y4, Y7, Y4
+	VSHUFPS        $0x88, Y6, Y8, Y5
+	VSHUFPS        $0xdd, Y6, Y8, Y6
+	VMOVUPS        32(R12), Y7
+	VBROADCASTSS   (R9), Y8
 	VPCMPEQD       Y8, Y0, Y9
 	VPCMPEQD       Y8, Y1, Y8
-	VPADDD         Y9, Y4, Y4
-	VPSUBD         Y8, Y4, Y4
-	VANDPS         Y2, Y9, Y9
-	VSUBPS         Y9, Y5, Y5
-	VMOVUPS        Y4, 160(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    224(R10), Y3, Y4
-	VMULPS         Y4, Y5, Y5
-	VMOVUPS        Y5, 224(R11)
-	VMOVUPS        288(R11), Y4
-	VBROADCASTSS   24(R8), Y5
-	VPCMPEQD       Y5, Y0, Y8
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y8, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y8, Y8
-	VSUBPS         Y8, Y6, Y6
-	VMOVUPS        Y4, 288(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    416(R10), Y3, Y4
-	VMULPS         Y4, Y6, Y6
-	VMOVUPS        Y6, 352(R11)
-	VMOVUPS        416(R11), Y4
-	VBROADCASTSS   36(R8), Y5
-	VPCMPEQD       Y5, Y0, Y6
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y6, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y6, Y6
-	VSUBPS         Y6, Y7, Y7
-	VMOVUPS        Y4, 416(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    608(R10), Y3, Y4
-	VMULPS         Y4, Y7, Y7
-	VMOVUPS        Y7, 480(R11)
-	ADDQ           $0x30, R8
-	ADDQ           $0x10, R9
-	ADDQ           $0x00000300, R10
-	ADDQ           $0x00000200, R11
-	SUBQ           $0x10, R12
+	VPADDD         Y9, Y7, Y7
+	VPSUBD         Y8, Y7, Y7
+	VANDPS         Y2, Y9, Y8
+	VSUBPS         Y8, Y3, Y3
+	VMOVUPS        Y7, 32(R12)
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    32(R11), Y8, Y7
+	VMULPS         Y7, Y3, Y3
+	VMOVUPS        Y3, 96(R12)
+	VMOVUPS        160(R12), Y3
+	VBROADCASTSS   12(R9), Y7
+	VPCMPEQD       Y7, Y0, Y8
+	VPCMPEQD       Y7, Y1, Y7
+	VPADDD         Y8, Y3, Y3
+	VPSUBD         Y7, Y3, Y3
+	VANDPS         Y2, Y8, Y7
+	VSUBPS         Y7, Y4, Y4
+	VMOVUPS        Y3, 160(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y7
+	VFMADD213PS    224(R11), Y7, Y3
+	VMULPS         Y3, Y4, Y4
+	VMOVUPS        Y4, 224(R12)
+	VMOVUPS        288(R12), Y3
+	VBROADCASTSS   24(R9), Y4
+	VPCMPEQD       Y4, Y0, Y7
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y7, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y7, Y4
+	VSUBPS         Y4, Y5, Y5
+	VMOVUPS        Y3, 288(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    416(R11), Y4, Y3
+	VMULPS         Y3, Y5, Y5
+	VMOVUPS        Y5, 352(R12)
+	VMOVUPS        416(R12), Y3
+	VBROADCASTSS   36(R9), Y4
+	VPCMPEQD       Y4, Y0, Y5
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y5, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y5, Y4
+	VSUBPS         Y4, Y6, Y6
+	VMOVUPS        Y3, 416(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    608(R11), Y4, Y3
+	VMULPS         Y3, Y6, Y6
+	VMOVUPS        Y6, 480(R12)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000300, R11
+	ADDQ           $0x00000200, R12
+	SUBQ           $0x10, R13
 	JNE            weigh8
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	MOVQ    368(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    216(CX), R10
-	MOVQ    SI, R11
-	CMPQ    R11, $+32
+	MOVQ    504(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    216(CX), R11
+	MOVQ    SI, R12
+	CMPQ    R12, $+32
 	JL      exponents8_8_done
 
 exponents8_8:
-	MOVQ    R8, R12
-	VMOVUPS 96(R10), Y2
-	VMOVUPS 288(R10), Y3
-	VMOVUPS 480(R10), Y4
-	VMOVUPS 672(R10), Y5
-	VMOVUPS 864(R10), Y6
-	VMOVUPS 1056(R10), Y7
-	VMOVUPS 1248(R10), Y8
-	VMOVUPS 1440(R10), Y9
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 96(R11), Y2
+	VMOVUPS 288(R11), Y3
+	VMOVUPS 480(R11), Y4
+	VMOVUPS 672(R11), Y5
+	VMOVUPS 864(R11), Y6
+	VMOVUPS 1056(R11), Y7
+	VMOVUPS 1248(R11), Y8
+	VMOVUPS 1440(R11), Y9
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents8_term8:
-	VMOVUPS      32(R13), Y10
-	VBROADCASTSS (R12), Y11
+	VMOVUPS      32(R14), Y10
+	VBROADCASTSS (R13), Y11
 	VFMADD231PS  Y11, Y10, Y2
-	VBROADCASTSS 4(R12), Y11
+	VBROADCASTSS 4(R13), Y11
 	VFMADD231PS  Y11, Y10, Y3
-	VBROADCASTSS 8(R12), Y11
+	VBROADCASTSS 8(R13), Y11
 	VFMADD231PS  Y11, Y10, Y4
-	VBROADCASTSS 12(R12), Y11
+	VBROADCASTSS 12(R13), Y11
 	VFMADD231PS  Y11, Y10, Y5
-	VBROADCASTSS 16(R12), Y11
+	VBROADCASTSS 16(R13), Y11
 	VFMADD231PS  Y11, Y10, Y6
-	VBROADCASTSS 20(R12), Y11
+	VBROADCASTSS 20(R13), Y11
 	VFMADD231PS  Y11, Y10, Y7
-	VBROADCASTSS 24(R12), Y11
+	VBROADCASTSS 24(R13), Y11
 	VFMADD231PS  Y11, Y10, Y8
-	VBROADCASTSS 28(R12), Y11
+	VBROADCASTSS 28(R13), Y11
 	VFMADD231PS  Y11, Y10, Y9
-	IMUL3Q       $0x01, SI, R15
-	ADDQ         R15, R12
-	ADDQ         $0x00000080, R13
-	SUBQ         $0x01, R14
+	IMUL3Q       $0x01, SI, BP
+	ADDQ         BP, R13
+	ADDQ         $0x00000080, R14
+	SUBQ         $0x01, R15
 	JGT          exponents8_term8
 	VMOVUPS      xff7fffff<>+0(SB), Y10
 	VXORPS       Y11, Y11, Y11
-	VCMPPS       $0x01, 96(R9), Y11, Y12
+	VCMPPS       $0x01, 96(R10), Y11, Y12
 	VBLENDVPS    Y12, Y2, Y10, Y2
-	VMOVUPS      Y2, 160(R10)
-	VCMPPS       $0x01, 224(R9), Y11, Y12
+	VMOVUPS      Y2, 160(R11)
+	VCMPPS       $0x01, 224(R10), Y11, Y12
 	VBLENDVPS    Y12, Y3, Y10, Y3
-	VMOVUPS      Y3, 352(R10)
-	VCMPPS       $0x01, 352(R9), Y11, Y12
+	VMOVUPS      Y3, 352(R11)
+	VCMPPS       $0x01, 352(R10), Y11, Y12
 	VBLENDVPS    Y12, Y4, Y10, Y4
-	VMOVUPS      Y4, 544(R10)
-	VCMPPS       $0x01, 480(R9), Y11, Y12
+	VMOVUPS      Y4, 544(R11)
+	VCMPPS       $0x01, 480(R10), Y11, Y12
 	VBLENDVPS    Y12, Y5, Y10, Y5
-	VMOVUPS      Y5, 736(R10)
-	VCMPPS       $0x01, 608(R9), Y11, Y12
+	VMOVUPS      Y5, 736(R11)
+	VCMPPS       $0x01, 608(R10), Y11, Y12
 	VBLENDVPS    Y12, Y6, Y10, Y6
-	VMOVUPS      Y6, 928(R10)
-	VCMPPS       $0x01, 736(R9), Y11, Y12
+	VMOVUPS      Y6, 928(R11)
+	VCMPPS       $0x01, 736(R10), Y11, Y12
 	VBLENDVPS    Y12, Y7, Y10, Y7
-	VMOVUPS      Y7, 1120(R10)
-	VCMPPS       $0x01, 864(R9), Y11, Y12
+	VMOVUPS      Y7, 1120(R11)
+	VCMPPS       $0x01, 864(R10), Y11, Y12
 	VBLENDVPS    Y12, Y8, Y10, Y8
-	VMOVUPS      Y8, 1312(R10)
-	VCMPPS       $0x01, 992(R9), Y11, Y11
+	VMOVUPS      Y8, 1312(R11)
+	VCMPPS       $0x01, 992(R10), Y11, Y11
 	VBLENDVPS    Y11, Y9, Y10, Y9
-	VMOVUPS      Y9, 1504(R10)
+	VMOVUPS      Y9, 1504(R11)
 	VMAXPS       Y6, Y2, Y2
 	VMAXPS       Y7, Y3, Y3
 	VMAXPS       Y8, Y4, Y4
@@ -1493,64 +1999,64 @@ exponents8_term8:
 	VMAXPS       Y5, Y3, Y3
 	VMAXPS       Y3, Y2, Y2
 	VMAXPS       Y1, Y2, Y1
-	ADDQ         $0x00000020, R8
-	ADDQ         $0x00000400, R9
-	ADDQ         $0x00000600, R10
-	SUBQ         $+32, R11
-	CMPQ         R11, $+32
+	ADDQ         $0x00000020, R9
+	ADDQ         $0x00000400, R10
+	ADDQ         $0x00000600, R11
+	SUBQ         $+32, R12
+	CMPQ         R12, $+32
 	JGE          exponents8_8
 
 exponents8_8_done:
-	CMPQ R11, $+16
+	CMPQ R12, $+16
 	JL   exponents4_8_done
 
 exponents4_8:
-	MOVQ    R8, R12
-	VMOVUPS 96(R10), Y2
-	VMOVUPS 288(R10), Y3
-	VMOVUPS 480(R10), Y4
-	VMOVUPS 672(R10), Y5
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 96(R11), Y2
+	VMOVUPS 288(R11), Y3
+	VMOVUPS 480(R11), Y4
+	VMOVUPS 672(R11), Y5
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents4_term8:
-	VMOVUPS      32(R13), Y6
-	VBROADCASTSS (R12), Y7
+	VMOVUPS      32(R14), Y6
+	VBROADCASTSS (R13), Y7
 	VFMADD231PS  Y7, Y6, Y2
-	VBROADCASTSS 4(R12), Y7
+	VBROADCASTSS 4(R13), Y7
 	VFMADD231PS  Y7, Y6, Y3
-	VBROADCASTSS 8(R12), Y7
+	VBROADCASTSS 8(R13), Y7
 	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS 12(R12), Y7
+	VBROADCASTSS 12(R13), Y7
 	VFMADD231PS  Y7, Y6, Y5
-	IMUL3Q       $0x01, SI, R15
-	ADDQ         R15, R12
-	ADDQ         $0x00000080, R13
-	SUBQ         $0x01, R14
+	IMUL3Q       $0x01, SI, BP
+	ADDQ         BP, R13
+	ADDQ         $0x00000080, R14
+	SUBQ         $0x01, R15
 	JGT          exponents4_term8
 	VMOVUPS      xff7fffff<>+0(SB), Y6
 	VXORPS       Y7, Y7, Y7
-	VCMPPS       $0x01, 96(R9), Y7, Y8
+	VCMPPS       $0x01, 96(R10), Y7, Y8
 	VBLENDVPS    Y8, Y2, Y6, Y2
-	VMOVUPS      Y2, 160(R10)
-	VCMPPS       $0x01, 224(R9), Y7, Y8
+	VMOVUPS      Y2, 160(R11)
+	VCMPPS       $0x01, 224(R10), Y7, Y8
 	VBLENDVPS    Y8, Y3, Y6, Y3
-	VMOVUPS      Y3, 352(R10)
-	VCMPPS       $0x01, 352(R9), Y7, Y8
+	VMOVUPS      Y3, 352(R11)
+	VCMPPS       $0x01, 352(R10), Y7, Y8
 	VBLENDVPS    Y8, Y4, Y6, Y4
-	VMOVUPS      Y4, 544(R10)
-	VCMPPS       $0x01, 480(R9), Y7, Y7
+	VMOVUPS      Y4, 544(R11)
+	VCMPPS       $0x01, 480(R10), Y7, Y7
 	VBLENDVPS    Y7, Y5, Y6, Y5
-	VMOVUPS      Y5, 736(R10)
+	VMOVUPS      Y5, 736(R11)
 	VMAXPS       Y4, Y2, Y2
 	VMAXPS       Y5, Y3, Y3
 	VMAXPS       Y3, Y2, Y2
 	VMAXPS       Y1, Y2, Y1
-	ADDQ         $0x00000010, R8
-	ADDQ         $0x00000200, R9
-	ADDQ         $0x00000300, R10
-	SUBQ         $+16, R11
-	CMPQ         R11, $+16
+	ADDQ         $0x00000010, R9
+	ADDQ         $0x00000200, R10
+	ADDQ         $0x00000300, R11
+	SUBQ         $+16, R12
+	CMPQ         R12, $+16
 	JGE          exponents4_8
 
 exponents4_8_done:
@@ -1563,12 +2069,12 @@ exponents4_8_done:
 	VMOVUPS x52773cc5<>+0(SB), Y6
 	VMOVUPS x533168b3<>+0(SB), Y7
 	VMOVUPS x53800016<>+0(SB), Y8
-	MOVQ    216(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    SI, R10
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
 
 respond8:
-	VMOVUPS      160(R8), Y9
+	VMOVUPS      160(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1581,9 +2087,9 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  96(R9), Y9, Y2
-	VMOVUPS      Y2, 96(R9)
-	VMOVUPS      352(R8), Y9
+	VFMADD231PS  96(R10), Y9, Y2
+	VMOVUPS      Y2, 96(R10)
+	VMOVUPS      352(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1596,9 +2102,9 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  224(R9), Y9, Y2
-	VMOVUPS      Y2, 224(R9)
-	VMOVUPS      544(R8), Y9
+	VFMADD231PS  224(R10), Y9, Y2
+	VMOVUPS      Y2, 224(R10)
+	VMOVUPS      544(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1611,9 +2117,9 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  352(R9), Y9, Y2
-	VMOVUPS      Y2, 352(R9)
-	VMOVUPS      736(R8), Y9
+	VFMADD231PS  352(R10), Y9, Y2
+	VMOVUPS      Y2, 352(R10)
+	VMOVUPS      736(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -1626,11 +2132,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  480(R9), Y9, Y2
-	VMOVUPS      Y2, 480(R9)
-	ADDQ         $0x00000300, R8
-	ADDQ         $0x00000200, R9
-	SUBQ         $0x10, R10
+	VFMADD231PS  480(R10), Y9, Y2
+	VMOVUPS      Y2, 480(R10)
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
 	JNE          respond8
 	VBROADCASTSS counterStride<>+0(SB), Y1
 	VPADDD       96(CX), Y1, Y1
@@ -1654,20 +2160,20 @@ respond8:
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search8:
-	VCMPPS       $0x0d, 96(R8), Y2, Y3
+	VCMPPS       $0x0d, 96(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 224(R8), Y2, Y3
+	VCMPPS       $0x0d, 224(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 352(R8), Y2, Y3
+	VCMPPS       $0x0d, 352(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 480(R8), Y2, Y3
+	VCMPPS       $0x0d, 480(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search8
 	VBROADCASTSS 24(AX), Y2
 	VPMINSD      Y2, Y1, Y1
@@ -1677,10 +2183,11 @@ search8:
 	VORPS   Y0, Y1, Y1
 	VMOVUPS Y1, 160(DX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
+	ADDQ    $0x000000c0, DI
 
 next:
-	DECQ DI
+	DECQ R8
 	JNE  step
 	VZEROUPPER
 	RET
@@ -1774,102 +2281,103 @@ TEXT ·denseListedAVX2(SB), NOSPLIT, $128-40
 	MOVQ 32(AX), BX
 	MOVQ 8(AX), SI
 	SHLQ $0x02, SI
-	MOVQ steps_len+24(FP), DI
+	MOVQ 240(CX), DI
+	MOVQ steps_len+24(FP), R8
 	JMP  next
 
 step:
 	// Prefetch the next step's rows.
-	MOVL    $0x00000200, R9
-	CMPQ    SI, R9
-	CMOVQLT SI, R9
-	ADDQ    BX, R9
-	MOVQ    BX, R8
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
 
 prefetch:
-	MOVQ       256(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       264(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       272(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       280(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       288(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       296(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       304(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	ADDQ       $0x40, R8
-	CMPQ       R8, R9
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
 	JCS        prefetch
 	VMOVUPS    128(DX), Y0
 
 	// Move the terms by the token that leaves, and the last one drawn.
-	VBROADCASTSS 360(CX), Y1
-	MOVQ         272(CX), R8
+	VBROADCASTSS 496(CX), Y1
+	MOVQ         408(CX), R9
 	VPMULLD      Y0, Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       296(CX), Y2, Y2
+	VPADDD       432(CX), Y2, Y2
 	VMOVUPS      Y2, (SP)
 	VPMULLD      (CX), Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       296(CX), Y2, Y2
+	VPADDD       432(CX), Y2, Y2
 	VMOVUPS      Y2, 32(SP)
-	MOVQ         248(CX), R9
-	MOVQ         256(CX), R10
+	MOVQ         384(CX), R10
+	MOVQ         392(CX), R11
 
 pull0:
-	MOVL           (SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y1
-	MOVL           16(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
-	MOVL           4(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y2
-	MOVL           20(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
-	MOVL           8(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y3
-	MOVL           24(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
-	MOVL           12(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y4
-	MOVL           28(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
-	MOVL           32(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y5
-	MOVL           48(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
-	MOVL           36(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y6
-	MOVL           52(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
-	MOVL           40(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y7
-	MOVL           56(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
-	MOVL           44(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y8
-	MOVL           60(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	MOVL           (SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y1
+	MOVL           16(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y1, Y1
+	MOVL           4(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y2
+	MOVL           20(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y2, Y2
+	MOVL           8(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y3
+	MOVL           24(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y3, Y3
+	MOVL           12(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y4
+	MOVL           28(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y4, Y4
+	MOVL           32(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y5
+	MOVL           48(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y5, Y5
+	MOVL           36(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y6
+	MOVL           52(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y6, Y6
+	MOVL           40(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y7
+	MOVL           56(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y7, Y7
+	MOVL           44(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y8
+	MOVL           60(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y8, Y8
 	VSUBPS         Y5, Y1, Y1
 	VSUBPS         Y6, Y2, Y2
 	VSUBPS         Y7, Y3, Y3
@@ -1882,181 +2390,184 @@ pull0:
 	VSHUFPS        $0xdd, Y2, Y5, Y2
 	VSHUFPS        $0x88, Y4, Y6, Y3
 	VSHUFPS        $0xdd, Y4, Y6, Y4
-	VMOVUPS        (R9), Y5
-	VFMADD231PS    64(R9), Y1, Y5
-	VMOVUPS        Y5, (R9)
-	VMOVUPS        128(R9), Y1
-	VFMADD231PS    192(R9), Y2, Y1
-	VMOVUPS        Y1, 128(R9)
-	VMOVUPS        256(R9), Y1
-	VFMADD231PS    320(R9), Y3, Y1
-	VMOVUPS        Y1, 256(R9)
-	VMOVUPS        384(R9), Y1
-	VFMADD231PS    448(R9), Y4, Y1
-	VMOVUPS        Y1, 384(R9)
-	ADDQ           $0x10, R8
-	ADDQ           $0x00000200, R9
-	SUBQ           $0x04, R10
+	VMOVUPS        (R10), Y5
+	VFMADD231PS    64(R10), Y1, Y5
+	VMOVUPS        Y5, (R10)
+	VMOVUPS        128(R10), Y1
+	VFMADD231PS    192(R10), Y2, Y1
+	VMOVUPS        Y1, 128(R10)
+	VMOVUPS        256(R10), Y1
+	VFMADD231PS    320(R10), Y3, Y1
+	VMOVUPS        Y1, 256(R10)
+	VMOVUPS        384(R10), Y1
+	VFMADD231PS    448(R10), Y4, Y1
+	VMOVUPS        Y1, 384(R10)
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000200, R10
+	SUBQ           $0x04, R11
 	JGT            pull0
 
 	// Update the counts and sum the weights.
-	VMOVUPS      (CX), Y1
-	VXORPS       Y2, Y2, Y2
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      192(DX), Y2
-	VBROADCASTSS 240(CX), Y3
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS (CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS (DI), Y2
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh0:
-	MOVQ           (DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y4
-	MOVQ           32(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
-	MOVQ           8(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y5
-	MOVQ           40(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ           16(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y6
-	MOVQ           48(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ           24(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y7
-	MOVQ           56(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
-	VSHUFPS        $0x44, Y5, Y4, Y8
-	VSHUFPS        $0xee, Y5, Y4, Y9
-	VSHUFPS        $0x44, Y7, Y6, Y5
-	VSHUFPS        $0xee, Y7, Y6, Y7
-	VSHUFPS        $0x88, Y5, Y8, Y4
-	VSHUFPS        $0xdd, Y5, Y8, Y5
-	VSHUFPS        $0x88, Y7, Y9, Y6
-	VSHUFPS        $0xdd, Y7, Y9, Y7
-	VMOVUPS        (R11), Y8
-	VBROADCASTSS   (R8), Y9
-	VPCMPEQD       Y9, Y0, Y10
-	VPCMPEQD       Y9, Y1, Y9
-	VPADDD         Y10, Y8, Y8
-	VPSUBD         Y9, Y8, Y8
-	VANDPS         Y2, Y10, Y10
-	VSUBPS         Y10, Y4, Y4
-	VMOVUPS        Y8, (R11)
-	VCVTDQ2PS      Y8, Y8
-	VFMADD213PS    (R10), Y3, Y8
-	VMULPS         Y8, Y4, Y4
-	VMOVUPS        Y4, 64(R11)
-	VMOVUPS        128(R11), Y4
-	VBROADCASTSS   12(R8), Y8
+	MOVQ           (DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y3
+	MOVQ           32(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y3, Y3
+	MOVQ           8(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y4
+	MOVQ           40(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ           16(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y5
+	MOVQ           48(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ           24(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y6
+	MOVQ           56(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y6, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y7
+	VSHUFPS        $0xee, Y4, Y3, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y4
+	VSHUFPS        $0xee, Y6, Y5, Y6
+	VSHUFPS        $0x88, Y4, Y7, Y3
+	VSHUFPS        $0xdd, Y4, Y7, Y4
+	VSHUFPS        $0x88, Y6, Y8, Y5
+	VSHUFPS        $0xdd, Y6, Y8, Y6
+	VMOVUPS        (R12), Y7
+	VBROADCASTSS   (R9), Y8
 	VPCMPEQD       Y8, Y0, Y9
 	VPCMPEQD       Y8, Y1, Y8
-	VPADDD         Y9, Y4, Y4
-	VPSUBD         Y8, Y4, Y4
-	VANDPS         Y2, Y9, Y9
-	VSUBPS         Y9, Y5, Y5
-	VMOVUPS        Y4, 128(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    192(R10), Y3, Y4
-	VMULPS         Y4, Y5, Y5
-	VMOVUPS        Y5, 192(R11)
-	VMOVUPS        256(R11), Y4
-	VBROADCASTSS   24(R8), Y5
-	VPCMPEQD       Y5, Y0, Y8
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y8, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y8, Y8
-	VSUBPS         Y8, Y6, Y6
-	VMOVUPS        Y4, 256(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    384(R10), Y3, Y4
-	VMULPS         Y4, Y6, Y6
-	VMOVUPS        Y6, 320(R11)
-	VMOVUPS        384(R11), Y4
-	VBROADCASTSS   36(R8), Y5
-	VPCMPEQD       Y5, Y0, Y6
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y6, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y6, Y6
-	VSUBPS         Y6, Y7, Y7
-	VMOVUPS        Y4, 384(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    576(R10), Y3, Y4
-	VMULPS         Y4, Y7, Y7
-	VMOVUPS        Y7, 448(R11)
-	ADDQ           $0x30, R8
-	ADDQ           $0x10, R9
-	ADDQ           $0x00000300, R10
-	ADDQ           $0x00000200, R11
-	SUBQ           $0x10, R12
+	VPADDD         Y9, Y7, Y7
+	VPSUBD         Y8, Y7, Y7
+	VANDPS         Y2, Y9, Y8
+	VSUBPS         Y8, Y3, Y3
+	VMOVUPS        Y7, (R12)
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    (R11), Y8, Y7
+	VMULPS         Y7, Y3, Y3
+	VMOVUPS        Y3, 64(R12)
+	VMOVUPS        128(R12), Y3
+	VBROADCASTSS   12(R9), Y7
+	VPCMPEQD       Y7, Y0, Y8
+	VPCMPEQD       Y7, Y1, Y7
+	VPADDD         Y8, Y3, Y3
+	VPSUBD         Y7, Y3, Y3
+	VANDPS         Y2, Y8, Y7
+	VSUBPS         Y7, Y4, Y4
+	VMOVUPS        Y3, 128(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y7
+	VFMADD213PS    192(R11), Y7, Y3
+	VMULPS         Y3, Y4, Y4
+	VMOVUPS        Y4, 192(R12)
+	VMOVUPS        256(R12), Y3
+	VBROADCASTSS   24(R9), Y4
+	VPCMPEQD       Y4, Y0, Y7
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y7, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y7, Y4
+	VSUBPS         Y4, Y5, Y5
+	VMOVUPS        Y3, 256(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    384(R11), Y4, Y3
+	VMULPS         Y3, Y5, Y5
+	VMOVUPS        Y5, 320(R12)
+	VMOVUPS        384(R12), Y3
+	VBROADCASTSS   36(R9), Y4
+	VPCMPEQD       Y4, Y0, Y5
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y5, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y5, Y4
+	VSUBPS         Y4, Y6, Y6
+	VMOVUPS        Y3, 384(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    576(R11), Y4, Y3
+	VMULPS         Y3, Y6, Y6
+	VMOVUPS        Y6, 448(R12)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000300, R11
+	ADDQ           $0x00000200, R12
+	SUBQ           $0x10, R13
 	JNE            weigh0
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	MOVQ    368(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    216(CX), R10
-	MOVQ    SI, R11
-	CMPQ    R11, $+32
+	MOVQ    504(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    216(CX), R11
+	MOVQ    SI, R12
+	CMPQ    R12, $+32
 	JL      exponents8_0_done
 
 exponents8_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Y2
-	VMOVUPS 256(R10), Y3
-	VMOVUPS 448(R10), Y4
-	VMOVUPS 640(R10), Y5
-	VMOVUPS 832(R10), Y6
-	VMOVUPS 1024(R10), Y7
-	VMOVUPS 1216(R10), Y8
-	VMOVUPS 1408(R10), Y9
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Y2
+	VMOVUPS 256(R11), Y3
+	VMOVUPS 448(R11), Y4
+	VMOVUPS 640(R11), Y5
+	VMOVUPS 832(R11), Y6
+	VMOVUPS 1024(R11), Y7
+	VMOVUPS 1216(R11), Y8
+	VMOVUPS 1408(R11), Y9
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents8_term0:
-	VMOVUPS     (R13), Y10
-	VFMADD231PS (R12), Y10, Y2
-	VFMADD231PS 64(R12), Y10, Y3
-	VFMADD231PS 128(R12), Y10, Y4
-	VFMADD231PS 192(R12), Y10, Y5
-	VFMADD231PS 256(R12), Y10, Y6
-	VFMADD231PS 320(R12), Y10, Y7
-	VFMADD231PS 384(R12), Y10, Y8
-	VFMADD231PS 448(R12), Y10, Y9
-	IMUL3Q      $0x10, SI, R15
-	ADDQ        R15, R12
-	ADDQ        $0x00000080, R13
-	SUBQ        $0x01, R14
+	VMOVUPS     (R14), Y10
+	VFMADD231PS (R13), Y10, Y2
+	VFMADD231PS 64(R13), Y10, Y3
+	VFMADD231PS 128(R13), Y10, Y4
+	VFMADD231PS 192(R13), Y10, Y5
+	VFMADD231PS 256(R13), Y10, Y6
+	VFMADD231PS 320(R13), Y10, Y7
+	VFMADD231PS 384(R13), Y10, Y8
+	VFMADD231PS 448(R13), Y10, Y9
+	IMUL3Q      $0x10, SI, BP
+	ADDQ        BP, R13
+	ADDQ        $0x00000080, R14
+	SUBQ        $0x01, R15
 	JGT         exponents8_term0
 	VMOVUPS     xff7fffff<>+0(SB), Y10
 	VXORPS      Y11, Y11, Y11
-	VCMPPS      $0x01, 64(R9), Y11, Y12
+	VCMPPS      $0x01, 64(R10), Y11, Y12
 	VBLENDVPS   Y12, Y2, Y10, Y2
-	VMOVUPS     Y2, 128(R10)
-	VCMPPS      $0x01, 192(R9), Y11, Y12
+	VMOVUPS     Y2, 128(R11)
+	VCMPPS      $0x01, 192(R10), Y11, Y12
 	VBLENDVPS   Y12, Y3, Y10, Y3
-	VMOVUPS     Y3, 320(R10)
-	VCMPPS      $0x01, 320(R9), Y11, Y12
+	VMOVUPS     Y3, 320(R11)
+	VCMPPS      $0x01, 320(R10), Y11, Y12
 	VBLENDVPS   Y12, Y4, Y10, Y4
-	VMOVUPS     Y4, 512(R10)
-	VCMPPS      $0x01, 448(R9), Y11, Y12
+	VMOVUPS     Y4, 512(R11)
+	VCMPPS      $0x01, 448(R10), Y11, Y12
 	VBLENDVPS   Y12, Y5, Y10, Y5
-	VMOVUPS     Y5, 704(R10)
-	VCMPPS      $0x01, 576(R9), Y11, Y12
+	VMOVUPS     Y5, 704(R11)
+	VCMPPS      $0x01, 576(R10), Y11, Y12
 	VBLENDVPS   Y12, Y6, Y10, Y6
-	VMOVUPS     Y6, 896(R10)
-	VCMPPS      $0x01, 704(R9), Y11, Y12
+	VMOVUPS     Y6, 896(R11)
+	VCMPPS      $0x01, 704(R10), Y11, Y12
 	VBLENDVPS   Y12, Y7, Y10, Y7
-	VMOVUPS     Y7, 1088(R10)
-	VCMPPS      $0x01, 832(R9), Y11, Y12
+	VMOVUPS     Y7, 1088(R11)
+	VCMPPS      $0x01, 832(R10), Y11, Y12
 	VBLENDVPS   Y12, Y8, Y10, Y8
-	VMOVUPS     Y8, 1280(R10)
-	VCMPPS      $0x01, 960(R9), Y11, Y11
+	VMOVUPS     Y8, 1280(R11)
+	VCMPPS      $0x01, 960(R10), Y11, Y11
 	VBLENDVPS   Y11, Y9, Y10, Y9
-	VMOVUPS     Y9, 1472(R10)
+	VMOVUPS     Y9, 1472(R11)
 	VMAXPS      Y6, Y2, Y2
 	VMAXPS      Y7, Y3, Y3
 	VMAXPS      Y8, Y4, Y4
@@ -2065,60 +2576,60 @@ exponents8_term0:
 	VMAXPS      Y5, Y3, Y3
 	VMAXPS      Y3, Y2, Y2
 	VMAXPS      Y1, Y2, Y1
-	ADDQ        $0x00000200, R8
-	ADDQ        $0x00000400, R9
-	ADDQ        $0x00000600, R10
-	SUBQ        $+32, R11
-	CMPQ        R11, $+32
+	ADDQ        $0x00000200, R9
+	ADDQ        $0x00000400, R10
+	ADDQ        $0x00000600, R11
+	SUBQ        $+32, R12
+	CMPQ        R12, $+32
 	JGE         exponents8_0
 
 exponents8_0_done:
-	CMPQ R11, $+16
+	CMPQ R12, $+16
 	JL   exponents4_0_done
 
 exponents4_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Y2
-	VMOVUPS 256(R10), Y3
-	VMOVUPS 448(R10), Y4
-	VMOVUPS 640(R10), Y5
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Y2
+	VMOVUPS 256(R11), Y3
+	VMOVUPS 448(R11), Y4
+	VMOVUPS 640(R11), Y5
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents4_term0:
-	VMOVUPS     (R13), Y6
-	VFMADD231PS (R12), Y6, Y2
-	VFMADD231PS 64(R12), Y6, Y3
-	VFMADD231PS 128(R12), Y6, Y4
-	VFMADD231PS 192(R12), Y6, Y5
-	IMUL3Q      $0x10, SI, R15
-	ADDQ        R15, R12
-	ADDQ        $0x00000080, R13
-	SUBQ        $0x01, R14
+	VMOVUPS     (R14), Y6
+	VFMADD231PS (R13), Y6, Y2
+	VFMADD231PS 64(R13), Y6, Y3
+	VFMADD231PS 128(R13), Y6, Y4
+	VFMADD231PS 192(R13), Y6, Y5
+	IMUL3Q      $0x10, SI, BP
+	ADDQ        BP, R13
+	ADDQ        $0x00000080, R14
+	SUBQ        $0x01, R15
 	JGT         exponents4_term0
 	VMOVUPS     xff7fffff<>+0(SB), Y6
 	VXORPS      Y7, Y7, Y7
-	VCMPPS      $0x01, 64(R9), Y7, Y8
+	VCMPPS      $0x01, 64(R10), Y7, Y8
 	VBLENDVPS   Y8, Y2, Y6, Y2
-	VMOVUPS     Y2, 128(R10)
-	VCMPPS      $0x01, 192(R9), Y7, Y8
+	VMOVUPS     Y2, 128(R11)
+	VCMPPS      $0x01, 192(R10), Y7, Y8
 	VBLENDVPS   Y8, Y3, Y6, Y3
-	VMOVUPS     Y3, 320(R10)
-	VCMPPS      $0x01, 320(R9), Y7, Y8
+	VMOVUPS     Y3, 320(R11)
+	VCMPPS      $0x01, 320(R10), Y7, Y8
 	VBLENDVPS   Y8, Y4, Y6, Y4
-	VMOVUPS     Y4, 512(R10)
-	VCMPPS      $0x01, 448(R9), Y7, Y7
+	VMOVUPS     Y4, 512(R11)
+	VCMPPS      $0x01, 448(R10), Y7, Y7
 	VBLENDVPS   Y7, Y5, Y6, Y5
-	VMOVUPS     Y5, 704(R10)
+	VMOVUPS     Y5, 704(R11)
 	VMAXPS      Y4, Y2, Y2
 	VMAXPS      Y5, Y3, Y3
 	VMAXPS      Y3, Y2, Y2
 	VMAXPS      Y1, Y2, Y1
-	ADDQ        $0x00000100, R8
-	ADDQ        $0x00000200, R9
-	ADDQ        $0x00000300, R10
-	SUBQ        $+16, R11
-	CMPQ        R11, $+16
+	ADDQ        $0x00000100, R9
+	ADDQ        $0x00000200, R10
+	ADDQ        $0x00000300, R11
+	SUBQ        $+16, R12
+	CMPQ        R12, $+16
 	JGE         exponents4_0
 
 exponents4_0_done:
@@ -2131,12 +2642,12 @@ exponents4_0_done:
 	VMOVUPS x52773cc5<>+0(SB), Y6
 	VMOVUPS x533168b3<>+0(SB), Y7
 	VMOVUPS x53800016<>+0(SB), Y8
-	MOVQ    216(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    SI, R10
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
 
 respond0:
-	VMOVUPS      128(R8), Y9
+	VMOVUPS      128(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2149,9 +2660,9 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  64(R9), Y9, Y2
-	VMOVUPS      Y2, 64(R9)
-	VMOVUPS      320(R8), Y9
+	VFMADD231PS  64(R10), Y9, Y2
+	VMOVUPS      Y2, 64(R10)
+	VMOVUPS      320(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2164,9 +2675,9 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  192(R9), Y9, Y2
-	VMOVUPS      Y2, 192(R9)
-	VMOVUPS      512(R8), Y9
+	VFMADD231PS  192(R10), Y9, Y2
+	VMOVUPS      Y2, 192(R10)
+	VMOVUPS      512(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2179,9 +2690,9 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  320(R9), Y9, Y2
-	VMOVUPS      Y2, 320(R9)
-	VMOVUPS      704(R8), Y9
+	VFMADD231PS  320(R10), Y9, Y2
+	VMOVUPS      Y2, 320(R10)
+	VMOVUPS      704(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2194,11 +2705,11 @@ respond0:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  448(R9), Y9, Y2
-	VMOVUPS      Y2, 448(R9)
-	ADDQ         $0x00000300, R8
-	ADDQ         $0x00000200, R9
-	SUBQ         $0x10, R10
+	VFMADD231PS  448(R10), Y9, Y2
+	VMOVUPS      Y2, 448(R10)
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
 	JNE          respond0
 	VBROADCASTSS counterStride<>+0(SB), Y1
 	VPADDD       64(CX), Y1, Y1
@@ -2222,20 +2733,20 @@ respond0:
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Y2, Y3
+	VCMPPS       $0x0d, 64(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 192(R8), Y2, Y3
+	VCMPPS       $0x0d, 192(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 320(R8), Y2, Y3
+	VCMPPS       $0x0d, 320(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 448(R8), Y2, Y3
+	VCMPPS       $0x0d, 448(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search0
 	VBROADCASTSS 24(AX), Y2
 	VPMINSD      Y2, Y1, Y1
@@ -2248,52 +2759,52 @@ search0:
 	VMOVUPS 160(DX), Y0
 
 	// Move the terms by the token that leaves, and the last one drawn.
-	VBROADCASTSS 360(CX), Y1
-	MOVQ         272(CX), R8
+	VBROADCASTSS 496(CX), Y1
+	MOVQ         408(CX), R9
 	VPMULLD      Y0, Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       328(CX), Y2, Y2
+	VPADDD       464(CX), Y2, Y2
 	VMOVUPS      Y2, 64(SP)
 	VPMULLD      32(CX), Y1, Y2
 	VPADDD       Y1, Y2, Y2
-	VPADDD       328(CX), Y2, Y2
+	VPADDD       464(CX), Y2, Y2
 	VMOVUPS      Y2, 96(SP)
-	MOVQ         248(CX), R9
-	MOVQ         256(CX), R10
+	MOVQ         384(CX), R10
+	MOVQ         392(CX), R11
 
 pull8:
-	MOVL           64(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y1
-	MOVL           80(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y1, Y1
-	MOVL           68(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y2
-	MOVL           84(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y2, Y2
-	MOVL           72(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y3
-	MOVL           88(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y3, Y3
-	MOVL           76(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y4
-	MOVL           92(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y4, Y4
-	MOVL           96(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y5
-	MOVL           112(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y5, Y5
-	MOVL           100(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y6
-	MOVL           116(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y6, Y6
-	MOVL           104(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y7
-	MOVL           120(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y7, Y7
-	MOVL           108(SP), R11
-	VBROADCASTF128 (R8)(R11*4), Y8
-	MOVL           124(SP), R11
-	VINSERTF128    $0x01, (R8)(R11*4), Y8, Y8
+	MOVL           64(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y1
+	MOVL           80(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y1, Y1
+	MOVL           68(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y2
+	MOVL           84(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y2, Y2
+	MOVL           72(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y3
+	MOVL           88(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y3, Y3
+	MOVL           76(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y4
+	MOVL           92(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y4, Y4
+	MOVL           96(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y5
+	MOVL           112(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y5, Y5
+	MOVL           100(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y6
+	MOVL           116(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y6, Y6
+	MOVL           104(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y7
+	MOVL           120(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y7, Y7
+	MOVL           108(SP), R12
+	VBROADCASTF128 (R9)(R12*4), Y8
+	MOVL           124(SP), R12
+	VINSERTF128    $0x01, (R9)(R12*4), Y8, Y8
 	VSUBPS         Y5, Y1, Y1
 	VSUBPS         Y6, Y2, Y2
 	VSUBPS         Y7, Y3, Y3
@@ -2306,181 +2817,184 @@ pull8:
 	VSHUFPS        $0xdd, Y2, Y5, Y2
 	VSHUFPS        $0x88, Y4, Y6, Y3
 	VSHUFPS        $0xdd, Y4, Y6, Y4
-	VMOVUPS        32(R9), Y5
-	VFMADD231PS    96(R9), Y1, Y5
-	VMOVUPS        Y5, 32(R9)
-	VMOVUPS        160(R9), Y1
-	VFMADD231PS    224(R9), Y2, Y1
-	VMOVUPS        Y1, 160(R9)
-	VMOVUPS        288(R9), Y1
-	VFMADD231PS    352(R9), Y3, Y1
-	VMOVUPS        Y1, 288(R9)
-	VMOVUPS        416(R9), Y1
-	VFMADD231PS    480(R9), Y4, Y1
-	VMOVUPS        Y1, 416(R9)
-	ADDQ           $0x10, R8
-	ADDQ           $0x00000200, R9
-	SUBQ           $0x04, R10
+	VMOVUPS        32(R10), Y5
+	VFMADD231PS    96(R10), Y1, Y5
+	VMOVUPS        Y5, 32(R10)
+	VMOVUPS        160(R10), Y1
+	VFMADD231PS    224(R10), Y2, Y1
+	VMOVUPS        Y1, 160(R10)
+	VMOVUPS        288(R10), Y1
+	VFMADD231PS    352(R10), Y3, Y1
+	VMOVUPS        Y1, 288(R10)
+	VMOVUPS        416(R10), Y1
+	VFMADD231PS    480(R10), Y4, Y1
+	VMOVUPS        Y1, 416(R10)
+	ADDQ           $0x10, R9
+	ADDQ           $0x00000200, R10
+	SUBQ           $0x04, R11
 	JGT            pull8
 
 	// Update the counts and sum the weights.
-	VMOVUPS      32(CX), Y1
-	VXORPS       Y2, Y2, Y2
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      224(DX), Y2
-	VBROADCASTSS 240(CX), Y3
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS 32(CX), Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS 32(DI), Y2
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh8:
-	MOVQ           64(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y4
-	MOVQ           96(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y4, Y4
-	MOVQ           72(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y5
-	MOVQ           104(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ           80(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y6
-	MOVQ           112(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ           88(DX), R13
-	VBROADCASTF128 (R9)(R13*4), Y7
-	MOVQ           120(DX), R13
-	VINSERTF128    $0x01, (R9)(R13*4), Y7, Y7
-	VSHUFPS        $0x44, Y5, Y4, Y8
-	VSHUFPS        $0xee, Y5, Y4, Y9
-	VSHUFPS        $0x44, Y7, Y6, Y5
-	VSHUFPS        $0xee, Y7, Y6, Y7
-	VSHUFPS        $0x88, Y5, Y8, Y4
-	VSHUFPS        $0xdd, Y5, Y8, Y5
-	VSHUFPS        $0x88, Y7, Y9, Y6
-	VSHUFPS        $0xdd, Y7, Y9, Y7
-	VMOVUPS        32(R11), Y8
-	VBROADCASTSS   (R8), Y9
-	VPCMPEQD       Y9, Y0, Y10
-	VPCMPEQD       Y9, Y1, Y9
-	VPADDD         Y10, Y8, Y8
-	VPSUBD         Y9, Y8, Y8
-	VANDPS         Y2, Y10, Y10
-	VSUBPS         Y10, Y4, Y4
-	VMOVUPS        Y8, 32(R11)
-	VCVTDQ2PS      Y8, Y8
-	VFMADD213PS    32(R10), Y3, Y8
-	VMULPS         Y8, Y4, Y4
-	VMOVUPS        Y4, 96(R11)
-	VMOVUPS        160(R11), Y4
-	VBROADCASTSS   12(R8), Y8
+	MOVQ           64(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y3
+	MOVQ           96(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y3, Y3
+	MOVQ           72(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y4
+	MOVQ           104(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ           80(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y5
+	MOVQ           112(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ           88(DX), R14
+	VBROADCASTF128 (R10)(R14*4), Y6
+	MOVQ           120(DX), R14
+	VINSERTF128    $0x01, (R10)(R14*4), Y6, Y6
+	VSHUFPS        $0x44, Y4, Y3, Y7
+	VSHUFPS        $0xee, Y4, Y3, Y8
+	VSHUFPS        $0x44, Y6, Y5, Y4
+	VSHUFPS        $0xee, Y6, Y5, Y6
+	VSHUFPS        $0x88, Y4, Y7, Y3
+	VSHUFPS        $0xdd, Y4, Y7, Y4
+	VSHUFPS        $0x88, Y6, Y8, Y5
+	VSHUFPS        $0xdd, Y6, Y8, Y6
+	VMOVUPS        32(R12), Y7
+	VBROADCASTSS   (R9), Y8
 	VPCMPEQD       Y8, Y0, Y9
 	VPCMPEQD       Y8, Y1, Y8
-	VPADDD         Y9, Y4, Y4
-	VPSUBD         Y8, Y4, Y4
-	VANDPS         Y2, Y9, Y9
-	VSUBPS         Y9, Y5, Y5
-	VMOVUPS        Y4, 160(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    224(R10), Y3, Y4
-	VMULPS         Y4, Y5, Y5
-	VMOVUPS        Y5, 224(R11)
-	VMOVUPS        288(R11), Y4
-	VBROADCASTSS   24(R8), Y5
-	VPCMPEQD       Y5, Y0, Y8
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y8, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y8, Y8
-	VSUBPS         Y8, Y6, Y6
-	VMOVUPS        Y4, 288(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    416(R10), Y3, Y4
-	VMULPS         Y4, Y6, Y6
-	VMOVUPS        Y6, 352(R11)
-	VMOVUPS        416(R11), Y4
-	VBROADCASTSS   36(R8), Y5
-	VPCMPEQD       Y5, Y0, Y6
-	VPCMPEQD       Y5, Y1, Y5
-	VPADDD         Y6, Y4, Y4
-	VPSUBD         Y5, Y4, Y4
-	VANDPS         Y2, Y6, Y6
-	VSUBPS         Y6, Y7, Y7
-	VMOVUPS        Y4, 416(R11)
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    608(R10), Y3, Y4
-	VMULPS         Y4, Y7, Y7
-	VMOVUPS        Y7, 480(R11)
-	ADDQ           $0x30, R8
-	ADDQ           $0x10, R9
-	ADDQ           $0x00000300, R10
-	ADDQ           $0x00000200, R11
-	SUBQ           $0x10, R12
+	VPADDD         Y9, Y7, Y7
+	VPSUBD         Y8, Y7, Y7
+	VANDPS         Y2, Y9, Y8
+	VSUBPS         Y8, Y3, Y3
+	VMOVUPS        Y7, 32(R12)
+	VCVTDQ2PS      Y7, Y7
+	VBROADCASTSS   376(CX), Y8
+	VFMADD213PS    32(R11), Y8, Y7
+	VMULPS         Y7, Y3, Y3
+	VMOVUPS        Y3, 96(R12)
+	VMOVUPS        160(R12), Y3
+	VBROADCASTSS   12(R9), Y7
+	VPCMPEQD       Y7, Y0, Y8
+	VPCMPEQD       Y7, Y1, Y7
+	VPADDD         Y8, Y3, Y3
+	VPSUBD         Y7, Y3, Y3
+	VANDPS         Y2, Y8, Y7
+	VSUBPS         Y7, Y4, Y4
+	VMOVUPS        Y3, 160(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y7
+	VFMADD213PS    224(R11), Y7, Y3
+	VMULPS         Y3, Y4, Y4
+	VMOVUPS        Y4, 224(R12)
+	VMOVUPS        288(R12), Y3
+	VBROADCASTSS   24(R9), Y4
+	VPCMPEQD       Y4, Y0, Y7
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y7, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y7, Y4
+	VSUBPS         Y4, Y5, Y5
+	VMOVUPS        Y3, 288(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    416(R11), Y4, Y3
+	VMULPS         Y3, Y5, Y5
+	VMOVUPS        Y5, 352(R12)
+	VMOVUPS        416(R12), Y3
+	VBROADCASTSS   36(R9), Y4
+	VPCMPEQD       Y4, Y0, Y5
+	VPCMPEQD       Y4, Y1, Y4
+	VPADDD         Y5, Y3, Y3
+	VPSUBD         Y4, Y3, Y3
+	VANDPS         Y2, Y5, Y4
+	VSUBPS         Y4, Y6, Y6
+	VMOVUPS        Y3, 416(R12)
+	VCVTDQ2PS      Y3, Y3
+	VBROADCASTSS   376(CX), Y4
+	VFMADD213PS    608(R11), Y4, Y3
+	VMULPS         Y3, Y6, Y6
+	VMOVUPS        Y6, 480(R12)
+	ADDQ           $0x30, R9
+	ADDQ           $0x10, R10
+	ADDQ           $0x00000300, R11
+	ADDQ           $0x00000200, R12
+	SUBQ           $0x10, R13
 	JNE            weigh8
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Y1
-	MOVQ    368(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    216(CX), R10
-	MOVQ    SI, R11
-	CMPQ    R11, $+32
+	MOVQ    504(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    216(CX), R11
+	MOVQ    SI, R12
+	CMPQ    R12, $+32
 	JL      exponents8_8_done
 
 exponents8_8:
-	MOVQ    R8, R12
-	VMOVUPS 96(R10), Y2
-	VMOVUPS 288(R10), Y3
-	VMOVUPS 480(R10), Y4
-	VMOVUPS 672(R10), Y5
-	VMOVUPS 864(R10), Y6
-	VMOVUPS 1056(R10), Y7
-	VMOVUPS 1248(R10), Y8
-	VMOVUPS 1440(R10), Y9
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 96(R11), Y2
+	VMOVUPS 288(R11), Y3
+	VMOVUPS 480(R11), Y4
+	VMOVUPS 672(R11), Y5
+	VMOVUPS 864(R11), Y6
+	VMOVUPS 1056(R11), Y7
+	VMOVUPS 1248(R11), Y8
+	VMOVUPS 1440(R11), Y9
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents8_term8:
-	VMOVUPS     32(R13), Y10
-	VFMADD231PS 32(R12), Y10, Y2
-	VFMADD231PS 96(R12), Y10, Y3
-	VFMADD231PS 160(R12), Y10, Y4
-	VFMADD231PS 224(R12), Y10, Y5
-	VFMADD231PS 288(R12), Y10, Y6
-	VFMADD231PS 352(R12), Y10, Y7
-	VFMADD231PS 416(R12), Y10, Y8
-	VFMADD231PS 480(R12), Y10, Y9
-	IMUL3Q      $0x10, SI, R15
-	ADDQ        R15, R12
-	ADDQ        $0x00000080, R13
-	SUBQ        $0x01, R14
+	VMOVUPS     32(R14), Y10
+	VFMADD231PS 32(R13), Y10, Y2
+	VFMADD231PS 96(R13), Y10, Y3
+	VFMADD231PS 160(R13), Y10, Y4
+	VFMADD231PS 224(R13), Y10, Y5
+	VFMADD231PS 288(R13), Y10, Y6
+	VFMADD231PS 352(R13), Y10, Y7
+	VFMADD231PS 416(R13), Y10, Y8
+	VFMADD231PS 480(R13), Y10, Y9
+	IMUL3Q      $0x10, SI, BP
+	ADDQ        BP, R13
+	ADDQ        $0x00000080, R14
+	SUBQ        $0x01, R15
 	JGT         exponents8_term8
 	VMOVUPS     xff7fffff<>+0(SB), Y10
 	VXORPS      Y11, Y11, Y11
-	VCMPPS      $0x01, 96(R9), Y11, Y12
+	VCMPPS      $0x01, 96(R10), Y11, Y12
 	VBLENDVPS   Y12, Y2, Y10, Y2
-	VMOVUPS     Y2, 160(R10)
-	VCMPPS      $0x01, 224(R9), Y11, Y12
+	VMOVUPS     Y2, 160(R11)
+	VCMPPS      $0x01, 224(R10), Y11, Y12
 	VBLENDVPS   Y12, Y3, Y10, Y3
-	VMOVUPS     Y3, 352(R10)
-	VCMPPS      $0x01, 352(R9), Y11, Y12
+	VMOVUPS     Y3, 352(R11)
+	VCMPPS      $0x01, 352(R10), Y11, Y12
 	VBLENDVPS   Y12, Y4, Y10, Y4
-	VMOVUPS     Y4, 544(R10)
-	VCMPPS      $0x01, 480(R9), Y11, Y12
+	VMOVUPS     Y4, 544(R11)
+	VCMPPS      $0x01, 480(R10), Y11, Y12
 	VBLENDVPS   Y12, Y5, Y10, Y5
-	VMOVUPS     Y5, 736(R10)
-	VCMPPS      $0x01, 608(R9), Y11, Y12
+	VMOVUPS     Y5, 736(R11)
+	VCMPPS      $0x01, 608(R10), Y11, Y12
 	VBLENDVPS   Y12, Y6, Y10, Y6
-	VMOVUPS     Y6, 928(R10)
-	VCMPPS      $0x01, 736(R9), Y11, Y12
+	VMOVUPS     Y6, 928(R11)
+	VCMPPS      $0x01, 736(R10), Y11, Y12
 	VBLENDVPS   Y12, Y7, Y10, Y7
-	VMOVUPS     Y7, 1120(R10)
-	VCMPPS      $0x01, 864(R9), Y11, Y12
+	VMOVUPS     Y7, 1120(R11)
+	VCMPPS      $0x01, 864(R10), Y11, Y12
 	VBLENDVPS   Y12, Y8, Y10, Y8
-	VMOVUPS     Y8, 1312(R10)
-	VCMPPS      $0x01, 992(R9), Y11, Y11
+	VMOVUPS     Y8, 1312(R11)
+	VCMPPS      $0x01, 992(R10), Y11, Y11
 	VBLENDVPS   Y11, Y9, Y10, Y9
-	VMOVUPS     Y9, 1504(R10)
+	VMOVUPS     Y9, 1504(R11)
 	VMAXPS      Y6, Y2, Y2
 	VMAXPS      Y7, Y3, Y3
 	VMAXPS      Y8, Y4, Y4
@@ -2489,60 +3003,60 @@ exponents8_term8:
 	VMAXPS      Y5, Y3, Y3
 	VMAXPS      Y3, Y2, Y2
 	VMAXPS      Y1, Y2, Y1
-	ADDQ        $0x00000200, R8
-	ADDQ        $0x00000400, R9
-	ADDQ        $0x00000600, R10
-	SUBQ        $+32, R11
-	CMPQ        R11, $+32
+	ADDQ        $0x00000200, R9
+	ADDQ        $0x00000400, R10
+	ADDQ        $0x00000600, R11
+	SUBQ        $+32, R12
+	CMPQ        R12, $+32
 	JGE         exponents8_8
 
 exponents8_8_done:
-	CMPQ R11, $+16
+	CMPQ R12, $+16
 	JL   exponents4_8_done
 
 exponents4_8:
-	MOVQ    R8, R12
-	VMOVUPS 96(R10), Y2
-	VMOVUPS 288(R10), Y3
-	VMOVUPS 480(R10), Y4
-	VMOVUPS 672(R10), Y5
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 96(R11), Y2
+	VMOVUPS 288(R11), Y3
+	VMOVUPS 480(R11), Y4
+	VMOVUPS 672(R11), Y5
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents4_term8:
-	VMOVUPS     32(R13), Y6
-	VFMADD231PS 32(R12), Y6, Y2
-	VFMADD231PS 96(R12), Y6, Y3
-	VFMADD231PS 160(R12), Y6, Y4
-	VFMADD231PS 224(R12), Y6, Y5
-	IMUL3Q      $0x10, SI, R15
-	ADDQ        R15, R12
-	ADDQ        $0x00000080, R13
-	SUBQ        $0x01, R14
+	VMOVUPS     32(R14), Y6
+	VFMADD231PS 32(R13), Y6, Y2
+	VFMADD231PS 96(R13), Y6, Y3
+	VFMADD231PS 160(R13), Y6, Y4
+	VFMADD231PS 224(R13), Y6, Y5
+	IMUL3Q      $0x10, SI, BP
+	ADDQ        BP, R13
+	ADDQ        $0x00000080, R14
+	SUBQ        $0x01, R15
 	JGT         exponents4_term8
 	VMOVUPS     xff7fffff<>+0(SB), Y6
 	VXORPS      Y7, Y7, Y7
-	VCMPPS      $0x01, 96(R9), Y7, Y8
+	VCMPPS      $0x01, 96(R10), Y7, Y8
 	VBLENDVPS   Y8, Y2, Y6, Y2
-	VMOVUPS     Y2, 160(R10)
-	VCMPPS      $0x01, 224(R9), Y7, Y8
+	VMOVUPS     Y2, 160(R11)
+	VCMPPS      $0x01, 224(R10), Y7, Y8
 	VBLENDVPS   Y8, Y3, Y6, Y3
-	VMOVUPS     Y3, 352(R10)
-	VCMPPS      $0x01, 352(R9), Y7, Y8
+	VMOVUPS     Y3, 352(R11)
+	VCMPPS      $0x01, 352(R10), Y7, Y8
 	VBLENDVPS   Y8, Y4, Y6, Y4
-	VMOVUPS     Y4, 544(R10)
-	VCMPPS      $0x01, 480(R9), Y7, Y7
+	VMOVUPS     Y4, 544(R11)
+	VCMPPS      $0x01, 480(R10), Y7, Y7
 	VBLENDVPS   Y7, Y5, Y6, Y5
-	VMOVUPS     Y5, 736(R10)
+	VMOVUPS     Y5, 736(R11)
 	VMAXPS      Y4, Y2, Y2
 	VMAXPS      Y5, Y3, Y3
 	VMAXPS      Y3, Y2, Y2
 	VMAXPS      Y1, Y2, Y1
-	ADDQ        $0x00000100, R8
-	ADDQ        $0x00000200, R9
-	ADDQ        $0x00000300, R10
-	SUBQ        $+16, R11
-	CMPQ        R11, $+16
+	ADDQ        $0x00000100, R9
+	ADDQ        $0x00000200, R10
+	ADDQ        $0x00000300, R11
+	SUBQ        $+16, R12
+	CMPQ        R12, $+16
 	JGE         exponents4_8
 
 exponents4_8_done:
@@ -2555,12 +3069,12 @@ exponents4_8_done:
 	VMOVUPS x52773cc5<>+0(SB), Y6
 	VMOVUPS x533168b3<>+0(SB), Y7
 	VMOVUPS x53800016<>+0(SB), Y8
-	MOVQ    216(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    SI, R10
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
 
 respond8:
-	VMOVUPS      160(R8), Y9
+	VMOVUPS      160(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2573,9 +3087,9 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  96(R9), Y9, Y2
-	VMOVUPS      Y2, 96(R9)
-	VMOVUPS      352(R8), Y9
+	VFMADD231PS  96(R10), Y9, Y2
+	VMOVUPS      Y2, 96(R10)
+	VMOVUPS      352(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2588,9 +3102,9 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  224(R9), Y9, Y2
-	VMOVUPS      Y2, 224(R9)
-	VMOVUPS      544(R8), Y9
+	VFMADD231PS  224(R10), Y9, Y2
+	VMOVUPS      Y2, 224(R10)
+	VMOVUPS      544(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2603,9 +3117,9 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  352(R9), Y9, Y2
-	VMOVUPS      Y2, 352(R9)
-	VMOVUPS      736(R8), Y9
+	VFMADD231PS  352(R10), Y9, Y2
+	VMOVUPS      Y2, 352(R10)
+	VMOVUPS      736(R9), Y9
 	VSUBPS       Y1, Y9, Y9
 	VMAXPS       Y3, Y9, Y9
 	VROUNDPS     $0x09, Y9, Y10
@@ -2618,11 +3132,11 @@ respond8:
 	VCVTPS2DQ    Y10, Y10
 	VPSLLD       $0x17, Y10, Y10
 	VPADDD       Y10, Y9, Y9
-	VFMADD231PS  480(R9), Y9, Y2
-	VMOVUPS      Y2, 480(R9)
-	ADDQ         $0x00000300, R8
-	ADDQ         $0x00000200, R9
-	SUBQ         $0x10, R10
+	VFMADD231PS  480(R10), Y9, Y2
+	VMOVUPS      Y2, 480(R10)
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
 	JNE          respond8
 	VBROADCASTSS counterStride<>+0(SB), Y1
 	VPADDD       96(CX), Y1, Y1
@@ -2646,20 +3160,20 @@ respond8:
 
 	// Count the sums that the target reaches.
 	VXORPS Y1, Y1, Y1
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search8:
-	VCMPPS       $0x0d, 96(R8), Y2, Y3
+	VCMPPS       $0x0d, 96(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 224(R8), Y2, Y3
+	VCMPPS       $0x0d, 224(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 352(R8), Y2, Y3
+	VCMPPS       $0x0d, 352(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	VCMPPS       $0x0d, 480(R8), Y2, Y3
+	VCMPPS       $0x0d, 480(R9), Y2, Y3
 	VPSUBD       Y3, Y1, Y1
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search8
 	VBROADCASTSS 24(AX), Y2
 	VPMINSD      Y2, Y1, Y1
@@ -2669,10 +3183,11 @@ search8:
 	VORPS   Y0, Y1, Y1
 	VMOVUPS Y1, 160(DX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
+	ADDQ    $0x000000c0, DI
 
 next:
-	DECQ DI
+	DECQ R8
 	JNE  step
 	VZEROUPPER
 	RET
@@ -2684,7 +3199,7 @@ TEXT ·startSharedAVX2(SB), NOSPLIT, $0-8
 	MOVQ   200(AX), CX
 	SHLQ   $0x02, CX
 	VXORPS Y0, Y0, Y0
-	MOVQ   368(AX), DX
+	MOVQ   504(AX), DX
 	MOVQ   216(AX), BX
 	MOVQ   192(AX), SI
 	MOVQ   CX, DI
@@ -2698,8 +3213,8 @@ clear0:
 	ADDQ    $0x00000200, SI
 	SUBQ    $0x10, DI
 	JNE     clear0
-	MOVQ    248(AX), BX
-	MOVQ    256(AX), SI
+	MOVQ    384(AX), BX
+	MOVQ    392(AX), SI
 
 term0:
 	VMOVUPS (BX), Y0
@@ -2746,7 +3261,7 @@ topics0:
 	SUBQ         $0x01, SI
 	JGT          term0
 	VXORPS       Y0, Y0, Y0
-	MOVQ         368(AX), DX
+	MOVQ         504(AX), DX
 	MOVQ         216(AX), BX
 	MOVQ         192(AX), SI
 	MOVQ         CX, DI
@@ -2760,8 +3275,8 @@ clear8:
 	ADDQ    $0x00000200, SI
 	SUBQ    $0x10, DI
 	JNE     clear8
-	MOVQ    248(AX), BX
-	MOVQ    256(AX), SI
+	MOVQ    384(AX), BX
+	MOVQ    392(AX), SI
 
 term8:
 	VMOVUPS 32(BX), Y0
@@ -2827,7 +3342,7 @@ TEXT ·startListedAVX2(SB), NOSPLIT, $0-8
 	MOVQ   200(AX), CX
 	SHLQ   $0x02, CX
 	VXORPS Y0, Y0, Y0
-	MOVQ   368(AX), DX
+	MOVQ   504(AX), DX
 	MOVQ   216(AX), BX
 	MOVQ   192(AX), SI
 	MOVQ   CX, DI
@@ -2841,8 +3356,8 @@ clear0:
 	ADDQ    $0x00000200, SI
 	SUBQ    $0x10, DI
 	JNE     clear0
-	MOVQ    248(AX), BX
-	MOVQ    256(AX), SI
+	MOVQ    384(AX), BX
+	MOVQ    392(AX), SI
 
 term0:
 	VMOVUPS (BX), Y0
@@ -2889,7 +3404,7 @@ topics0:
 	SUBQ         $0x01, SI
 	JGT          term0
 	VXORPS       Y0, Y0, Y0
-	MOVQ         368(AX), DX
+	MOVQ         504(AX), DX
 	MOVQ         216(AX), BX
 	MOVQ         192(AX), SI
 	MOVQ         CX, DI
@@ -2903,8 +3418,8 @@ clear8:
 	ADDQ    $0x00000200, SI
 	SUBQ    $0x10, DI
 	JNE     clear8
-	MOVQ    248(AX), BX
-	MOVQ    256(AX), SI
+	MOVQ    384(AX), BX
+	MOVQ    392(AX), SI
 
 term8:
 	VMOVUPS 32(BX), Y0
@@ -2981,6 +3496,22 @@ step:
 	MOVQ    BX, R8
 
 prefetch:
+	MOVQ       192(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       200(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       208(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       216(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       224(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       232(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       240(DX), R10
+	PREFETCHT0 (R8)(R10*4)
+	MOVQ       248(DX), R10
+	PREFETCHT0 (R8)(R10*4)
 	MOVQ       256(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       264(DX), R10
@@ -2996,22 +3527,6 @@ prefetch:
 	MOVQ       304(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
 	PREFETCHT0 (R8)(R10*4)
 	ADDQ       $0x40, R8
 	CMPQ       R8, R9
@@ -3177,7 +3692,7 @@ search0:
 	VORPS   Z1, Z2, Z2
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z2, (CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
 
 next:
 	DECQ DI
@@ -3201,164 +3716,168 @@ TEXT ·denseVariedAVX512(SB), NOSPLIT, $0-40
 	KMOVW        DI, K1
 	MOVL         $0x0000f000, DI
 	KMOVW        DI, K2
-	MOVQ         steps_len+24(FP), DI
+	MOVQ         240(CX), DI
+	MOVQ         steps_len+24(FP), R8
 	JMP          next
 
 step:
 	// Prefetch the next step's rows.
-	MOVL    $0x00000200, R9
-	CMPQ    SI, R9
-	CMOVQLT SI, R9
-	ADDQ    BX, R9
-	MOVQ    BX, R8
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
 
 prefetch:
-	MOVQ       256(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       264(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       272(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       280(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       288(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       296(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       304(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	ADDQ       $0x40, R8
-	CMPQ       R8, R9
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
 	JCS        prefetch
 	VMOVUPS    128(DX), Z1
 
 	// Update the counts and sum the weights.
-	VMOVUPS      (CX), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      192(DX), Z4
-	VBROADCASTSS 240(CX), Z5
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS (CX), Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS (DI), Z4
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh0:
-	MOVQ            (DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z6
-	MOVQ            32(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ            64(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z6
-	MOVQ            96(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z6
-	MOVQ            8(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z7
-	MOVQ            40(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y7, Y7
-	MOVQ            72(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z7
-	MOVQ            104(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z7
-	MOVQ            16(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z8
-	MOVQ            48(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y8, Y8
-	MOVQ            80(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z8
-	MOVQ            112(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z8
-	MOVQ            24(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z9
-	MOVQ            56(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y9, Y9
-	MOVQ            88(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z9
-	MOVQ            120(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z9
-	VSHUFPS         $0x44, Z7, Z6, Z10
-	VSHUFPS         $0xee, Z7, Z6, Z11
-	VSHUFPS         $0x44, Z9, Z8, Z7
-	VSHUFPS         $0xee, Z9, Z8, Z9
-	VSHUFPS         $0x88, Z7, Z10, Z6
-	VSHUFPS         $0xdd, Z7, Z10, Z7
-	VSHUFPS         $0x88, Z9, Z11, Z8
-	VSHUFPS         $0xdd, Z9, Z11, Z9
-	VMOVUPS         (R11), Z10
-	VBROADCASTSS    (R8), Z11
-	VPCMPEQD        Z11, Z1, K3
-	VPCMPEQD        Z11, Z2, K4
-	VPADDD          Z0, Z10, K3, Z10
-	VPSUBD          Z0, Z10, K4, Z10
-	VSUBPS          Z4, Z6, K3, Z6
-	VMOVUPS         Z10, (R11)
-	VCVTDQ2PS       Z10, Z10
-	VFMADD213PS     (R10), Z5, Z10
-	VMULPS          Z10, Z6, Z6
-	VADDPS          Z6, Z3, Z3
-	VMOVUPS         Z3, 64(R11)
-	VMOVUPS         128(R11), Z6
-	VBROADCASTSS    12(R8), Z10
+	MOVQ            (DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z5
+	MOVQ            32(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ            64(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z5
+	MOVQ            96(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z5
+	MOVQ            8(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z6
+	MOVQ            40(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y6, Y6
+	MOVQ            72(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z6
+	MOVQ            104(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z6
+	MOVQ            16(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z7
+	MOVQ            48(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y7, Y7
+	MOVQ            80(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z7
+	MOVQ            112(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z7
+	MOVQ            24(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z8
+	MOVQ            56(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y8, Y8
+	MOVQ            88(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z8
+	MOVQ            120(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z8
+	VSHUFPS         $0x44, Z6, Z5, Z9
+	VSHUFPS         $0xee, Z6, Z5, Z10
+	VSHUFPS         $0x44, Z8, Z7, Z6
+	VSHUFPS         $0xee, Z8, Z7, Z8
+	VSHUFPS         $0x88, Z6, Z9, Z5
+	VSHUFPS         $0xdd, Z6, Z9, Z6
+	VSHUFPS         $0x88, Z8, Z10, Z7
+	VSHUFPS         $0xdd, Z8, Z10, Z8
+	VMOVUPS         (R12), Z9
+	VBROADCASTSS    (R9), Z10
 	VPCMPEQD        Z10, Z1, K3
 	VPCMPEQD        Z10, Z2, K4
-	VPADDD          Z0, Z6, K3, Z6
-	VPSUBD          Z0, Z6, K4, Z6
+	VPADDD          Z0, Z9, K3, Z9
+	VPSUBD          Z0, Z9, K4, Z9
+	VSUBPS          Z4, Z5, K3, Z5
+	VMOVUPS         Z9, (R12)
+	VCVTDQ2PS       Z9, Z9
+	VBROADCASTSS    376(CX), Z10
+	VFMADD213PS     (R11), Z10, Z9
+	VMULPS          Z9, Z5, Z5
+	VADDPS          Z5, Z3, Z3
+	VMOVUPS         Z3, 64(R12)
+	VMOVUPS         128(R12), Z5
+	VBROADCASTSS    12(R9), Z9
+	VPCMPEQD        Z9, Z1, K3
+	VPCMPEQD        Z9, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z4, Z6, K3, Z6
+	VMOVUPS         Z5, 128(R12)
+	VCVTDQ2PS       Z5, Z5
+	VBROADCASTSS    376(CX), Z9
+	VFMADD213PS     192(R11), Z9, Z5
+	VMULPS          Z5, Z6, Z6
+	VADDPS          Z6, Z3, Z3
+	VMOVUPS         Z3, 192(R12)
+	VMOVUPS         256(R12), Z5
+	VBROADCASTSS    24(R9), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
 	VSUBPS          Z4, Z7, K3, Z7
-	VMOVUPS         Z6, 128(R11)
-	VCVTDQ2PS       Z6, Z6
-	VFMADD213PS     192(R10), Z5, Z6
-	VMULPS          Z6, Z7, Z7
+	VMOVUPS         Z5, 256(R12)
+	VCVTDQ2PS       Z5, Z5
+	VBROADCASTSS    376(CX), Z6
+	VFMADD213PS     384(R11), Z6, Z5
+	VMULPS          Z5, Z7, Z7
 	VADDPS          Z7, Z3, Z3
-	VMOVUPS         Z3, 192(R11)
-	VMOVUPS         256(R11), Z6
-	VBROADCASTSS    24(R8), Z7
-	VPCMPEQD        Z7, Z1, K3
-	VPCMPEQD        Z7, Z2, K4
-	VPADDD          Z0, Z6, K3, Z6
-	VPSUBD          Z0, Z6, K4, Z6
+	VMOVUPS         Z3, 320(R12)
+	VMOVUPS         384(R12), Z5
+	VBROADCASTSS    36(R9), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
 	VSUBPS          Z4, Z8, K3, Z8
-	VMOVUPS         Z6, 256(R11)
-	VCVTDQ2PS       Z6, Z6
-	VFMADD213PS     384(R10), Z5, Z6
-	VMULPS          Z6, Z8, Z8
+	VMOVUPS         Z5, 384(R12)
+	VCVTDQ2PS       Z5, Z5
+	VBROADCASTSS    376(CX), Z6
+	VFMADD213PS     576(R11), Z6, Z5
+	VMULPS          Z5, Z8, Z8
 	VADDPS          Z8, Z3, Z3
-	VMOVUPS         Z3, 320(R11)
-	VMOVUPS         384(R11), Z6
-	VBROADCASTSS    36(R8), Z7
-	VPCMPEQD        Z7, Z1, K3
-	VPCMPEQD        Z7, Z2, K4
-	VPADDD          Z0, Z6, K3, Z6
-	VPSUBD          Z0, Z6, K4, Z6
-	VSUBPS          Z4, Z9, K3, Z9
-	VMOVUPS         Z6, 384(R11)
-	VCVTDQ2PS       Z6, Z6
-	VFMADD213PS     576(R10), Z5, Z6
-	VMULPS          Z6, Z9, Z9
-	VADDPS          Z9, Z3, Z3
-	VMOVUPS         Z3, 448(R11)
-	ADDQ            $0x30, R8
-	ADDQ            $0x10, R9
-	ADDQ            $0x00000300, R10
-	ADDQ            $0x00000200, R11
-	SUBQ            $0x10, R12
+	VMOVUPS         Z3, 448(R12)
+	ADDQ            $0x30, R9
+	ADDQ            $0x10, R10
+	ADDQ            $0x00000300, R11
+	ADDQ            $0x00000200, R12
+	SUBQ            $0x10, R13
 	JNE             weigh0
 	VBROADCASTSS    counterStride<>+0(SB), Z2
 	VPADDD          64(CX), Z2, Z2
@@ -3382,20 +3901,20 @@ weigh0:
 
 	// Count the sums that the target reaches.
 	VXORPS Z2, Z2, Z2
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Z3, K3
+	VCMPPS       $0x0d, 64(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 192(R8), Z3, K3
+	VCMPPS       $0x0d, 192(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 320(R8), Z3, K3
+	VCMPPS       $0x0d, 320(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 448(R8), Z3, K3
+	VCMPPS       $0x0d, 448(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search0
 	VBROADCASTSS 24(AX), Z3
 	VPMINSD      Z3, Z2, Z2
@@ -3405,10 +3924,317 @@ search0:
 	VORPS   Z1, Z2, Z2
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z2, (CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
+	ADDQ    $0x000000c0, DI
 
 next:
-	DECQ DI
+	DECQ R8
+	JNE  step
+	VZEROUPPER
+	RET
+
+// func denseBurstyAVX512(t *byte, lanes *byte, steps []byte)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·denseBurstyAVX512(SB), NOSPLIT, $0-40
+	MOVQ         t+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         steps_base+16(FP), DX
+	MOVQ         32(AX), BX
+	MOVQ         8(AX), SI
+	SHLQ         $0x02, SI
+	MOVL         $0xffffffff, DI
+	VMOVD        DI, X0
+	VBROADCASTSS X0, Z0
+	MOVL         $0x00000f00, DI
+	KMOVW        DI, K1
+	MOVL         $0x0000f000, DI
+	KMOVW        DI, K2
+	MOVQ         240(CX), DI
+	MOVQ         steps_len+24(FP), R8
+	JMP          next
+
+step:
+	// Prefetch the next step's rows.
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
+
+prefetch:
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
+	JCS        prefetch
+
+	// Count the tokens of the runs that start here.
+	MOVQ    288(CX), R11
+	MOVQ    264(CX), R12
+	MOVLQSX 128(DI), R9
+	JMP     joined
+
+join:
+	LEAQ    (R9)(R9*2), R9
+	IMUL3L  $0x00000020, 4(R11)(R9*4), R10
+	ADDL    8(R11)(R9*4), R10
+	INCL    (R12)(R10*4)
+	MOVLQSX (R11)(R9*4), R9
+
+joined:
+	TESTQ   R9, R9
+	JPL     join
+	VMOVUPS 128(DX), Z1
+
+	// Update the counts and sum the weights.
+	VMOVUPS (CX), Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	MOVQ    264(CX), R11
+	VMOVUPS (DI), Z4
+	MOVQ    216(CX), R12
+	MOVQ    192(CX), R13
+	MOVQ    SI, R14
+
+weigh0:
+	MOVQ            (DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), Z5
+	MOVQ            32(DX), R15
+	VINSERTF128     $0x01, (R10)(R15*4), Y5, Y5
+	MOVQ            64(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K1, Z5
+	MOVQ            96(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K2, Z5
+	MOVQ            8(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), Z6
+	MOVQ            40(DX), R15
+	VINSERTF128     $0x01, (R10)(R15*4), Y6, Y6
+	MOVQ            72(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K1, Z6
+	MOVQ            104(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K2, Z6
+	MOVQ            16(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), Z7
+	MOVQ            48(DX), R15
+	VINSERTF128     $0x01, (R10)(R15*4), Y7, Y7
+	MOVQ            80(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K1, Z7
+	MOVQ            112(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K2, Z7
+	MOVQ            24(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), Z8
+	MOVQ            56(DX), R15
+	VINSERTF128     $0x01, (R10)(R15*4), Y8, Y8
+	MOVQ            88(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K1, Z8
+	MOVQ            120(DX), R15
+	VBROADCASTF32X4 (R10)(R15*4), K2, Z8
+	VSHUFPS         $0x44, Z6, Z5, Z9
+	VSHUFPS         $0xee, Z6, Z5, Z10
+	VSHUFPS         $0x44, Z8, Z7, Z6
+	VSHUFPS         $0xee, Z8, Z7, Z8
+	VSHUFPS         $0x88, Z6, Z9, Z5
+	VSHUFPS         $0xdd, Z6, Z9, Z6
+	VSHUFPS         $0x88, Z8, Z10, Z7
+	VSHUFPS         $0xdd, Z8, Z10, Z8
+	VMOVUPS         (R13), Z9
+	VBROADCASTSS    (R9), Z10
+	VPCMPEQD        Z10, Z1, K3
+	VPCMPEQD        Z10, Z2, K4
+	VPADDD          Z0, Z9, K3, Z9
+	VPSUBD          Z0, Z9, K4, Z9
+	VSUBPS          Z4, Z5, K3, Z5
+	VMOVUPS         Z9, (R13)
+	VCVTDQ2PS       Z9, Z9
+	VMOVUPS         (R11), Z10
+	VBROADCASTSS    (R9), Z11
+	VPCMPEQD        312(CX), Z11, K4
+	VPADDD          Z0, Z10, K3, Z10
+	VPSUBD          Z0, Z10, K4, Z10
+	VANDPS          64(DI), Z10, Z11
+	VMOVUPS         Z11, (R11)
+	VCVTDQ2PS       Z10, Z10
+	VMULPS          64(R11), Z5, Z5
+	VADDPS          Z10, Z5, Z5
+	VADDPS          64(R11), Z9, Z11
+	VDIVPS          Z11, Z5, Z5
+	VBROADCASTSS    376(CX), Z10
+	VFMADD213PS     (R12), Z10, Z9
+	VMULPS          Z9, Z5, Z5
+	VADDPS          Z5, Z3, Z3
+	VMOVUPS         Z3, 64(R13)
+	VMOVUPS         128(R13), Z5
+	VBROADCASTSS    12(R9), Z9
+	VPCMPEQD        Z9, Z1, K3
+	VPCMPEQD        Z9, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z4, Z6, K3, Z6
+	VMOVUPS         Z5, 128(R13)
+	VCVTDQ2PS       Z5, Z5
+	VMOVUPS         128(R11), Z9
+	VBROADCASTSS    12(R9), Z10
+	VPCMPEQD        312(CX), Z10, K4
+	VPADDD          Z0, Z9, K3, Z9
+	VPSUBD          Z0, Z9, K4, Z9
+	VANDPS          64(DI), Z9, Z10
+	VMOVUPS         Z10, 128(R11)
+	VCVTDQ2PS       Z9, Z9
+	VMULPS          192(R11), Z6, Z6
+	VADDPS          Z9, Z6, Z6
+	VADDPS          192(R11), Z5, Z10
+	VDIVPS          Z10, Z6, Z6
+	VBROADCASTSS    376(CX), Z9
+	VFMADD213PS     192(R12), Z9, Z5
+	VMULPS          Z5, Z6, Z6
+	VADDPS          Z6, Z3, Z3
+	VMOVUPS         Z3, 192(R13)
+	VMOVUPS         256(R13), Z5
+	VBROADCASTSS    24(R9), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z4, Z7, K3, Z7
+	VMOVUPS         Z5, 256(R13)
+	VCVTDQ2PS       Z5, Z5
+	VMOVUPS         256(R11), Z6
+	VBROADCASTSS    24(R9), Z9
+	VPCMPEQD        312(CX), Z9, K4
+	VPADDD          Z0, Z6, K3, Z6
+	VPSUBD          Z0, Z6, K4, Z6
+	VANDPS          64(DI), Z6, Z9
+	VMOVUPS         Z9, 256(R11)
+	VCVTDQ2PS       Z6, Z6
+	VMULPS          320(R11), Z7, Z7
+	VADDPS          Z6, Z7, Z7
+	VADDPS          320(R11), Z5, Z9
+	VDIVPS          Z9, Z7, Z7
+	VBROADCASTSS    376(CX), Z6
+	VFMADD213PS     384(R12), Z6, Z5
+	VMULPS          Z5, Z7, Z7
+	VADDPS          Z7, Z3, Z3
+	VMOVUPS         Z3, 320(R13)
+	VMOVUPS         384(R13), Z5
+	VBROADCASTSS    36(R9), Z6
+	VPCMPEQD        Z6, Z1, K3
+	VPCMPEQD        Z6, Z2, K4
+	VPADDD          Z0, Z5, K3, Z5
+	VPSUBD          Z0, Z5, K4, Z5
+	VSUBPS          Z4, Z8, K3, Z8
+	VMOVUPS         Z5, 384(R13)
+	VCVTDQ2PS       Z5, Z5
+	VMOVUPS         384(R11), Z6
+	VBROADCASTSS    36(R9), Z7
+	VPCMPEQD        312(CX), Z7, K4
+	VPADDD          Z0, Z6, K3, Z6
+	VPSUBD          Z0, Z6, K4, Z6
+	VANDPS          64(DI), Z6, Z7
+	VMOVUPS         Z7, 384(R11)
+	VCVTDQ2PS       Z6, Z6
+	VMULPS          448(R11), Z8, Z8
+	VADDPS          Z6, Z8, Z8
+	VADDPS          448(R11), Z5, Z7
+	VDIVPS          Z7, Z8, Z8
+	VBROADCASTSS    376(CX), Z6
+	VFMADD213PS     576(R12), Z6, Z5
+	VMULPS          Z5, Z8, Z8
+	VADDPS          Z8, Z3, Z3
+	VMOVUPS         Z3, 448(R13)
+	ADDQ            $0x30, R9
+	ADDQ            $0x10, R10
+	ADDQ            $0x00000200, R11
+	ADDQ            $0x00000300, R12
+	ADDQ            $0x00000200, R13
+	SUBQ            $0x10, R14
+	JNE             weigh0
+	VBROADCASTSS    counterStride<>+0(SB), Z2
+	VPADDD          64(CX), Z2, Z2
+	VMOVUPS         Z2, 64(CX)
+	VPSRLD          $0x10, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VBROADCASTSS    hash1<>+0(SB), Z4
+	VPMULLD         Z4, Z2, Z2
+	VXORPS          128(CX), Z2, Z2
+	VPSRLD          $0x0d, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VBROADCASTSS    hash2<>+0(SB), Z4
+	VPMULLD         Z4, Z2, Z2
+	VPSRLD          $0x10, Z2, Z4
+	VXORPS          Z4, Z2, Z2
+	VPSRLD          $0x08, Z2, Z2
+	VCVTDQ2PS       Z2, Z2
+	VBROADCASTSS    toUnit<>+0(SB), Z4
+	VMULPS          Z4, Z2, Z2
+	VMULPS          Z2, Z3, Z3
+
+	// Count the sums that the target reaches.
+	VXORPS Z2, Z2, Z2
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
+
+search0:
+	VCMPPS       $0x0d, 64(R9), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 192(R9), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 320(R9), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	VCMPPS       $0x0d, 448(R9), Z3, K3
+	VPSUBD       Z0, Z2, K3, Z2
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
+	JNE          search0
+	VBROADCASTSS 24(AX), Z3
+	VPMINSD      Z3, Z2, Z2
+
+	// An idle lane stays idle.
+	VPSRAD       $0x1f, Z1, Z1
+	VORPS        Z1, Z2, Z2
+	VMOVUPS      Z2, 128(DX)
+	VMOVUPS      Z2, (CX)
+	VANDNPS      64(DI), Z2, Z2
+	MOVL         $0xffffffff, R9
+	VMOVD        R9, X1
+	VBROADCASTSS X1, Z1
+	VXORPS       Z1, Z2, Z2
+	VMOVUPS      Z2, 312(CX)
+	ADDQ         $0x000000c0, DX
+	ADDQ         $0x000000c0, DI
+
+next:
+	DECQ R8
 	JNE  step
 	VZEROUPPER
 	RET
@@ -3429,134 +4255,135 @@ TEXT ·denseSharedAVX512(SB), NOSPLIT, $128-40
 	KMOVW        DI, K1
 	MOVL         $0x0000f000, DI
 	KMOVW        DI, K2
-	MOVQ         steps_len+24(FP), DI
+	MOVQ         240(CX), DI
+	MOVQ         steps_len+24(FP), R8
 	JMP          next
 
 step:
 	// Prefetch the next step's rows.
-	MOVL    $0x00000200, R9
-	CMPQ    SI, R9
-	CMOVQLT SI, R9
-	ADDQ    BX, R9
-	MOVQ    BX, R8
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
 
 prefetch:
-	MOVQ       256(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       264(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       272(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       280(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       288(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       296(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       304(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	ADDQ       $0x40, R8
-	CMPQ       R8, R9
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
 	JCS        prefetch
 	VMOVUPS    128(DX), Z1
 
 	// Move the terms by the token that leaves, and the last one drawn.
-	VBROADCASTSS 360(CX), Z2
-	MOVQ         272(CX), R8
+	VBROADCASTSS 496(CX), Z2
+	MOVQ         408(CX), R9
 	VPMULLD      Z1, Z2, Z3
 	VPADDD       Z2, Z3, Z3
-	VPADDD       296(CX), Z3, Z3
+	VPADDD       432(CX), Z3, Z3
 	VMOVUPS      Z3, (SP)
 	VPMULLD      (CX), Z2, Z3
 	VPADDD       Z2, Z3, Z3
-	VPADDD       296(CX), Z3, Z3
+	VPADDD       432(CX), Z3, Z3
 	VMOVUPS      Z3, 64(SP)
-	MOVQ         248(CX), R9
-	MOVQ         256(CX), R10
+	MOVQ         384(CX), R10
+	MOVQ         392(CX), R11
 
 pull0:
-	MOVL            (SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z2
-	MOVL            16(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y2, Y2
-	MOVL            32(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z2
-	MOVL            48(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z2
-	MOVL            4(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z3
-	MOVL            20(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y3, Y3
-	MOVL            36(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z3
-	MOVL            52(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z3
-	MOVL            8(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z4
-	MOVL            24(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y4, Y4
-	MOVL            40(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z4
-	MOVL            56(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z4
-	MOVL            12(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z5
-	MOVL            28(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y5, Y5
-	MOVL            44(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z5
-	MOVL            60(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z5
-	MOVL            64(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z6
-	MOVL            80(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y6, Y6
-	MOVL            96(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z6
-	MOVL            112(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z6
-	MOVL            68(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z7
-	MOVL            84(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y7, Y7
-	MOVL            100(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z7
-	MOVL            116(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z7
-	MOVL            72(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z8
-	MOVL            88(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y8, Y8
-	MOVL            104(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z8
-	MOVL            120(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z8
-	MOVL            76(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z9
-	MOVL            92(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y9, Y9
-	MOVL            108(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z9
-	MOVL            124(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z9
+	MOVL            (SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z2
+	MOVL            16(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y2, Y2
+	MOVL            32(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z2
+	MOVL            48(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z2
+	MOVL            4(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z3
+	MOVL            20(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y3, Y3
+	MOVL            36(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z3
+	MOVL            52(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z3
+	MOVL            8(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z4
+	MOVL            24(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y4, Y4
+	MOVL            40(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z4
+	MOVL            56(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z4
+	MOVL            12(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z5
+	MOVL            28(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y5, Y5
+	MOVL            44(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z5
+	MOVL            60(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z5
+	MOVL            64(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z6
+	MOVL            80(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y6, Y6
+	MOVL            96(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z6
+	MOVL            112(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z6
+	MOVL            68(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z7
+	MOVL            84(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y7, Y7
+	MOVL            100(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z7
+	MOVL            116(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z7
+	MOVL            72(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z8
+	MOVL            88(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y8, Y8
+	MOVL            104(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z8
+	MOVL            120(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z8
+	MOVL            76(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z9
+	MOVL            92(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y9, Y9
+	MOVL            108(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z9
+	MOVL            124(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z9
 	VSUBPS          Z6, Z2, Z2
 	VSUBPS          Z7, Z3, Z3
 	VSUBPS          Z8, Z4, Z4
@@ -3569,233 +4396,236 @@ pull0:
 	VSHUFPS         $0xdd, Z3, Z6, Z3
 	VSHUFPS         $0x88, Z5, Z7, Z4
 	VSHUFPS         $0xdd, Z5, Z7, Z5
-	VMOVUPS         (R9), Z6
-	VFMADD231PS     64(R9), Z2, Z6
-	VMOVUPS         Z6, (R9)
-	VMOVUPS         128(R9), Z2
-	VFMADD231PS     192(R9), Z3, Z2
-	VMOVUPS         Z2, 128(R9)
-	VMOVUPS         256(R9), Z2
-	VFMADD231PS     320(R9), Z4, Z2
-	VMOVUPS         Z2, 256(R9)
-	VMOVUPS         384(R9), Z2
-	VFMADD231PS     448(R9), Z5, Z2
-	VMOVUPS         Z2, 384(R9)
-	ADDQ            $0x10, R8
-	ADDQ            $0x00000200, R9
-	SUBQ            $0x04, R10
+	VMOVUPS         (R10), Z6
+	VFMADD231PS     64(R10), Z2, Z6
+	VMOVUPS         Z6, (R10)
+	VMOVUPS         128(R10), Z2
+	VFMADD231PS     192(R10), Z3, Z2
+	VMOVUPS         Z2, 128(R10)
+	VMOVUPS         256(R10), Z2
+	VFMADD231PS     320(R10), Z4, Z2
+	VMOVUPS         Z2, 256(R10)
+	VMOVUPS         384(R10), Z2
+	VFMADD231PS     448(R10), Z5, Z2
+	VMOVUPS         Z2, 384(R10)
+	ADDQ            $0x10, R9
+	ADDQ            $0x00000200, R10
+	SUBQ            $0x04, R11
 	JGT             pull0
 
 	// Update the counts and sum the weights.
-	VMOVUPS      (CX), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      192(DX), Z3
-	VBROADCASTSS 240(CX), Z4
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS (CX), Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS (DI), Z3
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh0:
-	MOVQ            (DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z5
-	MOVQ            32(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ            64(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z5
-	MOVQ            96(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z5
-	MOVQ            8(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z6
-	MOVQ            40(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ            72(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z6
-	MOVQ            104(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z6
-	MOVQ            16(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z7
-	MOVQ            48(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y7, Y7
-	MOVQ            80(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z7
-	MOVQ            112(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z7
-	MOVQ            24(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z8
-	MOVQ            56(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y8, Y8
-	MOVQ            88(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z8
-	MOVQ            120(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z8
-	VSHUFPS         $0x44, Z6, Z5, Z9
-	VSHUFPS         $0xee, Z6, Z5, Z10
-	VSHUFPS         $0x44, Z8, Z7, Z6
-	VSHUFPS         $0xee, Z8, Z7, Z8
-	VSHUFPS         $0x88, Z6, Z9, Z5
-	VSHUFPS         $0xdd, Z6, Z9, Z6
-	VSHUFPS         $0x88, Z8, Z10, Z7
-	VSHUFPS         $0xdd, Z8, Z10, Z8
-	VMOVUPS         (R11), Z9
-	VBROADCASTSS    (R8), Z10
-	VPCMPEQD        Z10, Z1, K3
-	VPCMPEQD        Z10, Z2, K4
-	VPADDD          Z0, Z9, K3, Z9
-	VPSUBD          Z0, Z9, K4, Z9
-	VSUBPS          Z3, Z5, K3, Z5
-	VMOVUPS         Z9, (R11)
-	VCVTDQ2PS       Z9, Z9
-	VFMADD213PS     (R10), Z4, Z9
-	VMULPS          Z9, Z5, Z5
-	VMOVUPS         Z5, 64(R11)
-	VMOVUPS         128(R11), Z5
-	VBROADCASTSS    12(R8), Z9
+	MOVQ            (DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z4
+	MOVQ            32(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ            64(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z4
+	MOVQ            96(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z4
+	MOVQ            8(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z5
+	MOVQ            40(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ            72(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z5
+	MOVQ            104(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z5
+	MOVQ            16(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z6
+	MOVQ            48(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y6, Y6
+	MOVQ            80(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z6
+	MOVQ            112(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z6
+	MOVQ            24(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z7
+	MOVQ            56(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y7, Y7
+	MOVQ            88(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z7
+	MOVQ            120(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z7
+	VSHUFPS         $0x44, Z5, Z4, Z8
+	VSHUFPS         $0xee, Z5, Z4, Z9
+	VSHUFPS         $0x44, Z7, Z6, Z5
+	VSHUFPS         $0xee, Z7, Z6, Z7
+	VSHUFPS         $0x88, Z5, Z8, Z4
+	VSHUFPS         $0xdd, Z5, Z8, Z5
+	VSHUFPS         $0x88, Z7, Z9, Z6
+	VSHUFPS         $0xdd, Z7, Z9, Z7
+	VMOVUPS         (R12), Z8
+	VBROADCASTSS    (R9), Z9
 	VPCMPEQD        Z9, Z1, K3
 	VPCMPEQD        Z9, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
+	VPADDD          Z0, Z8, K3, Z8
+	VPSUBD          Z0, Z8, K4, Z8
+	VSUBPS          Z3, Z4, K3, Z4
+	VMOVUPS         Z8, (R12)
+	VCVTDQ2PS       Z8, Z8
+	VBROADCASTSS    376(CX), Z9
+	VFMADD213PS     (R11), Z9, Z8
+	VMULPS          Z8, Z4, Z4
+	VMOVUPS         Z4, 64(R12)
+	VMOVUPS         128(R12), Z4
+	VBROADCASTSS    12(R9), Z8
+	VPCMPEQD        Z8, Z1, K3
+	VPCMPEQD        Z8, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
+	VSUBPS          Z3, Z5, K3, Z5
+	VMOVUPS         Z4, 128(R12)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    376(CX), Z8
+	VFMADD213PS     192(R11), Z8, Z4
+	VMULPS          Z4, Z5, Z5
+	VMOVUPS         Z5, 192(R12)
+	VMOVUPS         256(R12), Z4
+	VBROADCASTSS    24(R9), Z5
+	VPCMPEQD        Z5, Z1, K3
+	VPCMPEQD        Z5, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
 	VSUBPS          Z3, Z6, K3, Z6
-	VMOVUPS         Z5, 128(R11)
-	VCVTDQ2PS       Z5, Z5
-	VFMADD213PS     192(R10), Z4, Z5
-	VMULPS          Z5, Z6, Z6
-	VMOVUPS         Z6, 192(R11)
-	VMOVUPS         256(R11), Z5
-	VBROADCASTSS    24(R8), Z6
-	VPCMPEQD        Z6, Z1, K3
-	VPCMPEQD        Z6, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
+	VMOVUPS         Z4, 256(R12)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    376(CX), Z5
+	VFMADD213PS     384(R11), Z5, Z4
+	VMULPS          Z4, Z6, Z6
+	VMOVUPS         Z6, 320(R12)
+	VMOVUPS         384(R12), Z4
+	VBROADCASTSS    36(R9), Z5
+	VPCMPEQD        Z5, Z1, K3
+	VPCMPEQD        Z5, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
 	VSUBPS          Z3, Z7, K3, Z7
-	VMOVUPS         Z5, 256(R11)
-	VCVTDQ2PS       Z5, Z5
-	VFMADD213PS     384(R10), Z4, Z5
-	VMULPS          Z5, Z7, Z7
-	VMOVUPS         Z7, 320(R11)
-	VMOVUPS         384(R11), Z5
-	VBROADCASTSS    36(R8), Z6
-	VPCMPEQD        Z6, Z1, K3
-	VPCMPEQD        Z6, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
-	VSUBPS          Z3, Z8, K3, Z8
-	VMOVUPS         Z5, 384(R11)
-	VCVTDQ2PS       Z5, Z5
-	VFMADD213PS     576(R10), Z4, Z5
-	VMULPS          Z5, Z8, Z8
-	VMOVUPS         Z8, 448(R11)
-	ADDQ            $0x30, R8
-	ADDQ            $0x10, R9
-	ADDQ            $0x00000300, R10
-	ADDQ            $0x00000200, R11
-	SUBQ            $0x10, R12
+	VMOVUPS         Z4, 384(R12)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    376(CX), Z5
+	VFMADD213PS     576(R11), Z5, Z4
+	VMULPS          Z4, Z7, Z7
+	VMOVUPS         Z7, 448(R12)
+	ADDQ            $0x30, R9
+	ADDQ            $0x10, R10
+	ADDQ            $0x00000300, R11
+	ADDQ            $0x00000200, R12
+	SUBQ            $0x10, R13
 	JNE             weigh0
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Z2
-	MOVQ    368(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    216(CX), R10
-	MOVQ    SI, R11
-	CMPQ    R11, $+64
+	MOVQ    504(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    216(CX), R11
+	MOVQ    SI, R12
+	CMPQ    R12, $+64
 	JL      exponents16_0_done
 
 exponents16_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Z3
-	VMOVUPS 256(R10), Z4
-	VMOVUPS 448(R10), Z5
-	VMOVUPS 640(R10), Z6
-	VMOVUPS 832(R10), Z7
-	VMOVUPS 1024(R10), Z8
-	VMOVUPS 1216(R10), Z9
-	VMOVUPS 1408(R10), Z10
-	VMOVUPS 1600(R10), Z11
-	VMOVUPS 1792(R10), Z12
-	VMOVUPS 1984(R10), Z13
-	VMOVUPS 2176(R10), Z14
-	VMOVUPS 2368(R10), Z15
-	VMOVUPS 2560(R10), Z16
-	VMOVUPS 2752(R10), Z17
-	VMOVUPS 2944(R10), Z18
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Z3
+	VMOVUPS 256(R11), Z4
+	VMOVUPS 448(R11), Z5
+	VMOVUPS 640(R11), Z6
+	VMOVUPS 832(R11), Z7
+	VMOVUPS 1024(R11), Z8
+	VMOVUPS 1216(R11), Z9
+	VMOVUPS 1408(R11), Z10
+	VMOVUPS 1600(R11), Z11
+	VMOVUPS 1792(R11), Z12
+	VMOVUPS 1984(R11), Z13
+	VMOVUPS 2176(R11), Z14
+	VMOVUPS 2368(R11), Z15
+	VMOVUPS 2560(R11), Z16
+	VMOVUPS 2752(R11), Z17
+	VMOVUPS 2944(R11), Z18
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents16_term0:
-	VMOVUPS          (R13), Z19
-	VFMADD231PS.BCST (R12), Z19, Z3
-	VFMADD231PS.BCST 4(R12), Z19, Z4
-	VFMADD231PS.BCST 8(R12), Z19, Z5
-	VFMADD231PS.BCST 12(R12), Z19, Z6
-	VFMADD231PS.BCST 16(R12), Z19, Z7
-	VFMADD231PS.BCST 20(R12), Z19, Z8
-	VFMADD231PS.BCST 24(R12), Z19, Z9
-	VFMADD231PS.BCST 28(R12), Z19, Z10
-	VFMADD231PS.BCST 32(R12), Z19, Z11
-	VFMADD231PS.BCST 36(R12), Z19, Z12
-	VFMADD231PS.BCST 40(R12), Z19, Z13
-	VFMADD231PS.BCST 44(R12), Z19, Z14
-	VFMADD231PS.BCST 48(R12), Z19, Z15
-	VFMADD231PS.BCST 52(R12), Z19, Z16
-	VFMADD231PS.BCST 56(R12), Z19, Z17
-	VFMADD231PS.BCST 60(R12), Z19, Z18
-	IMUL3Q           $0x01, SI, R15
-	ADDQ             R15, R12
-	ADDQ             $0x00000080, R13
-	SUBQ             $0x01, R14
+	VMOVUPS          (R14), Z19
+	VFMADD231PS.BCST (R13), Z19, Z3
+	VFMADD231PS.BCST 4(R13), Z19, Z4
+	VFMADD231PS.BCST 8(R13), Z19, Z5
+	VFMADD231PS.BCST 12(R13), Z19, Z6
+	VFMADD231PS.BCST 16(R13), Z19, Z7
+	VFMADD231PS.BCST 20(R13), Z19, Z8
+	VFMADD231PS.BCST 24(R13), Z19, Z9
+	VFMADD231PS.BCST 28(R13), Z19, Z10
+	VFMADD231PS.BCST 32(R13), Z19, Z11
+	VFMADD231PS.BCST 36(R13), Z19, Z12
+	VFMADD231PS.BCST 40(R13), Z19, Z13
+	VFMADD231PS.BCST 44(R13), Z19, Z14
+	VFMADD231PS.BCST 48(R13), Z19, Z15
+	VFMADD231PS.BCST 52(R13), Z19, Z16
+	VFMADD231PS.BCST 56(R13), Z19, Z17
+	VFMADD231PS.BCST 60(R13), Z19, Z18
+	IMUL3Q           $0x01, SI, BP
+	ADDQ             BP, R13
+	ADDQ             $0x00000080, R14
+	SUBQ             $0x01, R15
 	JGT              exponents16_term0
 	VMOVUPS          xff7fffff<>+0(SB), Z19
 	VXORPS           Z20, Z20, Z20
-	VCMPPS           $0x01, 64(R9), Z20, K3
+	VCMPPS           $0x01, 64(R10), Z20, K3
 	VBLENDMPS        Z3, Z19, K3, Z3
-	VMOVUPS          Z3, 128(R10)
-	VCMPPS           $0x01, 192(R9), Z20, K3
+	VMOVUPS          Z3, 128(R11)
+	VCMPPS           $0x01, 192(R10), Z20, K3
 	VBLENDMPS        Z4, Z19, K3, Z4
-	VMOVUPS          Z4, 320(R10)
-	VCMPPS           $0x01, 320(R9), Z20, K3
+	VMOVUPS          Z4, 320(R11)
+	VCMPPS           $0x01, 320(R10), Z20, K3
 	VBLENDMPS        Z5, Z19, K3, Z5
-	VMOVUPS          Z5, 512(R10)
-	VCMPPS           $0x01, 448(R9), Z20, K3
+	VMOVUPS          Z5, 512(R11)
+	VCMPPS           $0x01, 448(R10), Z20, K3
 	VBLENDMPS        Z6, Z19, K3, Z6
-	VMOVUPS          Z6, 704(R10)
-	VCMPPS           $0x01, 576(R9), Z20, K3
+	VMOVUPS          Z6, 704(R11)
+	VCMPPS           $0x01, 576(R10), Z20, K3
 	VBLENDMPS        Z7, Z19, K3, Z7
-	VMOVUPS          Z7, 896(R10)
-	VCMPPS           $0x01, 704(R9), Z20, K3
+	VMOVUPS          Z7, 896(R11)
+	VCMPPS           $0x01, 704(R10), Z20, K3
 	VBLENDMPS        Z8, Z19, K3, Z8
-	VMOVUPS          Z8, 1088(R10)
-	VCMPPS           $0x01, 832(R9), Z20, K3
+	VMOVUPS          Z8, 1088(R11)
+	VCMPPS           $0x01, 832(R10), Z20, K3
 	VBLENDMPS        Z9, Z19, K3, Z9
-	VMOVUPS          Z9, 1280(R10)
-	VCMPPS           $0x01, 960(R9), Z20, K3
+	VMOVUPS          Z9, 1280(R11)
+	VCMPPS           $0x01, 960(R10), Z20, K3
 	VBLENDMPS        Z10, Z19, K3, Z10
-	VMOVUPS          Z10, 1472(R10)
-	VCMPPS           $0x01, 1088(R9), Z20, K3
+	VMOVUPS          Z10, 1472(R11)
+	VCMPPS           $0x01, 1088(R10), Z20, K3
 	VBLENDMPS        Z11, Z19, K3, Z11
-	VMOVUPS          Z11, 1664(R10)
-	VCMPPS           $0x01, 1216(R9), Z20, K3
+	VMOVUPS          Z11, 1664(R11)
+	VCMPPS           $0x01, 1216(R10), Z20, K3
 	VBLENDMPS        Z12, Z19, K3, Z12
-	VMOVUPS          Z12, 1856(R10)
-	VCMPPS           $0x01, 1344(R9), Z20, K3
+	VMOVUPS          Z12, 1856(R11)
+	VCMPPS           $0x01, 1344(R10), Z20, K3
 	VBLENDMPS        Z13, Z19, K3, Z13
-	VMOVUPS          Z13, 2048(R10)
-	VCMPPS           $0x01, 1472(R9), Z20, K3
+	VMOVUPS          Z13, 2048(R11)
+	VCMPPS           $0x01, 1472(R10), Z20, K3
 	VBLENDMPS        Z14, Z19, K3, Z14
-	VMOVUPS          Z14, 2240(R10)
-	VCMPPS           $0x01, 1600(R9), Z20, K3
+	VMOVUPS          Z14, 2240(R11)
+	VCMPPS           $0x01, 1600(R10), Z20, K3
 	VBLENDMPS        Z15, Z19, K3, Z15
-	VMOVUPS          Z15, 2432(R10)
-	VCMPPS           $0x01, 1728(R9), Z20, K3
+	VMOVUPS          Z15, 2432(R11)
+	VCMPPS           $0x01, 1728(R10), Z20, K3
 	VBLENDMPS        Z16, Z19, K3, Z16
-	VMOVUPS          Z16, 2624(R10)
-	VCMPPS           $0x01, 1856(R9), Z20, K3
+	VMOVUPS          Z16, 2624(R11)
+	VCMPPS           $0x01, 1856(R10), Z20, K3
 	VBLENDMPS        Z17, Z19, K3, Z17
-	VMOVUPS          Z17, 2816(R10)
-	VCMPPS           $0x01, 1984(R9), Z20, K3
+	VMOVUPS          Z17, 2816(R11)
+	VCMPPS           $0x01, 1984(R10), Z20, K3
 	VBLENDMPS        Z18, Z19, K3, Z18
-	VMOVUPS          Z18, 3008(R10)
+	VMOVUPS          Z18, 3008(R11)
 	VMAXPS           Z11, Z3, Z3
 	VMAXPS           Z12, Z4, Z4
 	VMAXPS           Z13, Z5, Z5
@@ -3812,60 +4642,60 @@ exponents16_term0:
 	VMAXPS           Z6, Z4, Z4
 	VMAXPS           Z4, Z3, Z3
 	VMAXPS           Z2, Z3, Z2
-	ADDQ             $0x00000040, R8
-	ADDQ             $0x00000800, R9
-	ADDQ             $0x00000c00, R10
-	SUBQ             $+64, R11
-	CMPQ             R11, $+64
+	ADDQ             $0x00000040, R9
+	ADDQ             $0x00000800, R10
+	ADDQ             $0x00000c00, R11
+	SUBQ             $+64, R12
+	CMPQ             R12, $+64
 	JGE              exponents16_0
 
 exponents16_0_done:
-	CMPQ R11, $+16
+	CMPQ R12, $+16
 	JL   exponents4_0_done
 
 exponents4_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Z3
-	VMOVUPS 256(R10), Z4
-	VMOVUPS 448(R10), Z5
-	VMOVUPS 640(R10), Z6
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Z3
+	VMOVUPS 256(R11), Z4
+	VMOVUPS 448(R11), Z5
+	VMOVUPS 640(R11), Z6
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents4_term0:
-	VMOVUPS          (R13), Z7
-	VFMADD231PS.BCST (R12), Z7, Z3
-	VFMADD231PS.BCST 4(R12), Z7, Z4
-	VFMADD231PS.BCST 8(R12), Z7, Z5
-	VFMADD231PS.BCST 12(R12), Z7, Z6
-	IMUL3Q           $0x01, SI, R15
-	ADDQ             R15, R12
-	ADDQ             $0x00000080, R13
-	SUBQ             $0x01, R14
+	VMOVUPS          (R14), Z7
+	VFMADD231PS.BCST (R13), Z7, Z3
+	VFMADD231PS.BCST 4(R13), Z7, Z4
+	VFMADD231PS.BCST 8(R13), Z7, Z5
+	VFMADD231PS.BCST 12(R13), Z7, Z6
+	IMUL3Q           $0x01, SI, BP
+	ADDQ             BP, R13
+	ADDQ             $0x00000080, R14
+	SUBQ             $0x01, R15
 	JGT              exponents4_term0
 	VMOVUPS          xff7fffff<>+0(SB), Z7
 	VXORPS           Z8, Z8, Z8
-	VCMPPS           $0x01, 64(R9), Z8, K3
+	VCMPPS           $0x01, 64(R10), Z8, K3
 	VBLENDMPS        Z3, Z7, K3, Z3
-	VMOVUPS          Z3, 128(R10)
-	VCMPPS           $0x01, 192(R9), Z8, K3
+	VMOVUPS          Z3, 128(R11)
+	VCMPPS           $0x01, 192(R10), Z8, K3
 	VBLENDMPS        Z4, Z7, K3, Z4
-	VMOVUPS          Z4, 320(R10)
-	VCMPPS           $0x01, 320(R9), Z8, K3
+	VMOVUPS          Z4, 320(R11)
+	VCMPPS           $0x01, 320(R10), Z8, K3
 	VBLENDMPS        Z5, Z7, K3, Z5
-	VMOVUPS          Z5, 512(R10)
-	VCMPPS           $0x01, 448(R9), Z8, K3
+	VMOVUPS          Z5, 512(R11)
+	VCMPPS           $0x01, 448(R10), Z8, K3
 	VBLENDMPS        Z6, Z7, K3, Z6
-	VMOVUPS          Z6, 704(R10)
+	VMOVUPS          Z6, 704(R11)
 	VMAXPS           Z5, Z3, Z3
 	VMAXPS           Z6, Z4, Z4
 	VMAXPS           Z4, Z3, Z3
 	VMAXPS           Z2, Z3, Z2
-	ADDQ             $0x00000010, R8
-	ADDQ             $0x00000200, R9
-	ADDQ             $0x00000300, R10
-	SUBQ             $+16, R11
-	CMPQ             R11, $+16
+	ADDQ             $0x00000010, R9
+	ADDQ             $0x00000200, R10
+	ADDQ             $0x00000300, R11
+	SUBQ             $+16, R12
+	CMPQ             R12, $+16
 	JGE              exponents4_0
 
 exponents4_0_done:
@@ -3878,12 +4708,12 @@ exponents4_0_done:
 	VMOVUPS x52773cc5<>+0(SB), Z7
 	VMOVUPS x533168b3<>+0(SB), Z8
 	VMOVUPS x53800016<>+0(SB), Z9
-	MOVQ    216(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    SI, R10
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
 
 respond0:
-	VMOVUPS      128(R8), Z10
+	VMOVUPS      128(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -3893,9 +4723,9 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  64(R9), Z11, Z3
-	VMOVUPS      Z3, 64(R9)
-	VMOVUPS      320(R8), Z10
+	VFMADD231PS  64(R10), Z11, Z3
+	VMOVUPS      Z3, 64(R10)
+	VMOVUPS      320(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -3905,9 +4735,9 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  192(R9), Z11, Z3
-	VMOVUPS      Z3, 192(R9)
-	VMOVUPS      512(R8), Z10
+	VFMADD231PS  192(R10), Z11, Z3
+	VMOVUPS      Z3, 192(R10)
+	VMOVUPS      512(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -3917,9 +4747,9 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  320(R9), Z11, Z3
-	VMOVUPS      Z3, 320(R9)
-	VMOVUPS      704(R8), Z10
+	VFMADD231PS  320(R10), Z11, Z3
+	VMOVUPS      Z3, 320(R10)
+	VMOVUPS      704(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -3929,11 +4759,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  448(R9), Z11, Z3
-	VMOVUPS      Z3, 448(R9)
-	ADDQ         $0x00000300, R8
-	ADDQ         $0x00000200, R9
-	SUBQ         $0x10, R10
+	VFMADD231PS  448(R10), Z11, Z3
+	VMOVUPS      Z3, 448(R10)
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
 	JNE          respond0
 	VBROADCASTSS counterStride<>+0(SB), Z2
 	VPADDD       64(CX), Z2, Z2
@@ -3957,20 +4787,20 @@ respond0:
 
 	// Count the sums that the target reaches.
 	VXORPS Z2, Z2, Z2
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Z3, K3
+	VCMPPS       $0x0d, 64(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 192(R8), Z3, K3
+	VCMPPS       $0x0d, 192(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 320(R8), Z3, K3
+	VCMPPS       $0x0d, 320(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 448(R8), Z3, K3
+	VCMPPS       $0x0d, 448(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search0
 	VBROADCASTSS 24(AX), Z3
 	VPMINSD      Z3, Z2, Z2
@@ -3980,10 +4810,11 @@ search0:
 	VORPS   Z1, Z2, Z2
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z2, (CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
+	ADDQ    $0x000000c0, DI
 
 next:
-	DECQ DI
+	DECQ R8
 	JNE  step
 	VZEROUPPER
 	RET
@@ -4004,134 +4835,135 @@ TEXT ·denseListedAVX512(SB), NOSPLIT, $128-40
 	KMOVW        DI, K1
 	MOVL         $0x0000f000, DI
 	KMOVW        DI, K2
-	MOVQ         steps_len+24(FP), DI
+	MOVQ         240(CX), DI
+	MOVQ         steps_len+24(FP), R8
 	JMP          next
 
 step:
 	// Prefetch the next step's rows.
-	MOVL    $0x00000200, R9
-	CMPQ    SI, R9
-	CMOVQLT SI, R9
-	ADDQ    BX, R9
-	MOVQ    BX, R8
+	MOVL    $0x00000200, R10
+	CMPQ    SI, R10
+	CMOVQLT SI, R10
+	ADDQ    BX, R10
+	MOVQ    BX, R9
 
 prefetch:
-	MOVQ       256(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       264(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       272(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       280(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       288(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       296(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       304(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       312(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       320(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       328(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       336(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       344(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       352(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       360(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       368(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	MOVQ       376(DX), R10
-	PREFETCHT0 (R8)(R10*4)
-	ADDQ       $0x40, R8
-	CMPQ       R8, R9
+	MOVQ       192(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       200(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       208(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       216(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       224(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       232(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       240(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       248(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       256(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       264(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       272(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       280(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       288(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       296(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       304(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	MOVQ       312(DX), R11
+	PREFETCHT0 (R9)(R11*4)
+	ADDQ       $0x40, R9
+	CMPQ       R9, R10
 	JCS        prefetch
 	VMOVUPS    128(DX), Z1
 
 	// Move the terms by the token that leaves, and the last one drawn.
-	VBROADCASTSS 360(CX), Z2
-	MOVQ         272(CX), R8
+	VBROADCASTSS 496(CX), Z2
+	MOVQ         408(CX), R9
 	VPMULLD      Z1, Z2, Z3
 	VPADDD       Z2, Z3, Z3
-	VPADDD       296(CX), Z3, Z3
+	VPADDD       432(CX), Z3, Z3
 	VMOVUPS      Z3, (SP)
 	VPMULLD      (CX), Z2, Z3
 	VPADDD       Z2, Z3, Z3
-	VPADDD       296(CX), Z3, Z3
+	VPADDD       432(CX), Z3, Z3
 	VMOVUPS      Z3, 64(SP)
-	MOVQ         248(CX), R9
-	MOVQ         256(CX), R10
+	MOVQ         384(CX), R10
+	MOVQ         392(CX), R11
 
 pull0:
-	MOVL            (SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z2
-	MOVL            16(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y2, Y2
-	MOVL            32(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z2
-	MOVL            48(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z2
-	MOVL            4(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z3
-	MOVL            20(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y3, Y3
-	MOVL            36(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z3
-	MOVL            52(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z3
-	MOVL            8(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z4
-	MOVL            24(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y4, Y4
-	MOVL            40(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z4
-	MOVL            56(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z4
-	MOVL            12(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z5
-	MOVL            28(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y5, Y5
-	MOVL            44(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z5
-	MOVL            60(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z5
-	MOVL            64(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z6
-	MOVL            80(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y6, Y6
-	MOVL            96(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z6
-	MOVL            112(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z6
-	MOVL            68(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z7
-	MOVL            84(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y7, Y7
-	MOVL            100(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z7
-	MOVL            116(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z7
-	MOVL            72(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z8
-	MOVL            88(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y8, Y8
-	MOVL            104(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z8
-	MOVL            120(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z8
-	MOVL            76(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), Z9
-	MOVL            92(SP), R11
-	VINSERTF128     $0x01, (R8)(R11*4), Y9, Y9
-	MOVL            108(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K1, Z9
-	MOVL            124(SP), R11
-	VBROADCASTF32X4 (R8)(R11*4), K2, Z9
+	MOVL            (SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z2
+	MOVL            16(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y2, Y2
+	MOVL            32(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z2
+	MOVL            48(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z2
+	MOVL            4(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z3
+	MOVL            20(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y3, Y3
+	MOVL            36(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z3
+	MOVL            52(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z3
+	MOVL            8(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z4
+	MOVL            24(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y4, Y4
+	MOVL            40(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z4
+	MOVL            56(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z4
+	MOVL            12(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z5
+	MOVL            28(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y5, Y5
+	MOVL            44(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z5
+	MOVL            60(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z5
+	MOVL            64(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z6
+	MOVL            80(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y6, Y6
+	MOVL            96(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z6
+	MOVL            112(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z6
+	MOVL            68(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z7
+	MOVL            84(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y7, Y7
+	MOVL            100(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z7
+	MOVL            116(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z7
+	MOVL            72(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z8
+	MOVL            88(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y8, Y8
+	MOVL            104(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z8
+	MOVL            120(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z8
+	MOVL            76(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), Z9
+	MOVL            92(SP), R12
+	VINSERTF128     $0x01, (R9)(R12*4), Y9, Y9
+	MOVL            108(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K1, Z9
+	MOVL            124(SP), R12
+	VBROADCASTF32X4 (R9)(R12*4), K2, Z9
 	VSUBPS          Z6, Z2, Z2
 	VSUBPS          Z7, Z3, Z3
 	VSUBPS          Z8, Z4, Z4
@@ -4144,233 +4976,236 @@ pull0:
 	VSHUFPS         $0xdd, Z3, Z6, Z3
 	VSHUFPS         $0x88, Z5, Z7, Z4
 	VSHUFPS         $0xdd, Z5, Z7, Z5
-	VMOVUPS         (R9), Z6
-	VFMADD231PS     64(R9), Z2, Z6
-	VMOVUPS         Z6, (R9)
-	VMOVUPS         128(R9), Z2
-	VFMADD231PS     192(R9), Z3, Z2
-	VMOVUPS         Z2, 128(R9)
-	VMOVUPS         256(R9), Z2
-	VFMADD231PS     320(R9), Z4, Z2
-	VMOVUPS         Z2, 256(R9)
-	VMOVUPS         384(R9), Z2
-	VFMADD231PS     448(R9), Z5, Z2
-	VMOVUPS         Z2, 384(R9)
-	ADDQ            $0x10, R8
-	ADDQ            $0x00000200, R9
-	SUBQ            $0x04, R10
+	VMOVUPS         (R10), Z6
+	VFMADD231PS     64(R10), Z2, Z6
+	VMOVUPS         Z6, (R10)
+	VMOVUPS         128(R10), Z2
+	VFMADD231PS     192(R10), Z3, Z2
+	VMOVUPS         Z2, 128(R10)
+	VMOVUPS         256(R10), Z2
+	VFMADD231PS     320(R10), Z4, Z2
+	VMOVUPS         Z2, 256(R10)
+	VMOVUPS         384(R10), Z2
+	VFMADD231PS     448(R10), Z5, Z2
+	VMOVUPS         Z2, 384(R10)
+	ADDQ            $0x10, R9
+	ADDQ            $0x00000200, R10
+	SUBQ            $0x04, R11
 	JGT             pull0
 
 	// Update the counts and sum the weights.
-	VMOVUPS      (CX), Z2
-	VXORPS       Z3, Z3, Z3
-	MOVQ         (AX), R8
-	MOVQ         BX, R9
-	VMOVUPS      192(DX), Z3
-	VBROADCASTSS 240(CX), Z4
-	MOVQ         216(CX), R10
-	MOVQ         192(CX), R11
-	MOVQ         SI, R12
+	VMOVUPS (CX), Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    (AX), R9
+	MOVQ    BX, R10
+	VMOVUPS (DI), Z3
+	MOVQ    216(CX), R11
+	MOVQ    192(CX), R12
+	MOVQ    SI, R13
 
 weigh0:
-	MOVQ            (DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z5
-	MOVQ            32(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y5, Y5
-	MOVQ            64(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z5
-	MOVQ            96(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z5
-	MOVQ            8(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z6
-	MOVQ            40(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y6, Y6
-	MOVQ            72(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z6
-	MOVQ            104(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z6
-	MOVQ            16(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z7
-	MOVQ            48(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y7, Y7
-	MOVQ            80(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z7
-	MOVQ            112(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z7
-	MOVQ            24(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), Z8
-	MOVQ            56(DX), R13
-	VINSERTF128     $0x01, (R9)(R13*4), Y8, Y8
-	MOVQ            88(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K1, Z8
-	MOVQ            120(DX), R13
-	VBROADCASTF32X4 (R9)(R13*4), K2, Z8
-	VSHUFPS         $0x44, Z6, Z5, Z9
-	VSHUFPS         $0xee, Z6, Z5, Z10
-	VSHUFPS         $0x44, Z8, Z7, Z6
-	VSHUFPS         $0xee, Z8, Z7, Z8
-	VSHUFPS         $0x88, Z6, Z9, Z5
-	VSHUFPS         $0xdd, Z6, Z9, Z6
-	VSHUFPS         $0x88, Z8, Z10, Z7
-	VSHUFPS         $0xdd, Z8, Z10, Z8
-	VMOVUPS         (R11), Z9
-	VBROADCASTSS    (R8), Z10
-	VPCMPEQD        Z10, Z1, K3
-	VPCMPEQD        Z10, Z2, K4
-	VPADDD          Z0, Z9, K3, Z9
-	VPSUBD          Z0, Z9, K4, Z9
-	VSUBPS          Z3, Z5, K3, Z5
-	VMOVUPS         Z9, (R11)
-	VCVTDQ2PS       Z9, Z9
-	VFMADD213PS     (R10), Z4, Z9
-	VMULPS          Z9, Z5, Z5
-	VMOVUPS         Z5, 64(R11)
-	VMOVUPS         128(R11), Z5
-	VBROADCASTSS    12(R8), Z9
+	MOVQ            (DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z4
+	MOVQ            32(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y4, Y4
+	MOVQ            64(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z4
+	MOVQ            96(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z4
+	MOVQ            8(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z5
+	MOVQ            40(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y5, Y5
+	MOVQ            72(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z5
+	MOVQ            104(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z5
+	MOVQ            16(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z6
+	MOVQ            48(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y6, Y6
+	MOVQ            80(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z6
+	MOVQ            112(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z6
+	MOVQ            24(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), Z7
+	MOVQ            56(DX), R14
+	VINSERTF128     $0x01, (R10)(R14*4), Y7, Y7
+	MOVQ            88(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K1, Z7
+	MOVQ            120(DX), R14
+	VBROADCASTF32X4 (R10)(R14*4), K2, Z7
+	VSHUFPS         $0x44, Z5, Z4, Z8
+	VSHUFPS         $0xee, Z5, Z4, Z9
+	VSHUFPS         $0x44, Z7, Z6, Z5
+	VSHUFPS         $0xee, Z7, Z6, Z7
+	VSHUFPS         $0x88, Z5, Z8, Z4
+	VSHUFPS         $0xdd, Z5, Z8, Z5
+	VSHUFPS         $0x88, Z7, Z9, Z6
+	VSHUFPS         $0xdd, Z7, Z9, Z7
+	VMOVUPS         (R12), Z8
+	VBROADCASTSS    (R9), Z9
 	VPCMPEQD        Z9, Z1, K3
 	VPCMPEQD        Z9, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
+	VPADDD          Z0, Z8, K3, Z8
+	VPSUBD          Z0, Z8, K4, Z8
+	VSUBPS          Z3, Z4, K3, Z4
+	VMOVUPS         Z8, (R12)
+	VCVTDQ2PS       Z8, Z8
+	VBROADCASTSS    376(CX), Z9
+	VFMADD213PS     (R11), Z9, Z8
+	VMULPS          Z8, Z4, Z4
+	VMOVUPS         Z4, 64(R12)
+	VMOVUPS         128(R12), Z4
+	VBROADCASTSS    12(R9), Z8
+	VPCMPEQD        Z8, Z1, K3
+	VPCMPEQD        Z8, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
+	VSUBPS          Z3, Z5, K3, Z5
+	VMOVUPS         Z4, 128(R12)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    376(CX), Z8
+	VFMADD213PS     192(R11), Z8, Z4
+	VMULPS          Z4, Z5, Z5
+	VMOVUPS         Z5, 192(R12)
+	VMOVUPS         256(R12), Z4
+	VBROADCASTSS    24(R9), Z5
+	VPCMPEQD        Z5, Z1, K3
+	VPCMPEQD        Z5, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
 	VSUBPS          Z3, Z6, K3, Z6
-	VMOVUPS         Z5, 128(R11)
-	VCVTDQ2PS       Z5, Z5
-	VFMADD213PS     192(R10), Z4, Z5
-	VMULPS          Z5, Z6, Z6
-	VMOVUPS         Z6, 192(R11)
-	VMOVUPS         256(R11), Z5
-	VBROADCASTSS    24(R8), Z6
-	VPCMPEQD        Z6, Z1, K3
-	VPCMPEQD        Z6, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
+	VMOVUPS         Z4, 256(R12)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    376(CX), Z5
+	VFMADD213PS     384(R11), Z5, Z4
+	VMULPS          Z4, Z6, Z6
+	VMOVUPS         Z6, 320(R12)
+	VMOVUPS         384(R12), Z4
+	VBROADCASTSS    36(R9), Z5
+	VPCMPEQD        Z5, Z1, K3
+	VPCMPEQD        Z5, Z2, K4
+	VPADDD          Z0, Z4, K3, Z4
+	VPSUBD          Z0, Z4, K4, Z4
 	VSUBPS          Z3, Z7, K3, Z7
-	VMOVUPS         Z5, 256(R11)
-	VCVTDQ2PS       Z5, Z5
-	VFMADD213PS     384(R10), Z4, Z5
-	VMULPS          Z5, Z7, Z7
-	VMOVUPS         Z7, 320(R11)
-	VMOVUPS         384(R11), Z5
-	VBROADCASTSS    36(R8), Z6
-	VPCMPEQD        Z6, Z1, K3
-	VPCMPEQD        Z6, Z2, K4
-	VPADDD          Z0, Z5, K3, Z5
-	VPSUBD          Z0, Z5, K4, Z5
-	VSUBPS          Z3, Z8, K3, Z8
-	VMOVUPS         Z5, 384(R11)
-	VCVTDQ2PS       Z5, Z5
-	VFMADD213PS     576(R10), Z4, Z5
-	VMULPS          Z5, Z8, Z8
-	VMOVUPS         Z8, 448(R11)
-	ADDQ            $0x30, R8
-	ADDQ            $0x10, R9
-	ADDQ            $0x00000300, R10
-	ADDQ            $0x00000200, R11
-	SUBQ            $0x10, R12
+	VMOVUPS         Z4, 384(R12)
+	VCVTDQ2PS       Z4, Z4
+	VBROADCASTSS    376(CX), Z5
+	VFMADD213PS     576(R11), Z5, Z4
+	VMULPS          Z4, Z7, Z7
+	VMOVUPS         Z7, 448(R12)
+	ADDQ            $0x30, R9
+	ADDQ            $0x10, R10
+	ADDQ            $0x00000300, R11
+	ADDQ            $0x00000200, R12
+	SUBQ            $0x10, R13
 	JNE             weigh0
 
 	// The exponents, and the greatest among topics that have weight.
 	VMOVUPS xff7fffff<>+0(SB), Z2
-	MOVQ    368(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    216(CX), R10
-	MOVQ    SI, R11
-	CMPQ    R11, $+64
+	MOVQ    504(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    216(CX), R11
+	MOVQ    SI, R12
+	CMPQ    R12, $+64
 	JL      exponents16_0_done
 
 exponents16_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Z3
-	VMOVUPS 256(R10), Z4
-	VMOVUPS 448(R10), Z5
-	VMOVUPS 640(R10), Z6
-	VMOVUPS 832(R10), Z7
-	VMOVUPS 1024(R10), Z8
-	VMOVUPS 1216(R10), Z9
-	VMOVUPS 1408(R10), Z10
-	VMOVUPS 1600(R10), Z11
-	VMOVUPS 1792(R10), Z12
-	VMOVUPS 1984(R10), Z13
-	VMOVUPS 2176(R10), Z14
-	VMOVUPS 2368(R10), Z15
-	VMOVUPS 2560(R10), Z16
-	VMOVUPS 2752(R10), Z17
-	VMOVUPS 2944(R10), Z18
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Z3
+	VMOVUPS 256(R11), Z4
+	VMOVUPS 448(R11), Z5
+	VMOVUPS 640(R11), Z6
+	VMOVUPS 832(R11), Z7
+	VMOVUPS 1024(R11), Z8
+	VMOVUPS 1216(R11), Z9
+	VMOVUPS 1408(R11), Z10
+	VMOVUPS 1600(R11), Z11
+	VMOVUPS 1792(R11), Z12
+	VMOVUPS 1984(R11), Z13
+	VMOVUPS 2176(R11), Z14
+	VMOVUPS 2368(R11), Z15
+	VMOVUPS 2560(R11), Z16
+	VMOVUPS 2752(R11), Z17
+	VMOVUPS 2944(R11), Z18
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents16_term0:
-	VMOVUPS     (R13), Z19
-	VFMADD231PS (R12), Z19, Z3
-	VFMADD231PS 64(R12), Z19, Z4
-	VFMADD231PS 128(R12), Z19, Z5
-	VFMADD231PS 192(R12), Z19, Z6
-	VFMADD231PS 256(R12), Z19, Z7
-	VFMADD231PS 320(R12), Z19, Z8
-	VFMADD231PS 384(R12), Z19, Z9
-	VFMADD231PS 448(R12), Z19, Z10
-	VFMADD231PS 512(R12), Z19, Z11
-	VFMADD231PS 576(R12), Z19, Z12
-	VFMADD231PS 640(R12), Z19, Z13
-	VFMADD231PS 704(R12), Z19, Z14
-	VFMADD231PS 768(R12), Z19, Z15
-	VFMADD231PS 832(R12), Z19, Z16
-	VFMADD231PS 896(R12), Z19, Z17
-	VFMADD231PS 960(R12), Z19, Z18
-	IMUL3Q      $0x10, SI, R15
-	ADDQ        R15, R12
-	ADDQ        $0x00000080, R13
-	SUBQ        $0x01, R14
+	VMOVUPS     (R14), Z19
+	VFMADD231PS (R13), Z19, Z3
+	VFMADD231PS 64(R13), Z19, Z4
+	VFMADD231PS 128(R13), Z19, Z5
+	VFMADD231PS 192(R13), Z19, Z6
+	VFMADD231PS 256(R13), Z19, Z7
+	VFMADD231PS 320(R13), Z19, Z8
+	VFMADD231PS 384(R13), Z19, Z9
+	VFMADD231PS 448(R13), Z19, Z10
+	VFMADD231PS 512(R13), Z19, Z11
+	VFMADD231PS 576(R13), Z19, Z12
+	VFMADD231PS 640(R13), Z19, Z13
+	VFMADD231PS 704(R13), Z19, Z14
+	VFMADD231PS 768(R13), Z19, Z15
+	VFMADD231PS 832(R13), Z19, Z16
+	VFMADD231PS 896(R13), Z19, Z17
+	VFMADD231PS 960(R13), Z19, Z18
+	IMUL3Q      $0x10, SI, BP
+	ADDQ        BP, R13
+	ADDQ        $0x00000080, R14
+	SUBQ        $0x01, R15
 	JGT         exponents16_term0
 	VMOVUPS     xff7fffff<>+0(SB), Z19
 	VXORPS      Z20, Z20, Z20
-	VCMPPS      $0x01, 64(R9), Z20, K3
+	VCMPPS      $0x01, 64(R10), Z20, K3
 	VBLENDMPS   Z3, Z19, K3, Z3
-	VMOVUPS     Z3, 128(R10)
-	VCMPPS      $0x01, 192(R9), Z20, K3
+	VMOVUPS     Z3, 128(R11)
+	VCMPPS      $0x01, 192(R10), Z20, K3
 	VBLENDMPS   Z4, Z19, K3, Z4
-	VMOVUPS     Z4, 320(R10)
-	VCMPPS      $0x01, 320(R9), Z20, K3
+	VMOVUPS     Z4, 320(R11)
+	VCMPPS      $0x01, 320(R10), Z20, K3
 	VBLENDMPS   Z5, Z19, K3, Z5
-	VMOVUPS     Z5, 512(R10)
-	VCMPPS      $0x01, 448(R9), Z20, K3
+	VMOVUPS     Z5, 512(R11)
+	VCMPPS      $0x01, 448(R10), Z20, K3
 	VBLENDMPS   Z6, Z19, K3, Z6
-	VMOVUPS     Z6, 704(R10)
-	VCMPPS      $0x01, 576(R9), Z20, K3
+	VMOVUPS     Z6, 704(R11)
+	VCMPPS      $0x01, 576(R10), Z20, K3
 	VBLENDMPS   Z7, Z19, K3, Z7
-	VMOVUPS     Z7, 896(R10)
-	VCMPPS      $0x01, 704(R9), Z20, K3
+	VMOVUPS     Z7, 896(R11)
+	VCMPPS      $0x01, 704(R10), Z20, K3
 	VBLENDMPS   Z8, Z19, K3, Z8
-	VMOVUPS     Z8, 1088(R10)
-	VCMPPS      $0x01, 832(R9), Z20, K3
+	VMOVUPS     Z8, 1088(R11)
+	VCMPPS      $0x01, 832(R10), Z20, K3
 	VBLENDMPS   Z9, Z19, K3, Z9
-	VMOVUPS     Z9, 1280(R10)
-	VCMPPS      $0x01, 960(R9), Z20, K3
+	VMOVUPS     Z9, 1280(R11)
+	VCMPPS      $0x01, 960(R10), Z20, K3
 	VBLENDMPS   Z10, Z19, K3, Z10
-	VMOVUPS     Z10, 1472(R10)
-	VCMPPS      $0x01, 1088(R9), Z20, K3
+	VMOVUPS     Z10, 1472(R11)
+	VCMPPS      $0x01, 1088(R10), Z20, K3
 	VBLENDMPS   Z11, Z19, K3, Z11
-	VMOVUPS     Z11, 1664(R10)
-	VCMPPS      $0x01, 1216(R9), Z20, K3
+	VMOVUPS     Z11, 1664(R11)
+	VCMPPS      $0x01, 1216(R10), Z20, K3
 	VBLENDMPS   Z12, Z19, K3, Z12
-	VMOVUPS     Z12, 1856(R10)
-	VCMPPS      $0x01, 1344(R9), Z20, K3
+	VMOVUPS     Z12, 1856(R11)
+	VCMPPS      $0x01, 1344(R10), Z20, K3
 	VBLENDMPS   Z13, Z19, K3, Z13
-	VMOVUPS     Z13, 2048(R10)
-	VCMPPS      $0x01, 1472(R9), Z20, K3
+	VMOVUPS     Z13, 2048(R11)
+	VCMPPS      $0x01, 1472(R10), Z20, K3
 	VBLENDMPS   Z14, Z19, K3, Z14
-	VMOVUPS     Z14, 2240(R10)
-	VCMPPS      $0x01, 1600(R9), Z20, K3
+	VMOVUPS     Z14, 2240(R11)
+	VCMPPS      $0x01, 1600(R10), Z20, K3
 	VBLENDMPS   Z15, Z19, K3, Z15
-	VMOVUPS     Z15, 2432(R10)
-	VCMPPS      $0x01, 1728(R9), Z20, K3
+	VMOVUPS     Z15, 2432(R11)
+	VCMPPS      $0x01, 1728(R10), Z20, K3
 	VBLENDMPS   Z16, Z19, K3, Z16
-	VMOVUPS     Z16, 2624(R10)
-	VCMPPS      $0x01, 1856(R9), Z20, K3
+	VMOVUPS     Z16, 2624(R11)
+	VCMPPS      $0x01, 1856(R10), Z20, K3
 	VBLENDMPS   Z17, Z19, K3, Z17
-	VMOVUPS     Z17, 2816(R10)
-	VCMPPS      $0x01, 1984(R9), Z20, K3
+	VMOVUPS     Z17, 2816(R11)
+	VCMPPS      $0x01, 1984(R10), Z20, K3
 	VBLENDMPS   Z18, Z19, K3, Z18
-	VMOVUPS     Z18, 3008(R10)
+	VMOVUPS     Z18, 3008(R11)
 	VMAXPS      Z11, Z3, Z3
 	VMAXPS      Z12, Z4, Z4
 	VMAXPS      Z13, Z5, Z5
@@ -4387,60 +5222,60 @@ exponents16_term0:
 	VMAXPS      Z6, Z4, Z4
 	VMAXPS      Z4, Z3, Z3
 	VMAXPS      Z2, Z3, Z2
-	ADDQ        $0x00000400, R8
-	ADDQ        $0x00000800, R9
-	ADDQ        $0x00000c00, R10
-	SUBQ        $+64, R11
-	CMPQ        R11, $+64
+	ADDQ        $0x00000400, R9
+	ADDQ        $0x00000800, R10
+	ADDQ        $0x00000c00, R11
+	SUBQ        $+64, R12
+	CMPQ        R12, $+64
 	JGE         exponents16_0
 
 exponents16_0_done:
-	CMPQ R11, $+16
+	CMPQ R12, $+16
 	JL   exponents4_0_done
 
 exponents4_0:
-	MOVQ    R8, R12
-	VMOVUPS 64(R10), Z3
-	VMOVUPS 256(R10), Z4
-	VMOVUPS 448(R10), Z5
-	VMOVUPS 640(R10), Z6
-	MOVQ    248(CX), R13
-	MOVQ    256(CX), R14
+	MOVQ    R9, R13
+	VMOVUPS 64(R11), Z3
+	VMOVUPS 256(R11), Z4
+	VMOVUPS 448(R11), Z5
+	VMOVUPS 640(R11), Z6
+	MOVQ    384(CX), R14
+	MOVQ    392(CX), R15
 
 exponents4_term0:
-	VMOVUPS     (R13), Z7
-	VFMADD231PS (R12), Z7, Z3
-	VFMADD231PS 64(R12), Z7, Z4
-	VFMADD231PS 128(R12), Z7, Z5
-	VFMADD231PS 192(R12), Z7, Z6
-	IMUL3Q      $0x10, SI, R15
-	ADDQ        R15, R12
-	ADDQ        $0x00000080, R13
-	SUBQ        $0x01, R14
+	VMOVUPS     (R14), Z7
+	VFMADD231PS (R13), Z7, Z3
+	VFMADD231PS 64(R13), Z7, Z4
+	VFMADD231PS 128(R13), Z7, Z5
+	VFMADD231PS 192(R13), Z7, Z6
+	IMUL3Q      $0x10, SI, BP
+	ADDQ        BP, R13
+	ADDQ        $0x00000080, R14
+	SUBQ        $0x01, R15
 	JGT         exponents4_term0
 	VMOVUPS     xff7fffff<>+0(SB), Z7
 	VXORPS      Z8, Z8, Z8
-	VCMPPS      $0x01, 64(R9), Z8, K3
+	VCMPPS      $0x01, 64(R10), Z8, K3
 	VBLENDMPS   Z3, Z7, K3, Z3
-	VMOVUPS     Z3, 128(R10)
-	VCMPPS      $0x01, 192(R9), Z8, K3
+	VMOVUPS     Z3, 128(R11)
+	VCMPPS      $0x01, 192(R10), Z8, K3
 	VBLENDMPS   Z4, Z7, K3, Z4
-	VMOVUPS     Z4, 320(R10)
-	VCMPPS      $0x01, 320(R9), Z8, K3
+	VMOVUPS     Z4, 320(R11)
+	VCMPPS      $0x01, 320(R10), Z8, K3
 	VBLENDMPS   Z5, Z7, K3, Z5
-	VMOVUPS     Z5, 512(R10)
-	VCMPPS      $0x01, 448(R9), Z8, K3
+	VMOVUPS     Z5, 512(R11)
+	VCMPPS      $0x01, 448(R10), Z8, K3
 	VBLENDMPS   Z6, Z7, K3, Z6
-	VMOVUPS     Z6, 704(R10)
+	VMOVUPS     Z6, 704(R11)
 	VMAXPS      Z5, Z3, Z3
 	VMAXPS      Z6, Z4, Z4
 	VMAXPS      Z4, Z3, Z3
 	VMAXPS      Z2, Z3, Z2
-	ADDQ        $0x00000100, R8
-	ADDQ        $0x00000200, R9
-	ADDQ        $0x00000300, R10
-	SUBQ        $+16, R11
-	CMPQ        R11, $+16
+	ADDQ        $0x00000100, R9
+	ADDQ        $0x00000200, R10
+	ADDQ        $0x00000300, R11
+	SUBQ        $+16, R12
+	CMPQ        R12, $+16
 	JGE         exponents4_0
 
 exponents4_0_done:
@@ -4453,12 +5288,12 @@ exponents4_0_done:
 	VMOVUPS x52773cc5<>+0(SB), Z7
 	VMOVUPS x533168b3<>+0(SB), Z8
 	VMOVUPS x53800016<>+0(SB), Z9
-	MOVQ    216(CX), R8
-	MOVQ    192(CX), R9
-	MOVQ    SI, R10
+	MOVQ    216(CX), R9
+	MOVQ    192(CX), R10
+	MOVQ    SI, R11
 
 respond0:
-	VMOVUPS      128(R8), Z10
+	VMOVUPS      128(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -4468,9 +5303,9 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  64(R9), Z11, Z3
-	VMOVUPS      Z3, 64(R9)
-	VMOVUPS      320(R8), Z10
+	VFMADD231PS  64(R10), Z11, Z3
+	VMOVUPS      Z3, 64(R10)
+	VMOVUPS      320(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -4480,9 +5315,9 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  192(R9), Z11, Z3
-	VMOVUPS      Z3, 192(R9)
-	VMOVUPS      512(R8), Z10
+	VFMADD231PS  192(R10), Z11, Z3
+	VMOVUPS      Z3, 192(R10)
+	VMOVUPS      512(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -4492,9 +5327,9 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  320(R9), Z11, Z3
-	VMOVUPS      Z3, 320(R9)
-	VMOVUPS      704(R8), Z10
+	VFMADD231PS  320(R10), Z11, Z3
+	VMOVUPS      Z3, 320(R10)
+	VMOVUPS      704(R9), Z10
 	VSUBPS       Z2, Z10, Z10
 	VMAXPS       Z4, Z10, Z10
 	VREDUCEPS    $0x09, Z10, Z12
@@ -4504,11 +5339,11 @@ respond0:
 	VFMADD213PS  Z8, Z12, Z11
 	VFMADD213PS  Z9, Z12, Z11
 	VSCALEFPS    Z10, Z11, Z11
-	VFMADD231PS  448(R9), Z11, Z3
-	VMOVUPS      Z3, 448(R9)
-	ADDQ         $0x00000300, R8
-	ADDQ         $0x00000200, R9
-	SUBQ         $0x10, R10
+	VFMADD231PS  448(R10), Z11, Z3
+	VMOVUPS      Z3, 448(R10)
+	ADDQ         $0x00000300, R9
+	ADDQ         $0x00000200, R10
+	SUBQ         $0x10, R11
 	JNE          respond0
 	VBROADCASTSS counterStride<>+0(SB), Z2
 	VPADDD       64(CX), Z2, Z2
@@ -4532,20 +5367,20 @@ respond0:
 
 	// Count the sums that the target reaches.
 	VXORPS Z2, Z2, Z2
-	MOVQ   192(CX), R8
-	MOVQ   SI, R9
+	MOVQ   192(CX), R9
+	MOVQ   SI, R10
 
 search0:
-	VCMPPS       $0x0d, 64(R8), Z3, K3
+	VCMPPS       $0x0d, 64(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 192(R8), Z3, K3
+	VCMPPS       $0x0d, 192(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 320(R8), Z3, K3
+	VCMPPS       $0x0d, 320(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	VCMPPS       $0x0d, 448(R8), Z3, K3
+	VCMPPS       $0x0d, 448(R9), Z3, K3
 	VPSUBD       Z0, Z2, K3, Z2
-	ADDQ         $0x00000200, R8
-	SUBQ         $0x10, R9
+	ADDQ         $0x00000200, R9
+	SUBQ         $0x10, R10
 	JNE          search0
 	VBROADCASTSS 24(AX), Z3
 	VPMINSD      Z3, Z2, Z2
@@ -4555,10 +5390,11 @@ search0:
 	VORPS   Z1, Z2, Z2
 	VMOVUPS Z2, 128(DX)
 	VMOVUPS Z2, (CX)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x000000c0, DX
+	ADDQ    $0x000000c0, DI
 
 next:
-	DECQ DI
+	DECQ R8
 	JNE  step
 	VZEROUPPER
 	RET
@@ -4570,7 +5406,7 @@ TEXT ·startSharedAVX512(SB), NOSPLIT, $0-8
 	MOVQ   200(AX), CX
 	SHLQ   $0x02, CX
 	VXORPS Z0, Z0, Z0
-	MOVQ   368(AX), DX
+	MOVQ   504(AX), DX
 	MOVQ   216(AX), BX
 	MOVQ   192(AX), SI
 	MOVQ   CX, DI
@@ -4584,8 +5420,8 @@ clear0:
 	ADDQ    $0x00000200, SI
 	SUBQ    $0x10, DI
 	JNE     clear0
-	MOVQ    248(AX), BX
-	MOVQ    256(AX), SI
+	MOVQ    384(AX), BX
+	MOVQ    392(AX), SI
 
 term0:
 	VMOVUPS (BX), Z0
@@ -4641,7 +5477,7 @@ TEXT ·startListedAVX512(SB), NOSPLIT, $0-8
 	MOVQ   200(AX), CX
 	SHLQ   $0x02, CX
 	VXORPS Z0, Z0, Z0
-	MOVQ   368(AX), DX
+	MOVQ   504(AX), DX
 	MOVQ   216(AX), BX
 	MOVQ   192(AX), SI
 	MOVQ   CX, DI
@@ -4655,8 +5491,8 @@ clear0:
 	ADDQ    $0x00000200, SI
 	SUBQ    $0x10, DI
 	JNE     clear0
-	MOVQ    248(AX), BX
-	MOVQ    256(AX), SI
+	MOVQ    384(AX), BX
+	MOVQ    392(AX), SI
 
 term0:
 	VMOVUPS (BX), Z0
