@@ -75,11 +75,13 @@ func checkQueries(b TokenBackend, inference kernels.Inference, spec kernels.Infe
 		counted.Mixtures, counted.DocCounts = nil, f
 		return inference.Infer(counted)
 	}
-	return errors.Join(judge.verdict(),
+	if spec.Counts.Topics <= kernels.MaxRank { // No factor is wider.
+		err = checkDocCounts(b, few.corpus, spec.Counts.Topics, countInto, one.Topics[skipped:], burnt.Topics)
+	}
+	return errors.Join(err, judge.verdict(),
 		p.checkMixtures(one.Mixtures, one.Topics),
 		p.checkMixtures(two.Mixtures, one.Topics, two.Topics),
-		few.checkMixtures(burnt.Mixtures, burnt.Topics),
-		checkDocCounts(b, few.corpus, spec.Counts.Topics, countInto, one.Topics[skipped:], burnt.Topics))
+		few.checkMixtures(burnt.Mixtures, burnt.Topics))
 }
 
 // checkMixtures compares mixtures with the mean of the sampled assignments.
