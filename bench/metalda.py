@@ -145,7 +145,7 @@ def speed(folder: Path, threads: int, name: str, sweeps: int) -> None:
 def main() -> None:
     p = parser(__doc__)
     p.add_argument("--only", choices=["quality", "coverage", "speed"])
-    p.add_argument("--corpora", type=int, default=10, help="planted corpora for each row of coverage")
+    p.add_argument("--corpora", type=int, default=12, help="planted corpora for each row of coverage")
     p.add_argument("--sweeps", type=int, default=200, help="of tomotopy")
     args = p.parse_args()
     print(f"{machine()}; {args.threads} threads")

@@ -63,7 +63,9 @@ func (b *batch) addWritten(cells []cell, line int) {
 		}
 	}
 	b.add(cells, line)
-	b.endsInTotal = b.numeric != nil && !b.ratings && slices.ContainsFunc(cells[:min(len(cells), 2)], func(c cell) bool {
+	// Among documents, only a row with no text can be the total of a covariate.
+	sums := b.numeric != nil || b.measures != nil && !slices.ContainsFunc(b.text, func(c int) bool { return len(bytes.TrimSpace(cells[c].text)) > 0 })
+	b.endsInTotal = sums && !b.ratings && slices.ContainsFunc(cells[:min(len(cells), 2)], func(c cell) bool {
 		return !c.isNumber && len(c.text) < 16 && isAmong(strings.TrimRight(view(c.text), ": "), totalNames)
 	})
 }
@@ -79,6 +81,7 @@ func (b *batch) takeLast() *batch {
 		plan: b.plan, count: 1, values: values, missing: anyNonFinite(values),
 		rowInfo: rowInfo{ids: cutLast(&b.ids, 1), labels: cutLast(&b.labels, 1), times: cutLast(&b.times, 1), weights: cutLast(&b.weights, 1)},
 	}
+	last.docs = make([][]byte, len(cutLast(&b.docs, 1))) // it has no text
 	for i := range b.covariateCells {
 		last.covariateCells = append(last.covariateCells, cutLast(&b.covariateCells[i], 1))
 	}

@@ -2,9 +2,12 @@ package read
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/gpufit/gpufit/data"
 )
@@ -12,7 +15,7 @@ import (
 // category spells a cell as a category, so that one value is the same from any
 // tool: 3.0 is 3, and TRUE is true. It is "" where the value is missing.
 func category(cell string) string {
-	cell = strings.TrimSpace(cell)
+	cell = norm.NFKC.String(strings.TrimSpace(cell))
 	whole, fraction, _ := strings.Cut(cell, ".")
 	switch {
 	case isMissing(cell) && !strings.EqualFold(cell, "none"): // which is an answer, as to a party or a religion
@@ -45,11 +48,9 @@ func (l *loader) convertCovariate(w wanted, cells []string, locate func(row int,
 	}
 	c := data.Covariate{Name: w.Name, Reference: w.Reference}
 	if !w.Numeric {
-		for r, cell := range cells {
-			cells[r] = category(cell)
-		}
 		c.Categories = cells
-		return c, l.checkCategories(w, &c)
+		err := l.settleCategories(w, &c)
+		return c, err
 	}
 	c.Dates = w.Dates || census.mostly(census.dates)
 	var row int
@@ -135,33 +136,50 @@ func (l *loader) isMeasure(name string, c census) (bool, error) {
 	return false, nil
 }
 
-// checkCategories finds the reference among a training input's categories, or
-// reports those that a model lacks.
-func (l *loader) checkCategories(w wanted, c *data.Covariate) error {
-	levels := slices.DeleteFunc(c.Column().Levels, func(level string) bool { return level == "" })
+// categoryKey is the same for spellings that differ only in letter case, spacing or a final full stop.
+func categoryKey(category string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.Join(strings.Fields(category), " ")), ".")
+}
+
+// settleCategories gives each category one spelling: the model's, or else its
+// commonest. It finds the reference, or reports the categories that a model lacks.
+func (l *loader) settleCategories(w wanted, c *data.Covariate) error {
+	times := map[string]int{}
+	for _, cell := range c.Categories {
+		times[cell]++
+	}
+	cells := slices.Sorted(maps.Keys(times))
+	slices.SortStableFunc(cells, func(a, b string) int { return times[b] - times[a] })
+	spellings, settled := map[string]string{"": ""}, map[string]string{}
 	if l.Like != nil {
-		if unseen := slices.DeleteFunc(levels, func(level string) bool {
-			_, known := slices.BinarySearch(w.Levels, level)
-			return known
-		}); len(unseen) > 0 {
-			l.notice("the model has not seen the %s %s, so the average effect is used there", quote(w.Name), listOf(unseen, 5))
+		for _, level := range w.Levels {
+			spellings[categoryKey(level)] = level
 		}
-		return nil
 	}
-	if w.Reference != "" {
-		at := findColumn(levels, w.Reference)
-		if at < 0 {
-			return fmt.Errorf("--covariates: %s is never %s; its values are %s", quote(w.Name), quote(w.Reference), listOf(levels, 20))
+	var fresh []string
+	for _, cell := range cells {
+		level := category(cell)
+		usual, known := spellings[categoryKey(level)]
+		if _, exact := slices.BinarySearch(w.Levels, level); exact {
+			usual = level
 		}
-		c.Reference = levels[at]
+		if !known {
+			usual, spellings[categoryKey(level)], fresh = level, level, append(fresh, level)
+		} else if usual != level && l.Like == nil {
+			l.notice("in the covariate %s, %s is taken as %s", quote(w.Name), quote(level), quote(usual))
+		}
+		settled[cell] = usual
 	}
-	spellings := map[string]string{}
-	for _, level := range levels {
-		if other, clash := spellings[strings.ToLower(level)]; clash {
-			l.notice("the covariate %s has both %s and %s, which are kept apart", quote(w.Name), quote(other), quote(level))
-			break
+	for r, cell := range c.Categories {
+		c.Categories[r] = settled[cell]
+	}
+	if l.Like != nil && fresh != nil {
+		l.notice("the model has not seen the %s %s, so the average effect is used there", quote(w.Name), listOf(fresh, 5))
+	}
+	if l.Like == nil && w.Reference != "" {
+		if c.Reference = spellings[categoryKey(w.Reference)]; c.Reference == "" {
+			return fmt.Errorf("--covariates: %s is never %s; its values are %s", quote(w.Name), quote(w.Reference), listOf(fresh, 20))
 		}
-		spellings[strings.ToLower(level)] = level
 	}
 	return nil
 }

@@ -62,6 +62,8 @@ func TestCovariates(t *testing.T) {
 	const counts = "2\n2\n2\n1 1 1\n2 2 3\n"
 	for _, e := range []example{
 		{name: "missing categories", files: columnOf("party", " Whig ", "NA", "none", ""), opts: with("Party"), want: `Party["Whig" "" "none" ""]`},
+		{name: "spellings", files: columnOf("town", "nîmes", "Ni\u0302mes", "Nîmes", "Nîmes."), opts: with("town"), want: `town["Nîmes" "Nîmes" "Nîmes" "Nîmes"]`, notice: "is taken as"},
+		{name: "a total", files: file("a.csv", "id,text,pay\na,red green,2\ntotal,,3\nb,red blue,4\nTotal,,9\n"), opts: with("pay"), want: "pay[2 3 4]", notice: "a total"},
 		{name: "years", files: columnOf("year", "1999", "", "2001.0"), opts: with("year"), want: "year[1999 NaN 2001]", notice: "year:category"},
 		{name: "years as categories", files: columnOf("year", "1999", "2001.0"), opts: with("year:category"), want: `year["1999" "2001"]`},
 		{name: "ids", files: columnOf("author_id", "1234567890123456789", "7"), opts: with("author_id"), want: `author_id["1234567890123456789" "7"]`, notice: "as categories"},

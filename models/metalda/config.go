@@ -14,7 +14,7 @@
 // The fitted α and β use the mean of the last coefficients.
 //
 // Effects are averaged over a stratified sample of at most 512 settings of the
-// other covariates. Their intervals are Student's, from the moments and the
+// other covariates. Their intervals are Student's, from three moments and the
 // autocorrelation of the draws in the second half of the run. A document with no
 // known covariate gets the α that LDA would learn from the last sweep.
 package metalda

@@ -124,8 +124,10 @@ func (c *comparison) shares(coefficients *data.Dense) [][]float64 {
 // The sums that are kept of the draws of one effect on one topic.
 const (
 	sumBase = iota
+	sumBaseSquares
 	sumChange
 	sumSquares
+	sumCubes
 	sumSteps // of the squared differences between successive draws
 	lastChange
 	sumsKept
@@ -161,11 +163,30 @@ func (e *effects) add(coefficients *data.Dense) {
 					s[sumSteps] += step * step
 				}
 				s[sumBase], s[sumChange], s[sumSquares] = s[sumBase]+base, s[sumChange]+change, s[sumSquares]+change*change
+				s[sumBaseSquares], s[sumCubes] = s[sumBaseSquares]+base*base, s[sumCubes]+change*change*change
 				s[lastChange], s = change, s[sumsKept:]
 			}
 		}
 	}
 	e.draws++
+}
+
+// interval bounds one effect, from the sums s of n draws. A large change in a
+// small share is lopsided, so the interval leans with the draws' skewness, by the
+// first Cornish-Fisher term, and no share loses more than it can have had.
+func interval(s []float64, n float64, widths []float64) (low, high float64) {
+	base, mean := s[sumBase]/n, s[sumChange]/n
+	variance := s[sumSquares]/n - mean*mean
+	if !(variance > 1e-20) {
+		return mean, mean
+	}
+	deviation, lag := math.Sqrt(variance), min(max(1-s[sumSteps]/(n-1)/variance/2, 0), 1)
+	size := max(n*(1-lag)/(1+lag), 3)
+	skew := (s[sumCubes]/n - 3*mean*variance - mean*mean*mean) / (variance * deviation)
+	const z, doubt = 1.96, 10 // few draws say little of the skewness
+	lean, width := min(max(skew, -2), 2)*(z*z-1)/6*size/(size+doubt), widths[int(size)]
+	mostBase := base + width*math.Sqrt(max(s[sumBaseSquares]/n-base*base, 0))
+	return max(mean+deviation*(lean-width), -mostBase, -1), min(mean+deviation*(lean+width), 1)
 }
 
 func (e *effects) summarise(topics int) (all []models.Effect) {
@@ -178,13 +199,9 @@ func (e *effects) summarise(topics int) (all []models.Effect) {
 	for _, c := range e.comparisons {
 		for _, effect := range c.effects {
 			for range topics {
-				base, mean, reach := s[sumBase]/n, s[sumChange]/n, 0.0
-				if variance := s[sumSquares]/n - mean*mean; variance > 0 {
-					lag := min(max(1-s[sumSteps]/(n-1)/variance/2, 0), 1)
-					reach = math.Sqrt(variance) * widths[max(int(n*(1-lag)/(1+lag)), 3)]
-				}
-				effect.Base, effect.Change = append(effect.Base, float32(base)), append(effect.Change, float32(mean))
-				effect.Low, effect.High = append(effect.Low, float32(max(mean-reach, -1))), append(effect.High, float32(min(mean+reach, 1)))
+				low, high := interval(s, n, widths)
+				effect.Base, effect.Change = append(effect.Base, float32(s[sumBase]/n)), append(effect.Change, float32(s[sumChange]/n))
+				effect.Low, effect.High = append(effect.Low, float32(low)), append(effect.High, float32(high))
 				s = s[sumsKept:]
 			}
 			all = append(all, effect)
