@@ -75,6 +75,7 @@ func checkQueries(b TokenBackend, inference kernels.Inference, spec kernels.Infe
 		counted.Mixtures, counted.DocCounts = nil, f
 		return inference.Infer(counted)
 	}
+	var err error
 	if spec.Counts.Topics <= kernels.MaxRank { // No factor is wider.
 		err = checkDocCounts(b, few.corpus, spec.Counts.Topics, countInto, one.Topics[skipped:], burnt.Topics)
 	}
