@@ -35,14 +35,21 @@ func (f *fit) Start(int) (err error) {
 	return err
 }
 
-// randomCounts returns topics that are all near the uniform one.
+// randomCounts returns noise, with one document's words added to each topic,
+// which sets the topics apart in fewer passes.
 func (f *fit) randomCounts() *data.Dense {
 	counts, key := data.NewDense(f.corpus.Vocabulary, f.Topics), random.New(f.seed, "variational start")
 	parallel.Ranges(0, len(counts.Values), 1<<16, func(_, lo, hi int) {
 		for i := lo; i < hi; i++ {
-			counts.Values[i] = float32(1 + 0.3*(key.At(int64(i)).Float()-0.5))
+			counts.Values[i] = float32(1 + (key.At(int64(i)).Float() - 0.5))
 		}
 	})
+	key = random.New(f.seed, "variational seeds")
+	for k := range f.Topics {
+		for _, w := range f.corpus.Doc(key.At(int64(k)).Below(f.corpus.Docs())) {
+			counts.Row(int(w))[k]++
+		}
+	}
 	return counts
 }
 
