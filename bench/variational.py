@@ -15,10 +15,11 @@ import numpy as np
 from common import gpufit, header, machine, parser, row
 from corpora import CORPORA, Corpus
 from gensim.matutils import Sparse2Corpus
-from gensim.models import LdaMulticore
+from gensim.models import LdaModel, LdaMulticore
 from lda_peers import ALPHA, BETA, PRIORS, PeerFit
 from scipy.sparse import csr_matrix
 from sklearn.decomposition import LatentDirichletAllocation
+from threadpoolctl import threadpool_limits
 
 METHODS = ("vb", "online", "cvb0")
 LADDER = (1, 2, 3, 5, 8, 12, 20, 30)
@@ -32,15 +33,19 @@ def matrix(corpus: Corpus) -> csr_matrix:
 
 def with_gensim(counts: csr_matrix, topics: int, passes: int, threads: int) -> PeerFit:
     docs = list(Sparse2Corpus(counts, documents_columns=False))
+    # The workers are processes, beside which OpenBLAS's own threads only spin.
+    model = LdaModel if threads == 1 else functools.partial(LdaMulticore, workers=threads)
     start = time.perf_counter()
-    lda = LdaMulticore(docs, topics, workers=threads, passes=passes, alpha=[ALPHA] * topics, eta=BETA, eval_every=None, random_state=1)
+    with threadpool_limits(1):
+        lda = model(docs, topics, passes=passes, alpha=[ALPHA] * topics, eta=BETA, eval_every=None, random_state=1)
     return PeerFit(time.perf_counter() - start, lda.state.sstats.T.astype(np.float64))
 
 
 def with_sklearn(counts: csr_matrix, topics: int, passes: int, threads: int) -> PeerFit:
     lda = LatentDirichletAllocation(topics, doc_topic_prior=ALPHA, topic_word_prior=BETA, max_iter=passes, n_jobs=threads, random_state=1)
     start = time.perf_counter()
-    lda.fit(counts)
+    with threadpool_limits(1):
+        lda.fit(counts)
     return PeerFit(time.perf_counter() - start, np.maximum(lda.components_.T - BETA, 0))
 
 
