@@ -25,6 +25,7 @@ type Backend interface {
 	MixtureBackend
 	KMeansBackend
 	MatrixBackend
+	NeuralBackend
 	LogisticBackend
 	VariationalBackend
 }
