@@ -11,6 +11,7 @@ import (
 	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/catalog"
+	_ "github.com/gpufit/gpufit/models/vae/autodiff" // trains the neural models
 )
 
 // drawsEveryModel opens the page of each model in the catalogue.

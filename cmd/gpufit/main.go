@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpufit/gpufit/internal/plain"
+	_ "github.com/gpufit/gpufit/models/vae/autodiff" // trains the neural models
 )
 
 // The exit codes, besides 0.

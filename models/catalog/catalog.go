@@ -19,6 +19,7 @@ import (
 	"github.com/gpufit/gpufit/models/plsi"
 	"github.com/gpufit/gpufit/models/pmf"
 	"github.com/gpufit/gpufit/models/poisson"
+	"github.com/gpufit/gpufit/models/vae"
 )
 
 // All returns the models in the order that people should consider them.
@@ -30,6 +31,10 @@ func All() []models.Spec {
 		metalda.Spec,
 		ctm.Spec,
 		plsi.Spec,
+		vae.ProdLDASpec,
+		vae.NVDMSpec,
+		vae.ETMSpec,
+		vae.NBVAESpec,
 		kmeans.Spec,
 		gmm.Spec,
 		dpmm.Spec,

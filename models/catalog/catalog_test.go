@@ -8,6 +8,7 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/catalog"
 	"github.com/gpufit/gpufit/models/modeltest"
+	_ "github.com/gpufit/gpufit/models/vae/autodiff" // trains the neural models
 )
 
 func TestEveryModel(t *testing.T) {

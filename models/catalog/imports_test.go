@@ -57,7 +57,7 @@ func TestImportDirections(t *testing.T) {
 	}
 	for _, p := range all {
 		for _, imported := range p.imports {
-			allowed := "./models/vae"
+			allowed := "./models/vae/autodiff"
 			if under(imported, "gorgonia.org/cu") {
 				allowed = "./gpu"
 			}
@@ -66,14 +66,19 @@ func TestImportDirections(t *testing.T) {
 			}
 		}
 	}
-	if !slices.Contains(all["./gpu"].imports, "gorgonia.org/cu") {
-		t.Error("the listing lacks the one import of cu that is allowed, so it could miss others")
+	if !slices.Contains(all["./gpu"].imports, "gorgonia.org/cu") || !slices.Contains(all["./models/vae/autodiff"].imports, "gorgonia.org/gorgonia") {
+		t.Error("the listing lacks the one import of cu or of gorgonia that is allowed, so it could miss others")
+	}
+	for _, p := range all {
+		if trains := slices.Contains(p.deps, "gorgonia.org/gorgonia"); under(p.path, ".") && trains != (p.path == "./cmd/gpufit" || p.path == "./models/vae/autodiff") {
+			t.Errorf("%s links gorgonia: %t; the command line must, and no library package but autodiff may", p.path, trains)
+		}
 	}
 }
 
 func TestPredictingLinksNothingHeavy(t *testing.T) {
 	all := packages(t)
-	for _, path := range []string{"./models/catalog", "./predict", "./cpu", "./data/text"} {
+	for _, path := range []string{"./models/catalog", "./models/vae", "./predict", "./cpu", "./data/text"} {
 		if len(all[path].deps) == 0 {
 			t.Fatalf("%s is not in the listing", path)
 		}

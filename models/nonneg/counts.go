@@ -25,7 +25,7 @@ func OpenCounts(backend kernels.Backend, model string, set *data.Set, rank int) 
 	if err := CheckTraining(model, set); err != nil {
 		return nil, err
 	}
-	x, err := countsOf(set)
+	x, err := CountsOf(set)
 	if err != nil {
 		return nil, err
 	}
@@ -42,11 +42,11 @@ func CountsFor(ctx context.Context, m *models.Fitted, set *data.Set, opts models
 	if err := CheckApply(ctx, m, set, opts); err != nil {
 		return kernels.Matrix{}, err
 	}
-	return countsOf(set)
+	return CountsOf(set)
 }
 
-// countsOf returns a valid set's values, which must be counts.
-func countsOf(set *data.Set) (kernels.Matrix, error) {
+// CountsOf returns a valid set's values, which must be counts.
+func CountsOf(set *data.Set) (kernels.Matrix, error) {
 	x := kernels.Matrix{Sparse: set.Counts()}
 	return x, refuse(set, x, func(v float32) bool { return !(v >= 0 && v <= data.MaxDocTokens) || v != float32(int32(v)) },
 		fmt.Sprintf("whole counts from 0 to %d", data.MaxDocTokens))

@@ -1,0 +1,4 @@
+package vae
+
+// Complete gives the probabilities behind the perplexity.
+var Complete = (*Model).complete
