@@ -81,14 +81,14 @@ func CountWords(set *data.Set) (known, unknown float64) {
 	return known, unknown
 }
 
-// Evaluate returns the model's own scores on set. Where set has labels, it adds
+// Evaluate returns the model's own scores on set. Where set has classes, it adds
 // how well each row's leading component agrees with them.
 func Evaluate(ctx context.Context, backend kernels.Backend, model Model, set *data.Set) ([]Score, error) {
 	if err := model.Common().CheckInput(set); err != nil {
 		return nil, err
 	}
 	scores, err := model.Score(ctx, backend, set)
-	if err != nil || !slices.ContainsFunc(set.Labels, func(label string) bool { return label != "" }) {
+	if err != nil || !model.Common().Summary.LabelsAreClasses() || !slices.ContainsFunc(set.Labels, func(label string) bool { return label != "" }) {
 		return scores, err
 	}
 	best, err := Assign(ctx, backend, model, blind(set))

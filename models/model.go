@@ -167,14 +167,16 @@ type Prediction struct {
 type Column struct {
 	Name   string
 	Values []float64
+	// Texts, unless nil, are what a table shows in place of the values.
+	Texts []string
 }
 
 // Score is one named measure of quality, such as "perplexity".
 type Score struct {
-	Name  string
-	Value float64
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
 	// Minimize says that lower is better.
-	Minimize bool
+	Minimize bool `json:"minimize,omitempty"`
 }
 
 // ScoreOf returns the value of the named score, or NaN where there is none.

@@ -36,6 +36,8 @@ type Summary struct {
 	Clusters *Clusters `json:"clusters,omitempty"`
 	// Factors is set for a factorisation.
 	Factors *Factors `json:"factors,omitempty"`
+	// Supervision is set for a model that predicts labels.
+	Supervision *Supervision `json:"supervision,omitempty"`
 }
 
 // Fact is one labelled line.
@@ -64,6 +66,7 @@ type Group struct {
 func (s *Summary) validate(components, width int) error {
 	ok := len(s.Shares) == components && len(s.Typical) == components && len(s.Scree()) == components &&
 		(s.Coherence == nil || len(s.Coherence) == components) &&
+		(s.Supervision == nil || s.Supervision.fits(components)) &&
 		(s.Clusters == nil || s.Clusters.fits(components, width))
 	for _, groups := range [][]Group{s.ByLabel, s.ByTime} {
 		for _, g := range groups {

@@ -109,7 +109,11 @@ func (t *table) appendCSV(line []byte, r int) []byte {
 		line = strconv.AppendInt(line, int64(t.Best[r]), 10)
 	}
 	for _, column := range t.columns {
-		line = appendNumber(append(line, ','), column.Values[r], "")
+		if line = append(line, ','); column.Texts != nil {
+			line = plain.AppendCell(line, column.Texts[r])
+		} else {
+			line = appendNumber(line, column.Values[r], "")
+		}
 	}
 	if t.Weights != nil {
 		line = appendWeights(append(line, ','), t.Weights.Row(r), "")
@@ -137,7 +141,11 @@ func (t *table) appendJSON(line []byte, r int) []byte {
 		line = append(line, "null"...)
 	}
 	for _, column := range t.columns {
-		line = appendNumber(appendKey(line, column.Name), column.Values[r], "null")
+		if line = appendKey(line, column.Name); column.Texts != nil {
+			line = appendString(line, column.Texts[r])
+		} else {
+			line = appendNumber(line, column.Values[r], "null")
+		}
 	}
 	if t.Weights != nil {
 		line = append(appendWeights(append(line, `,"weights":[`...), t.Weights.Row(r), "null"), ']')

@@ -26,6 +26,8 @@ type view struct {
 	sample     []int
 	sampleBest []int32
 	scatter    *scatter
+	// validation is of an input that has labels and was not trained on.
+	validation *models.Validation
 }
 
 func (v *view) apply(ctx context.Context, backend kernels.Backend, model models.Model, set *data.Set) (err error) {
@@ -44,6 +46,11 @@ func (v *view) apply(ctx context.Context, backend kernels.Backend, model models.
 	}
 	if v.Summary.HasLoadings() {
 		if v.scatter, err = newScatter(ctx, backend, model, set); err != nil {
+			return err
+		}
+	}
+	if validator, ok := model.(models.Validator); ok && !v.training {
+		if v.validation, err = validator.Validate(ctx, backend, set); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,8 @@ type page struct {
 	ByLabel *grouping `json:"byLabel,omitempty"`
 	ByTime  *grouping `json:"byTime,omitempty"`
 
+	Supervision *supervision `json:"supervision,omitempty"`
+
 	Typical     [][]example `json:"typical"`
 	TypicalNote string      `json:"typicalNote,omitempty"`
 }
@@ -117,7 +119,10 @@ func newPage(v *view, title string, tables []models.Table) *page {
 	if s.Clusters != nil {
 		p.Plane = newPlane(v)
 	}
-	p.Scatter = v.scatter
+	p.Scatter, p.Supervision = v.scatter, newSupervision(v)
+	if !s.LabelsAreClasses() {
+		p.ByLabel = nil
+	}
 	p.Effects = newEffects(s.Effects)
 	for _, t := range tables {
 		if !t.Private {

@@ -2,8 +2,9 @@
 //
 // It needs only the part that all models have. A model whose Summary.Words is
 // set gets words and a map of its components, one with Summary.Clusters gets a
-// projection, one with Summary.Factors gets a scree plot, a models.Tabulator
-// gets its tables, and a models.Grapher its graph.
+// projection, one with Summary.Factors gets a scree plot, one with
+// Summary.Supervision gets its classes, a models.Tabulator gets its tables, and
+// a models.Grapher its graph.
 package report
 
 import (
@@ -77,7 +78,7 @@ var assets embed.FS
 // scripts are joined, in this order, into one module.
 var scripts = []string{
 	"dom.js", "state.js", "search.js", "list.js", "chart.js", "canvas.js",
-	"topicmap.js", "graph.js", "plane.js", "detail.js", "groups.js", "factors.js", "effects.js", "overview.js", "main.js",
+	"topicmap.js", "graph.js", "plane.js", "detail.js", "groups.js", "factors.js", "effects.js", "classes.js", "overview.js", "main.js",
 }
 
 func (p *page) write(w io.Writer) error {

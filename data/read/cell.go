@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 	"unicode"
+
+	"github.com/gpufit/gpufit/data"
 )
 
 var nan = float32(math.NaN())
@@ -18,17 +20,7 @@ type cell struct {
 	isNumber bool
 }
 
-// isMissing recognises the ways that tools and people write "no value".
-func isMissing(s string) bool {
-	if s = strings.TrimSpace(s); len(s) > 8 {
-		return false
-	}
-	switch strings.ToLower(s) {
-	case "", "na", "n/a", "nan", "-nan", "nat", "null", "none", "<na>", "#n/a", "?", ".", "-", "–", "—", `\n`:
-		return true
-	}
-	return false
-}
+func isMissing(s string) bool { return data.IsMissing(s) }
 
 // numberStyle is how a table spells its numbers.
 type numberStyle struct {

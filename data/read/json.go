@@ -187,6 +187,9 @@ func (k *jsonKeys) parse(b block) (*batch, error) {
 		cells[next], seen[next] = c, true
 		next++
 	}}
+	if c := k.plan.role[roleLabel]; c >= 0 {
+		s.labels = names[c]
+	}
 	number := b.line - 1
 	for line := range bytes.Lines(b.data) {
 		if number++; skipBlanks(line, 0) == len(line)-1 {

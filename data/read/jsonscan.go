@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/bits"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -25,6 +26,8 @@ type jsonScanner struct {
 	at    int
 	name  []byte
 	visit func(name []byte, c cell)
+	// labels is the key whose lists are of classes, which semicolons keep apart.
+	labels string
 	// expected is what was wanted at a fault.
 	expected string
 }
@@ -130,6 +133,10 @@ func (s *jsonScanner) list(depth int) bool {
 	s.at++
 	outer := len(s.name)
 	var words []byte
+	between := byte(' ')
+	if outer > 0 && strings.EqualFold(view(s.name), s.labels) {
+		between = ';'
+	}
 	// A record that is itself a list is a row of cells, unless they are all words.
 	for i := 0; i > 0 || !s.take(']'); i++ {
 		if s.peek() == '"' && (depth > 0 || i == 0 || words != nil) {
@@ -137,7 +144,7 @@ func (s *jsonScanner) list(depth int) bool {
 			if !ok {
 				return false
 			}
-			words = append(append(words, word...), ' ')
+			words = append(append(words, word...), between)
 		} else {
 			s.name = append(strconv.AppendInt(append(s.name[:outer], '['), int64(i), 10), ']')
 			if !s.value(depth + 1) {

@@ -19,6 +19,11 @@ func PolyaGamma(r *rand.Rand, b, c float64) float64 {
 	if b <= ExactPolyaGamma {
 		return PolyaGammaExact(r, b, c)
 	}
+	return PolyaGammaMatched(r, b, c)
+}
+
+// PolyaGammaMatched draws from that shifted gamma, in a time that is free of b > 0.
+func PolyaGammaMatched(r *rand.Rand, b, c float64) float64 {
 	mean, variance, third := PolyaGammaCumulants(b, c)
 	scale := third / (2 * variance)
 	shape := variance / (scale * scale)

@@ -20,6 +20,7 @@ import (
 	"github.com/gpufit/gpufit/models/pmf"
 	"github.com/gpufit/gpufit/models/poisson"
 	"github.com/gpufit/gpufit/models/vae"
+	"github.com/gpufit/gpufit/models/supervised"
 )
 
 // All returns the models in the order that people should consider them.
@@ -30,6 +31,8 @@ func All() []models.Spec {
 		hdp.NPSpec,
 		metalda.Spec,
 		ctm.Spec,
+		supervised.MedLDASpec,
+		supervised.SLDASpec,
 		plsi.Spec,
 		vae.ProdLDASpec,
 		vae.NVDMSpec,

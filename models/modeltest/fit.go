@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/eval"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -76,7 +77,13 @@ func (s subject) checkResult(t *testing.T) {
 	if rmse := models.ScoreOf(scores, "rmse"); s.set.Ratings != nil && !(rmse < 0.5) {
 		t.Errorf("the RMSE is %.3f, where the noise is 0.3 and biases alone leave 1", rmse)
 	}
-	if nmi := models.ScoreOf(scores, "nmi"); s.set.Ratings == nil && !(nmi > 0.3) && !s.hidesInput {
+	nmi := models.ScoreOf(scores, "nmi")
+	if !m.Summary.LabelsAreClasses() { // to the model; they still name the planted components
+		agreement, err := eval.Labels(s.predict(t, s.model, s.set).Best, s.set.Labels)
+		must(t, err)
+		nmi = agreement.NMI
+	}
+	if s.set.Ratings == nil && !(nmi > 0.3) && !s.hidesInput {
 		t.Errorf("the NMI with the planted components is only %.3f", nmi)
 	}
 	if s.set.Hash() != m.InputHash {

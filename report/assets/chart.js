@@ -22,7 +22,7 @@ const polyline = (xs, ys) => xs.map((x, i) => `${i ? "L" : "M"}${x.toFixed(1)} $
 
 // drawChart draws spec at a size, and returns the points' places in pixels.
 function drawChart(root, spec, width, height) {
-  const [x0, x1] = extent(spec.xs, spec.kind === "dots" ? 0.04 : 0.005), [lowest, y1] = extent(spec.ys, 0.06);
+  const [x0, x1] = extent(spec.diagonal ?? spec.xs, spec.kind === "dots" ? 0.04 : 0.005), [lowest, y1] = extent(spec.diagonal ?? spec.ys, 0.06);
   const y0 = spec.kind === "area" ? 0 : lowest;
   const yTicks = spec.yTicks(y0, y1, height / 45);
   const left = 12 + 6.5 * largest([3, ...yTicks.map((tick) => tick.text.length)]), right = width - 16, bottom = height - 22;
@@ -36,6 +36,7 @@ function drawChart(root, spec, width, height) {
     yTicks.map(({ at }) => svg("path", { class: "grid", d: `M${left} ${toY(at)}H${right}` })),
     yTicks.map(({ at, text }) => svg("text", { x: left - 6, y: toY(at) + 4, "text-anchor": "end" }, text)),
     spec.xTicks(x0, x1, width / 100).map(({ at, text }) => svg("text", { x: toX(at), y: height - 5, "text-anchor": "middle" }, text)),
+    spec.diagonal && svg("path", { class: "diagonal", d: polyline(spec.diagonal.map(toX), spec.diagonal.map(toY)) }),
     spec.kind === "area" && svg("path", { class: "area", d: `${polyline(xs, ys)}V${bottom}H${xs[0]}z` }),
     spec.kind !== "dots" && svg("path", { class: "curve", d: polyline(xs, ys) }),
     spec.colours ? coloured() : (spec.kind === "dots" || xs.length <= 12) && dots(),
@@ -46,7 +47,8 @@ function drawChart(root, spec, width, height) {
 
 // chart returns an element that draws makeSpec() whenever it is resized or the
 // named parts of the state change. A spec has xs, ys, a kind ("line", "area" or
-// "dots"), xTicks, yTicks, a label, tip(i), and optionally colours, current and pick(i).
+// "dots"), xTicks, yTicks, a label, tip(i), and optionally colours, current, pick(i)
+// and diagonal: the ends of the line y = x, which are then those of both axes.
 function chart(names, makeSpec) {
   let spec, places;
   const nearest = (event) => {

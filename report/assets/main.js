@@ -48,6 +48,7 @@ fill(byId("selected"), {}, [
 ]);
 fill(byId("overview"), {}, [
   page.effects && contrastCard(),
+  page.supervision && supervisionCards(),
   timed && trendsCard(),
   page.byLabel && heatCard(),
   page.coherence && coherenceCard(),
