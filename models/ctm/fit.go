@@ -3,6 +3,8 @@ package ctm
 import (
 	"context"
 	"errors"
+	"math"
+	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -136,8 +138,11 @@ func (s *sampler) follow(at train.Position) error {
 	}
 	docs := float64(s.Corpus.Docs())
 	posterior := s.cfg.hyperprior().Given(docs, sums, products)
-	s.mean, s.precision, err = posterior.Draw(random.New(s.cfg.Seed, "logits' prior").At(int64(at.Iteration)).Rand())
-	if err != nil || !topic.Averaged(at) {
+	r := random.New(s.cfg.Seed, "logits' prior").At(int64(at.Iteration)).Rand()
+	if s.mean, s.precision, err = posterior.Draw(r); err != nil {
+		return err
+	}
+	if err := s.drawLevel(r); err != nil || !topic.Averaged(at) {
 		return err
 	}
 	shares, err := s.backend.Gram(s.ones, s.step.Mixtures)
@@ -148,6 +153,23 @@ func (s *sampler) follow(at train.Position) error {
 	floats.AddScaled(s.summed.Covariance, 1/posterior.Degrees, posterior.Scatter)
 	floats.AddScaled(s.summed.Mixture, 1/docs, shares)
 	return nil
+}
+
+// drawLevel adds one number to μ and to every logit, from its conditional. Only
+// μ's prior depends on it, and the other steps let it drift towards the logits'
+// bound. Refusing a long step either way keeps the posterior.
+func (s *sampler) drawLevel(r *rand.Rand) error {
+	var pull, precision float64
+	for k, mean := range s.mean {
+		weight := s.cfg.hyperprior().Weight * floats.Sum(s.precision[k*s.Topics:][:s.Topics])
+		pull, precision = pull+weight*mean, precision+weight
+	}
+	shift := float32(r.NormFloat64()/math.Sqrt(precision) - pull/precision)
+	if !(max(shift, -shift) < kernels.MaxLogit/2) {
+		return nil
+	}
+	floats.AddConst(float64(shift), s.mean)
+	return s.backend.Transform(s.step.Logits, s.ones, slices.Repeat([]float32{shift}, s.Topics), true)
 }
 
 func (s *sampler) drawLogits(iteration, scans int) error {
