@@ -9,7 +9,7 @@ import (
 	"github.com/gpufit/gpufit/internal/random"
 )
 
-// MaxLogit bounds each η on both sides, which keeps every share inside float32's range.
+// MaxLogit bounds each drawn η on both sides, which keeps every share inside float32's range.
 const MaxLogit = 30
 
 // LogisticBackend draws the logits of documents under a logistic-normal prior.
@@ -36,7 +36,7 @@ type LogisticBackend interface {
 // cross the posterior; the second, a Metropolis step, needs two or three.
 type LogitStep struct {
 	// The factors are documents × topics, and all differ. Logits holds η, within
-	// ±MaxLogit, and is redrawn. Mixtures receives softmax(η), which is also added
+	// ±2·MaxLogit, and is redrawn. Mixtures receives softmax(η), which is also added
 	// to Total unless that is nil.
 	Counts, Logits, Mixtures, Total Factor
 	Prior                           *NormalPrior
@@ -98,28 +98,43 @@ func (p *NormalPrior) Validate(topics int) error {
 // LogitFactors are a step's factors as a backend's own type. Total may be the zero F.
 type LogitFactors[F Factor] struct{ Counts, Logits, Mixtures, Total F }
 
-// OwnLogits checks a step, and returns its factors.
-func OwnLogits[F Factor](s LogitStep) (f LogitFactors[F], err error) {
-	given, own := []Factor{s.Counts, s.Logits, s.Mixtures}, []*F{&f.Counts, &f.Logits, &f.Mixtures, &f.Total}
-	if s.Total != nil {
-		given = append(given, s.Total)
+// Factors lists Counts, Logits, Mixtures and any Total.
+func (s LogitStep) Factors() []Factor {
+	if s.Total == nil {
+		return []Factor{s.Counts, s.Logits, s.Mixtures}
 	}
-	var docs, topics int
-	for i, one := range given {
-		if *own[i], _, err = Own[F](one, one); err != nil {
-			return f, err
+	return []Factor{s.Counts, s.Logits, s.Mixtures, s.Total}
+}
+
+// Validate checks the step.
+func (s LogitStep) Validate() error {
+	factors := s.Factors()
+	if slices.Contains(factors, nil) {
+		return errors.New("a logit step lacks a factor")
+	}
+	docs, topics := s.Logits.Shape()
+	for i, f := range factors {
+		if rows, cols := f.Shape(); rows != docs || cols != topics || slices.Contains(factors[:i], f) {
+			return errors.New("a logit step needs separate factors of one shape")
 		}
-		rows, cols := one.Shape()
-		if i > 0 && (rows != docs || cols != topics) || slices.Contains(given[:i], one) {
-			return f, errors.New("a logit step needs separate factors of one shape")
-		}
-		docs, topics = rows, cols
 	}
 	if s.Rounds < 1 || s.Rounds > math.MaxInt32 {
-		return f, fmt.Errorf("a logit step cannot make %d rounds", s.Rounds)
+		return fmt.Errorf("a logit step cannot make %d rounds", s.Rounds)
 	}
 	if s.Keys != nil && len(s.Keys) != docs {
-		return f, fmt.Errorf("there are %d keys for %d documents", len(s.Keys), docs)
+		return fmt.Errorf("there are %d keys for %d documents", len(s.Keys), docs)
 	}
-	return f, s.Prior.Validate(topics)
+	return s.Prior.Validate(topics)
+}
+
+// OwnLogits checks a step, and returns its factors.
+func OwnLogits[F Factor](s LogitStep) (f LogitFactors[F], err error) {
+	err = s.Validate()
+	own := []*F{&f.Counts, &f.Logits, &f.Mixtures, &f.Total}
+	for i, given := range s.Factors() {
+		if err == nil {
+			*own[i], _, err = Own[F](given, given)
+		}
+	}
+	return f, err
 }

@@ -10,7 +10,8 @@
 //   - In place of eight Pólya-Gamma moves for each logit, a round makes one, and
 //     then a Metropolis move: see kernels.LogitStep.
 //   - No logit is pinned to 0. Adding a constant to η changes nothing, so
-//     correlations are given for η less its mean over the topics.
+//     each sweep redraws that constant, and correlations are given for η less
+//     its mean over the topics.
 //
 // The exact method draws the table from its Dirichlet and the Pólya-Gamma
 // variables exactly, at a cost of tokens × topics for each sweep. With fixed
@@ -100,6 +101,9 @@ func (c *Config) hyperprior() wishart.Prior {
 	degrees := float64(c.Topics) + c.PriorDocs
 	return wishart.Prior{Scale: degrees * c.PriorVariance, Degrees: degrees, Weight: 1}
 }
+
+// Splits reports that a fit can be divided among devices and ranks.
+func (*Config) Splits() bool { return true }
 
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
