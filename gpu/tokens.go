@@ -114,6 +114,7 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 	if err := r.buildTable(s); err != nil {
 		return err
 	}
+	s.Responses = responsesOf(s.Responses, s.Docs)
 	variant, err := r.terms.upload(&r.table, s.Terms)
 	if err != nil {
 		return err

@@ -90,6 +90,72 @@ func BenchmarkTokensManyTopics(b *testing.B) {
 	benchmarkTokenSweep(b, synth.Text{Tokens: 10e6, Words: 30_000, Topics: 2000}, kernels.MaxTopics, kernels.TableMean)
 }
 
+// benchmarkTokenTerms times sweeps of the news corpus with the terms or the shape that add gives them.
+func benchmarkTokenTerms(b *testing.B, topics int, add func(*tokenRun, *kernels.Sweep)) {
+	run, s := settledRun(b, newsShape, topics)
+	add(run, &s)
+	noError(b, run.Sweep(s)) // allocates and uploads
+	for s.Iteration++; b.Loop(); s.Iteration++ {
+		noError(b, run.Sweep(s))
+	}
+	reportTokens(b, run.corpus.words.length)
+}
+
+// ownMixtures gives each document its smoothed counts as its prior.
+func ownMixtures(b *testing.B, run *tokenRun, s *kernels.Sweep) {
+	values := data.NewDense(run.spec.Corpus.Docs(), run.spec.Topics)
+	s.DocPrior = openFactor(b, run.backend, values)
+	noError(b, run.DocCounts(s.DocPrior))
+	noError(b, s.DocPrior.Download(values))
+	for i, n := range values.Values {
+		values.Values[i] = (n + 0.05) / 100
+	}
+	noError(b, s.DocPrior.Upload(values))
+}
+
+func BenchmarkTokensUncounted(b *testing.B) {
+	benchmarkTokenTerms(b, 400, func(run *tokenRun, s *kernels.Sweep) {
+		ownMixtures(b, run, s)
+		s.Uncounted = true
+	})
+}
+
+func BenchmarkTokensOwnPriors(b *testing.B) {
+	benchmarkTokenTerms(b, 400, func(run *tokenRun, s *kernels.Sweep) {
+		ownMixtures(b, run, s)
+		s.Priors.Shape = &kernels.WordShape{Cells: filled(run.table.words, 400, 1)}
+	})
+}
+
+func BenchmarkTokensShaped(b *testing.B) {
+	benchmarkTokenTerms(b, 1024, func(run *tokenRun, s *kernels.Sweep) {
+		s.Priors.Shape = &kernels.WordShape{Words: filled(1, run.table.words, 1).Values, Topics: filled(1, 1024, 1).Values}
+	})
+}
+
+func BenchmarkTokensBursty(b *testing.B) {
+	benchmarkTokenTerms(b, 1024, func(run *tokenRun, s *kernels.Sweep) {
+		run.spec.Bursty, s.Burst = true, filled(1, 1024, 50).Values
+		z := given(run.Assignments())(b)
+		noError(b, run.corpus.words.upload(inBags(run.spec.Corpus, z).Words))
+		noError(b, run.Assign(z))
+	})
+}
+
+func BenchmarkTokensResponse(b *testing.B) {
+	benchmarkTokenTerms(b, 100, func(run *tokenRun, s *kernels.Sweep) { s.Responses = slopedResponses(run.spec.Corpus.Docs(), 100) })
+}
+
+func BenchmarkTokenDocCounts(b *testing.B) {
+	run, _ := settledRun(b, newsShape, 400)
+	counts := openFactor(b, run.backend, data.NewDense(run.spec.Corpus.Docs(), 400))
+	for b.Loop() {
+		noError(b, run.DocCounts(counts))
+		noError(b, run.backend.wait())
+	}
+	reportTokens(b, run.corpus.words.length)
+}
+
 // BenchmarkTokenSummaries times what a fit asks for every tenth sweep.
 func BenchmarkTokenSummaries(b *testing.B) {
 	run, _ := settledRun(b, abstractShape, 1024)

@@ -80,6 +80,29 @@ func (c branchCase) sweep() kernels.Sweep {
 	return s
 }
 
+// corpus returns about that many tokens, and their topics.
+func (c branchCase) corpus(r *rand.Rand, tokens int) (corpus *data.Corpus, z []uint16) {
+	corpus = data.NewCorpus(branchWords + 1)
+	for len(z) < tokens {
+		doc := make([]uint32, c.length)
+		for i := range doc {
+			doc[i] = r.Uint32N(branchWords)
+			z = append(z, uint16(c.start(r, int(doc[i]))))
+		}
+		corpus.Append(doc)
+	}
+	return corpus, z
+}
+
+func (c branchCase) judge(t *testing.T, run *tokenRun, s kernels.Sweep, before []uint16) {
+	if c.rounds > 0 {
+		run.table.rounds = c.rounds
+	}
+	noError(t, run.Assign(before))
+	noError(t, run.Sweep(s))
+	noError(t, kerneltest.JudgeSweep(run.spec.Corpus, s, before, given(run.Assignments())(t)))
+}
+
 func TestEachPartOfTheEnvelopeDrawsExactly(t *testing.T) {
 	b, tokens := emulator.Open(t, Open), 6000
 	if fullSize() {
@@ -87,23 +110,8 @@ func TestEachPartOfTheEnvelopeDrawsExactly(t *testing.T) {
 	}
 	for _, c := range branchCases() {
 		t.Run(c.name, func(t *testing.T) {
-			r, corpus := rand.New(rand.NewPCG(1, 2)), data.NewCorpus(branchWords+1)
-			var before []uint16
-			for len(before) < tokens {
-				doc := make([]uint32, c.length)
-				for i := range doc {
-					doc[i] = r.Uint32N(branchWords)
-					before = append(before, uint16(c.start(r, int(doc[i]))))
-				}
-				corpus.Append(doc)
-			}
-			run, s := openTokenRun(t, b, corpus, c.topics), c.sweep()
-			if c.rounds > 0 {
-				run.table.rounds = c.rounds
-			}
-			noError(t, run.Assign(before))
-			noError(t, run.Sweep(s))
-			noError(t, kerneltest.JudgeSweep(corpus, s, before, given(run.Assignments())(t)))
+			corpus, before := c.corpus(rand.New(rand.NewPCG(1, 2)), tokens)
+			c.judge(t, openTokenRun(t, b, corpus, c.topics), c.sweep(), before)
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/raw"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -65,6 +66,35 @@ func staged[T raw.Number](b *Backend, s *scratch[T], values []T, err *error) (v 
 	}
 	*err = cmp.Or(*err, v.upload(values))
 	return v
+}
+
+// responsesOf leaves out the terms of all but the given documents, where that
+// saves sending weights: a sweep over links in many subsets would send them all each time.
+func responsesOf(r *kernels.Responses, docs []int32) *kernels.Responses {
+	if r == nil || r.Offsets == nil || docs == nil {
+		return r
+	}
+	part := &kernels.Responses{Offsets: make([]int64, len(r.Offsets))}
+	for _, d := range docs {
+		part.Offsets[d+1] = r.Offsets[d+1] - r.Offsets[d]
+	}
+	for d := range part.Offsets[1:] {
+		part.Offsets[d+1] += part.Offsets[d]
+	}
+	terms := int(part.Offsets[len(part.Offsets)-1])
+	if terms >= r.Weights.Rows {
+		return r
+	}
+	part.Weights = data.NewDense(terms, r.Weights.Cols)
+	for _, d := range docs {
+		for i := r.Offsets[d]; i < r.Offsets[d+1]; i++ {
+			row := len(part.Row)
+			copy(part.Weights.Row(row), r.WeightsOf(i))
+			part.Row = append(part.Row, int32(row))
+			part.Linear, part.Quadratic = append(part.Linear, r.Linear[i]), append(part.Quadratic, r.Quadratic[i])
+		}
+	}
+	return part
 }
 
 // upload returns the kernel that applies terms with the table t.

@@ -90,5 +90,10 @@ func (q Query) Validate(spec InferenceSpec) error {
 	if err := q.Terms.Validate(q.Corpus, topics); err != nil {
 		return err
 	}
+	if q.Burst != nil {
+		if err := validateNeighbours(q.Corpus); err != nil {
+			return err
+		}
+	}
 	return TokenSpec{Corpus: q.Corpus, Topics: topics}.ValidateAssignments(q.Topics)
 }

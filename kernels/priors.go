@@ -130,7 +130,7 @@ func (p Priors) Validate(topics, words int) error {
 	for _, values := range factors {
 		if values != nil {
 			least, most := bounds(values)
-			lo, hi = lo*least, hi*most
+			lo, hi = lo*max(least, 0), hi*most // Two negative factors make no prior.
 		}
 	}
 	if lo >= MinCellPrior && hi <= MaxPrior {

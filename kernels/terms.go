@@ -69,8 +69,25 @@ func (t Terms) validate(corpus *data.Corpus, topics int, only []int32) error {
 	return nil
 }
 
+// validateNeighbours checks that each word's tokens lie together in each document, as Burst needs.
+func validateNeighbours(corpus *data.Corpus) error {
+	for d := range corpus.Docs() {
+		if slices.IsSorted(corpus.Doc(d)) {
+			continue
+		}
+		runs := slices.Compact(slices.Clone(corpus.Doc(d)))
+		if slices.Sort(runs); len(slices.Compact(runs)) < len(runs) {
+			return fmt.Errorf("burstiness needs the tokens of each word together, and document %d has some apart", d+1)
+		}
+	}
+	return nil
+}
+
 // ValidateDocFactor checks that f is documents × topics.
 func ValidateDocFactor(f Factor, corpus *data.Corpus, topics int) error {
+	if f == nil {
+		return errors.New("there is no factor for the documents")
+	}
 	if rows, cols := f.Shape(); rows != corpus.Docs() || cols != topics {
 		return fmt.Errorf("a %d×%d factor does not hold %d documents of %d topics", rows, cols, corpus.Docs(), topics)
 	}

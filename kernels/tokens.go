@@ -77,7 +77,10 @@ func (s TokenSpec) Validate() error {
 	if err := ValidateTopics(s.Topics); err != nil {
 		return err
 	}
-	return validateCorpus(s.Corpus)
+	if err := validateCorpus(s.Corpus); err != nil || !s.Bursty {
+		return err
+	}
+	return validateNeighbours(s.Corpus)
 }
 
 // ValidateAssignments checks that z holds one topic for every token.
@@ -144,6 +147,7 @@ type Sweep struct {
 	Counts *TopicCounts
 	Terms
 	// Docs, unless nil, lists in ascending order the only documents to redraw.
+	// An empty list redraws none, and still builds the table.
 	Docs []int32
 	// KeepTable builds no table: the sweep uses the last one's, and must have its
 	// Priors and Table. Sweeps over disjoint Docs with one Iteration, all but the

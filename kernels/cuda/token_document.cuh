@@ -74,7 +74,7 @@ struct OwnToken {
 };
 
 // The token being drawn. Its topic so far has a mass of its own, since its
-// weight differs from the table's; that topic's count reads as 0 meanwhile.
+// weight differs from the table's; that topic's head factor is 0 meanwhile.
 struct Token {
   uint32_t index;
   bool live;  // false past the document's end
@@ -95,7 +95,9 @@ struct Document : Group<Width> {
   uint16_t* assigned;
   uint32_t length;
   uint64_t key;
-  uint32_t others;  // the count of the token's topic, while it is drawn
+  // While a token is drawn: whether this lane has its topic, and that topic's count.
+  bool held;
+  uint32_t others;
 
   template <typename T = Cell>
   __device__ __forceinline__ static T& shared_at(uint32_t offset) {
@@ -138,13 +140,15 @@ struct Document : Group<Width> {
   __device__ __forceinline__ float prior(uint32_t /*k*/, float alpha) const { return alpha; }
   // Takes the token out, given its topic's prior and weight, and returns Token::mass.
   __device__ __forceinline__ float take(const Table&, const Token& token, float alpha, float weight) {
+    held = holds(token);
     Cell& count = cell(this->slot(token.topic));
     others = count - 1;
-    if (holds(token)) count = 0;
-    return holds(token) ? (alpha + float(others)) * weight : 0;
+    const float mass = (alpha + float(others)) * weight;
+    if (held) count = 0;
+    return held ? mass : 0;
   }
   __device__ __forceinline__ void put(const Token& token, uint32_t drawn) {
-    if (holds(token)) cell(this->slot(token.topic)) = others;
+    if (held) cell(this->slot(token.topic)) = others;
     if (token.live && this->owns(drawn)) cell(this->slot(drawn))++;
   }
   // Follows the store of the token's new topic.

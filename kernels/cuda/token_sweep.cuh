@@ -24,15 +24,15 @@ __device__ __forceinline__ void sweep(const Table& table, Doc& doc, uint32_t lon
 
   while (token.index < longest) {
     const uint32_t k = Doc::topic_of(later_assigned);
-    const float cell = __ldg(table.row(later_word) + k);
+    const float* at = table.row(later_word) + k;
+    const float cell = __ldg(at), own_cell = table.less_own ? __ldg(table.less_own + (at - table.cells)) : cell;
     const TopicInfo topic = table.topic[k];
     const OwnToken own = {token.index + doc.lane, later_word, k, later_assigned, doc.prior(k, topic.alpha),
                           table_weight(cell, table.smoothing, topic.scale)};
     later_word = word_at(own.index + Width);
     later_assigned = assigned_at(own.index + Width);
     sampler.prepare(own);
-    float weight = table_weight(fmaxf(cell - table.own_count, 0), table.smoothing, topic.scale);
-    if (table.less_own) weight = __ldg(table.less_own + uint64_t(own.word) * table.topics + k);
+    float weight = table_weight(fmaxf(own_cell - table.own_count, 0), table.smoothing, topic.scale);
     if (own.assigned != k) weight = own.weight;  // A repeat is not in the table.
     const float uniform = key_fraction(doc.bits(Stream::kTokens, own.index));
 

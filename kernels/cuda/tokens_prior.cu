@@ -32,7 +32,8 @@ struct IndexedDocument : PriorDocument<Width> {
     starts = this->cells - lane_id() * 4 + slots * this->kSlotBytes + lane_id() / Width * padded * 4;
     total = 0;
 #pragma unroll 1
-    for (uint32_t slot = this->lane; slot < padded; slot += Width) {
+    for (uint32_t first = 0; first < padded; first += Width) {
+      const uint32_t slot = first + this->lane;
       float sum = 0;
       each_in_slot(slot, [&](uint32_t, float prior) { sum += prior; });
       const auto span = Span<Width>::of(sum);
@@ -63,8 +64,9 @@ struct IndexedDocument : PriorDocument<Width> {
   }
 };
 
+// Five blocks of 128 threads take three fifths of an H100's shared memory at 400 topics, and leave a thread 96 registers.
 #define PRIOR_KERNEL(name, Sampler, Doc)                                                      \
-  extern "C" __global__ void __launch_bounds__(128, 6)                                        \
+  extern "C" __global__ void __launch_bounds__(128, 5)                                        \
       name(SAMPLE_PARAMETERS, const float* priors, uint32_t stride, bool counted) {           \
     Doc doc = {};                                                                             \
     doc.priors = priors, doc.stride = stride, doc.counted = counted;                          \

@@ -31,13 +31,16 @@ struct Column {
   }
 };
 
-#define COLUMN_PARAMETERS \
-  const Slab *slabs, int threads, int topics, float beta, const float *by_word, const float *by_topic, const float *by_cell
+#define COLUMN_PARAMETERS                                                                              \
+  const Slab *slabs, int threads, int topics, float beta, const float *by_word, const float *by_topic, \
+      const float *by_cell
+
 // Declares `column`, or ends a thread that has none.
-#define TAKE_COLUMN                                                 \
-  if (grid_thread() >= threads) return;                             \
-  const int k = int(grid_thread()) % topics;                        \
-  const Column column = {slabs[int(grid_thread()) / topics], topics, k, by_topic ? beta * by_topic[k] : beta, by_word, by_cell}
+#define TAKE_COLUMN                                                                                              \
+  if (grid_thread() >= threads) return;                                                                          \
+  const int k = int(grid_thread()) % topics;                                                                     \
+  const Column column = {slabs[int(grid_thread()) / topics], topics, k, by_topic ? beta * by_topic[k] : beta, by_word, \
+                         by_cell}
 
 // Copies the counts to the cells, and sums them with their priors.
 extern "C" __global__ void sum_columns(COLUMN_PARAMETERS, const uint32_t* __restrict__ counts,

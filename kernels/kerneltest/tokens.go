@@ -150,9 +150,6 @@ func checkMeanSweeps(b kernels.TokenBackend, p problem) error {
 func checkDrawnSweep(b kernels.TokenBackend, p problem) error {
 	s, spec := p.sweep(1), p.spec(8)
 	s.Table, s.Counts, s.Priors.Word = kernels.TableDrawn, countTopics(p.corpus, p.z, spec.Topics), 1e5
-	if s.Priors.Shape != nil {
-		s.Priors.Word = 1e4 // A shape must not take it past MaxPrior.
-	}
 	scale := 1 << 30 / slices.Max(s.Counts.Count)
 	if s.Priors.Shape != nil { // Its factors take it up to MaxPrior, and it keeps its weight beside the counts.
 		s.Priors.Word, scale = 1e4, min(scale, int64(1e4/p.priors.Word))
