@@ -5,6 +5,8 @@ linters:
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    misspell:
+      ignore-rules: [teh] # an author
 formatters:
   enable: [gofmt]
 issues:
