@@ -83,7 +83,7 @@ func (c *Config) settings() topic.Settings {
 }
 
 // Splits reports that several ranks can share a Gibbs fit.
-func (c *Config) Splits() bool { return c.Method == "" || c.Method == Mean || c.Method == Exact }
+func (c *Config) Splits() bool { return !c.isVariational() }
 
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
