@@ -43,6 +43,7 @@ def with_gensim(counts: csr_matrix, topics: int, passes: int, threads: int) -> P
 
 def with_sklearn(counts: csr_matrix, topics: int, passes: int, threads: int) -> PeerFit:
     lda = LatentDirichletAllocation(topics, doc_topic_prior=ALPHA, topic_word_prior=BETA, max_iter=passes, n_jobs=threads, random_state=1)
+    LatentDirichletAllocation(2, max_iter=1, n_jobs=threads).fit(counts[: 4 * threads])  # starts the workers, off the clock
     start = time.perf_counter()
     with threadpool_limits(1):
         lda.fit(counts)
@@ -96,7 +97,7 @@ def main() -> None:
     p = parser(__doc__)
     p.add_argument("--corpora", nargs="+", default=["20ng", "ap"], choices=CORPORA)
     p.add_argument("--topics", type=int, default=100)
-    p.add_argument("--passes", type=int, default=10, help="of each peer")
+    p.add_argument("--passes", type=int, default=5, help="of each peer")
     p.add_argument("--no-defaults", action="store_true", help="leave out the table of default fits")
     args = p.parse_args()
     print(f"{machine()}; {args.threads} threads; K = {args.topics}; {args.passes} passes of each peer.")
