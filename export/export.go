@@ -48,7 +48,7 @@ func (f Format) Check(model models.Model) error {
 	case !slices.Contains(Formats(), f):
 		return fmt.Errorf("there is no format %q; the formats are %v", f, Formats())
 	case f == MALLET && !sampled:
-		return fmt.Errorf("the format %s needs a topic model that samples tokens, such as lda, and this is %s: use csv or npy", f, m.Model)
+		return fmt.Errorf("the format %s needs a topic model that samples tokens under Dirichlet priors, such as lda, and this is %s: use csv or npy", f, m.Model)
 	case f == MALLET && gibbs.GibbsTopics().Burst != nil:
 		return fmt.Errorf("the format %s counts every token in its topic, and a bursty model leaves out repeats, so MALLET would get other topics: use csv or npy", f)
 	case f == MALLET && gibbs.GibbsTopics().Priors.Shape != nil:

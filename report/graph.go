@@ -12,8 +12,12 @@ type graph struct {
 	Weights []rounded `json:"weights"`
 }
 
-// graphCovered is the part of the square that the nodes fill. It leaves room for the lines.
-const graphCovered = 0.08
+const (
+	// graphCovered is the part of the square that the nodes fill. It leaves room for the lines.
+	graphCovered = 0.08
+	// graphWidth stretches that square across a wide card, which leaves room for the labels.
+	graphWidth = 2
+)
 
 // newGraph returns nil for nil. Its layout starts from the principal coordinates
 // of the nodes' neighbourhoods.
@@ -36,5 +40,8 @@ func newGraph(g *models.Graph, shares []float64) *graph {
 		profiles[k] = newProfile(nodes, weights, len(nodes))
 	}
 	out.topicMap = layOut(principalCoordinates(profiles, len(shares)), neighbours, shares, graphCovered, len(shares))
+	for k := range out.X {
+		out.X[k] *= graphWidth
+	}
 	return out
 }

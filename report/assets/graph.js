@@ -25,7 +25,7 @@ function graphCard() {
   watch(["selected"], () => {
     const focused = list.contains(document.activeElement), k = state.selected;
     const rows = similar[k].slice(0, 8).map((j, i) =>
-      ({ name: link(j, 3, select), bars: [{ to: weights[k][i] / strongest }], value: figure(weights[k][i], 2), title: describe(j) }));
+      ({ name: link(j, 3, select, "plain"), bars: [{ to: weights[k][i] / strongest }], value: figure(weights[k][i], 2), title: describe(j) }));
     list.replaceChildren(note(rows.length ? `${capital(measure)} with ${page.noun} ${k}` : `${Noun} ${k} has no links.`), bars(rows));
     if (focused) list.querySelector("button")?.focus();
   });
