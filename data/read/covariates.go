@@ -12,7 +12,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 )
 
-// NoCovariates, alone in Options.Covariates, asks for none.
+// NoCovariates asks for none, where it is alone in Options.Covariates.
 const NoCovariates = "none"
 
 // wanted is a covariate that the user, the model or a prepared corpus asks for.
