@@ -27,6 +27,8 @@ type field struct {
 	// set where numbers are needed as text too.
 	first, width int
 	spelled      bool
+	// between joins a list's strings: a semicolon for classes, and otherwise a space.
+	between byte
 
 	// The field's place in the file, and its values read ahead.
 	groups []parquet.RowGroup
@@ -72,6 +74,9 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 	fields = slices.DeleteFunc(fields, func(f *field) bool { return !slices.Contains(used[f.first:f.first+f.width], true) })
 	for _, f := range fields {
 		f.spelled = slices.Contains(onlyNumbers[f.first:f.first+f.width], false)
+		if f.first == p.role[roleLabel] {
+			f.between = ';'
+		}
 	}
 	sink := l.newSink(p)
 	return sink.finish(l.readFields(fields, index, file.NumRows(), sink))
@@ -81,7 +86,7 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 func leaves(node *parquet.Column, name string, list bool) (fields []*field) {
 	list = list || node.Repeated()
 	if node.Leaf() {
-		f := &field{name: name, index: node.Index(), list: list, width: 1, spelled: true}
+		f := &field{name: name, index: node.Index(), list: list, width: 1, spelled: true, between: ' '}
 		if logical := node.Type().LogicalType(); logical != nil {
 			f.logical = logical.Value
 		}
@@ -144,7 +149,7 @@ func (f *field) row(cells []cell, arena *[]byte) ([]cell, error) {
 		f.ahead = f.ahead[1:]
 		switch {
 		case !f.numeric && n > 0:
-			*arena = f.spell(append(*arena, ' '), v)
+			*arena = f.spell(append(*arena, f.between), v)
 		case !f.numeric:
 			*arena = f.spell(*arena, v)
 		case v.IsNull():
