@@ -219,6 +219,6 @@ func (s *sampler) model(set *data.Set, result *train.Result) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Summary.Facts = append(s.PriorFacts()[1:], m.facts()...) // α is no prior of this model
+	m.Summary.Facts = slices.Concat(s.PriorFacts()[1:], m.facts()) // α is no prior of this model
 	return m, nil
 }
