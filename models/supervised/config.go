@@ -14,8 +14,8 @@
 // an SVM on their mean z̄, whose dual variables tilt the next sweeps.
 //
 // The departures from the papers are these.
-//   - Topics are sampled as in package lda, with its warm-up and learned
-//     priors, but α is not learned below its start.
+//   - Topics are sampled as in package lda, with its warm-up. α is learned,
+//     but not below its start, and β is fixed.
 //   - The Gibbs samplers' weights share an intercept with a wide prior.
 //   - The Gibbs samplers take many classes as one target each against the rest,
 //     sharing the topics. A softmax has no Gaussian form in z̄.
@@ -79,7 +79,7 @@ type Common struct {
 	Topics      int     `json:"topics" flag:"k" help:"number of topics, from 1 to 1000 (default 20)"`
 	Alpha       float32 `json:"alpha" flag:"alpha" help:"document prior, per topic (default 0.1, or 10/k above 100 topics)"`
 	Beta        float32 `json:"beta" flag:"beta" help:"word prior, per word (default 0.01)"`
-	FixedPriors bool    `json:"fixed_priors" flag:"fixed-priors" help:"keep alpha and beta as given instead of learning them"`
+	FixedPriors bool    `json:"fixed_priors" flag:"fixed-priors" help:"keep alpha as given instead of learning it; beta is always kept"`
 }
 
 // Splits reports that a fit can be shared among processes.

@@ -145,7 +145,9 @@ func (p *problem) fit(ctx context.Context, backend kernels.Backend, cfg models.C
 		truth[i] = p.truth[r]
 	}
 	m.calibrate(mixtures, truth)
-	m.describe(mixtures, truth, append([]models.Fact{{Name: "labels", Text: p.String()}, fact}, t.PriorFacts()...))
+	m.describe(mixtures, truth, []models.Fact{
+		{Name: "labels", Text: p.String()}, fact, t.PriorFacts()[0], {Name: "beta", Text: fmt.Sprintf("%.3g, fixed", p.Beta)},
+	})
 	return m, nil
 }
 
@@ -171,9 +173,9 @@ func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 		return train.Outcome{}, err
 	}
 	if t.Learning(at) {
-		// Labels press a document into a few topics. An α that followed them down would not suit new documents.
-		t.Fitted.Priors = evidence.Learn(t.Fitted.Priors)
-		for k, alpha := range t.Fitted.Priors.Doc {
+		// Labels press a document into a few topics, and push into those whatever
+		// words it has. Priors that followed, α down and β up, predict new labels worse.
+		for k, alpha := range evidence.Learn(t.Fitted.Priors).Doc {
 			t.Fitted.Priors.Doc[k] = max(alpha, t.Alpha)
 		}
 	}
