@@ -24,11 +24,14 @@ import (
 // is at most about cost·margin/length, and on average margin²/tokens per class;
 // under a logistic likelihood 1/variance takes the place of margin². The
 // constants were chosen on splits of the training rows of three corpora.
-const (
-	marginScale  = 0.35
-	costScale    = 4
-	logisticRoom = 100
+var (
+	manyTargets = scales{margin: 0.35, cost: 4}
+	oneTarget   = scales{margin: 0.9, cost: 32}
 )
+
+const logisticRoom = 100
+
+type scales struct{ margin, cost float64 }
 
 // withIntercept leaves the weights' common level almost free. Otherwise, with
 // many classes, the prior is spent on holding every other class's topics down.
@@ -66,12 +69,12 @@ func FitMedLDA(ctx context.Context, backend kernels.Backend, set *data.Set, cfg 
 	if err != nil {
 		return nil, err
 	}
-	scale := 1.0
-	if p.isBinary() { // One target pulls on a document, where each further class adds another.
-		scale = 2
+	pull := manyTargets
+	if p.isBinary() && cfg.Method == Gibbs {
+		pull = oneTarget
 	}
-	margin := cmp.Or(cfg.Margin, scale*marginScale*math.Sqrt(p.tokensPerClass))
-	cost := cmp.Or(cfg.Cost, scale*costScale*p.meanLength/margin)
+	margin := cmp.Or(cfg.Margin, pull.margin*math.Sqrt(p.tokensPerClass))
+	cost := cmp.Or(cfg.Cost, pull.cost*p.meanLength/margin)
 	var learner learner
 	if cfg.Method == SVM {
 		learner = newSVM(p, cost, margin)
