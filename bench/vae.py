@@ -82,7 +82,7 @@ def quality(news: Corpus, folder: Path, threads: int) -> None:
     torch.set_num_threads(threads)
     twin = vae_torch.Twin("prodlda", x.sum(0))
     _, elbo = vae_torch.train(twin, x, PASSES)
-    row("PyTorch", PASSES, f"{elbo:.3f}", *topic_quality(twin.ranks(), x))
+    row("PyTorch", PASSES, f"{elbo:.3f}", *topic_quality(twin.ranks(x), x))
 
 
 def beside_lda(folder: Path, threads: int, names: list[str]) -> None:

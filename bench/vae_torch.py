@@ -85,14 +85,16 @@ class Twin:
         logits = log_p + x.sum(1, keepdim=True).log() - w["log_size"]
         return torch.distributions.NegativeBinomial(w["log_size"].exp(), logits=logits, validate_args=False).log_prob(x).sum(1)
 
-    def ranks(self) -> Tensor:
-        """Return the logits that ProdLDA decodes from each topic alone."""
-        w = self.w
-        return ((w["decoder"].T - w["decoder_moments"][0]) / (w["decoder_moments"][1] + 1e-5).sqrt() + w["decoder_shift"]).detach()
+    def ranks(self, x: Tensor) -> Tensor:
+        """Return ProdLDA's components, up to a factor for each topic, given the training counts."""
+        mean, variance = self.w["decoder_moments"]
+        effects = (self.w["decoder"].detach().T - mean) / (variance + 1e-5).sqrt()
+        return (1.5 * effects / effects.square().mean().sqrt()).softmax(0) * (x > 0).sum(0).sqrt()
 
 
 def train(twin: Twin, x: Tensor, passes: int) -> tuple[float, float]:
     """Train on dense rows that are already on the device. Return the rows a second after the first pass, and the last ELBO per token."""
+    torch.set_flush_denormal(True)  # or the CPU slows down as the moments of rare words decay
     optimiser = torch.optim.Adam([w for w in twin.w.values() if w.requires_grad], lr=RATE, fused=True)
     batches, step, times, elbo = math.ceil(len(x) / BATCH), 0, [], 0.0
     for _ in range(passes):

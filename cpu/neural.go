@@ -147,11 +147,10 @@ func (r *neuralRun) Draw(normals, masks kernels.Tensor, keep float32, key random
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	source := key.At(0).Rand()
 	for i := range draws {
-		draws[i] = float32(source.NormFloat64())
+		draws[i] = kernels.NormalDraw(key, i)
 	}
-	// One number serves four places, and the borrow of a subtraction picks the value.
+	// This is kernels.MaskDraw, four places to a number. The borrow of a subtraction picks the value.
 	limit, scale := uint32(keep*(1<<16)), math.Float32bits(1/keep)
 	stream, bits := random.Stream{Key: key.At(1)}, uint64(0)
 	for i := range kept {

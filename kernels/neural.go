@@ -32,8 +32,8 @@ type NeuralRun interface {
 	SetOrder(rows []int32) error
 	// Select sets the batch that the layers work on.
 	Select(batch Batch) error
-	// Draw fills normals with standard normal draws, and masks with 1/keep at
-	// probability keep and otherwise 0. Each backend has its own draws for a key.
+	// Draw fills normals by NormalDraw and masks by MaskDraw. The backends share
+	// their draws, so that their fits part by rounding alone.
 	Draw(normals, masks Tensor, keep float32, key random.Key) error
 	// Update makes one step of Adam.
 	Update(step Adam) error
@@ -120,6 +120,19 @@ func ValidateOrder(order []int32, rows int) error {
 		}
 	}
 	return nil
+}
+
+// NormalDraw returns a key's standard normal draw number i.
+func NormalDraw(key random.Key, i int) float32 {
+	return float32(math.Sqrt2 * math.Erfinv((float64(key.At(int64(i+2))>>41)+0.5)/(1<<22)-1))
+}
+
+// MaskDraw returns a key's dropout mask number i: 1/keep at probability keep, and otherwise 0.
+func MaskDraw(key random.Key, i int, keep float32) float32 {
+	if uint32(uint16(key.At(1).At(int64(i/4))>>(i%4*16))) < uint32(keep*(1<<16)) {
+		return 1 / keep
+	}
+	return 0
 }
 
 // The constants of Adam (Kingma and Ba 2015).

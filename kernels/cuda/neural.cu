@@ -1,6 +1,5 @@
 // The encoder's layers, the products, the draws and Adam.
 #include "neural.cuh"
-#include "token_random.cuh"
 
 // A warp writes a row's counts into the cleared words × batch matrix, and totals them.
 extern "C" __global__ void __launch_bounds__(kThreads)
@@ -14,14 +13,14 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   if (lane_id() == 0) lengths[b] = length;
 }
 
+// kernels.NormalDraw and kernels.MaskDraw.
 extern "C" __global__ void __launch_bounds__(kThreads)
     draw_noise(float* __restrict__ normals, int64_t normal_count, float* __restrict__ masks, int64_t mask_count, float keep, uint64_t key) {
   for (int64_t i = grid_thread(); i < normal_count + mask_count; i += grid_threads()) {
-    const uint64_t bits = key_at(key, i);
-    if (i < normal_count) {
-      normals[i] = sqrtf(2 * key_exponential(bits)) * cospif(2 * key_fraction(bits));
+    if (const int64_t j = i - normal_count; j < 0) {
+      normals[i] = normcdfinvf((float(key_at(key, i + 2) >> 41) + 0.5f) * 0x1p-23f);
     } else {
-      masks[i - normal_count] = key_fraction(bits) < keep ? 1 / keep : 0;
+      masks[j] = (key_at(key_at(key, 1), j / 4) >> j % 4 * 16 & 0xffff) < unsigned(keep * 0x1p16f) ? 1 / keep : 0;
     }
   }
 }

@@ -2,7 +2,6 @@ package kerneltest
 
 import (
 	"math"
-	"reflect"
 	"slices"
 	"testing"
 
@@ -45,8 +44,11 @@ func checkNeuralDraws(t *testing.T, backend kernels.Backend) {
 		return grid64{r.grid(normals, 1)[0], r.grid(masks, 1)[0]}
 	}
 	a, b := draw(0.8, 1), draw(1, 2)
-	if !reflect.DeepEqual(a, draw(0.8, 1)) || slices.Min(b[1]) != 1 || slices.Max(b[1]) != 1 || slices.ContainsFunc(a[1], func(v float64) bool { return v != 0 && v != 1.25 }) {
-		t.Error("a key gave other draws, or a mask has a value besides 0 and 1/keep")
+	closeGrids(t, "the draw", a, newGrid(2, n, func(mask, i int) float64 {
+		return float64([2]float32{kernels.NormalDraw(1, i), kernels.MaskDraw(1, i, 0.8)}[mask])
+	}), 1e-5)
+	if slices.Min(b[1]) != 1 || slices.Max(b[1]) != 1 {
+		t.Error("a mask that keeps everything is not all ones")
 	}
 	// Each is an error over its deviation for one draw.
 	for name, z := range map[string]float64{

@@ -19,6 +19,9 @@
 // ln(1 + count) through two softplus layers and batch normalisation, and in giving
 // each word a shift that starts at its log frequency. NVDM's decoder is batch
 // normalised too. A prediction uses the posterior's mean in place of a draw.
+// Only ETM's topics are distributions of words. In the other models a row of
+// Components is a ranking: the topic's share of each word, from the decoder's
+// weights, times the square root of the number of documents with that word.
 package vae
 
 import (
@@ -73,18 +76,18 @@ type Settings struct {
 	Keep   float32 `json:"keep" flag:"keep" help:"fraction of units that dropout keeps; 1 turns it off (default 0.8)"`
 	Warmup int     `json:"warmup" flag:"warmup" help:"passes over which the KL term's weight rises to 1 (default 20, or a quarter of --iters if less)"`
 	// Patience applies where there is a tolerance.
-	Patience int `json:"patience" flag:"patience" help:"stop after this many passes that raise the held-out ELBO by less than the fraction --tol (default 20)"`
+	Patience int `json:"patience" flag:"patience" help:"stop once this many passes together raise the held-out ELBO by less than the fraction --tol (default 15, and --tol 0.002)"`
 }
 
 // Resolve checks the settings and fills in the defaults.
 func (s *Settings) Resolve() error {
-	if err := s.Options.Resolve(500, 1e-4); err != nil {
+	if err := s.Options.Resolve(500, 0.002); err != nil {
 		return err
 	}
 	s.Topics = cmp.Or(s.Topics, 20)
 	s.Hidden = cmp.Or(s.Hidden, min(8*s.Topics, max(100, 2*s.Topics), network.MaxWidth))
 	s.Rate, s.Keep = cmp.Or(s.Rate, 0.005), cmp.Or(s.Keep, 0.8)
-	s.Warmup, s.Patience = cmp.Or(s.Warmup, min(20, (s.Iterations+3)/4)), cmp.Or(s.Patience, 20)
+	s.Warmup, s.Patience = cmp.Or(s.Warmup, min(20, (s.Iterations+3)/4)), cmp.Or(s.Patience, 15)
 	switch {
 	case s.Batch != 0 && (s.Batch < 2 || s.Batch > kernels.MaxBatch):
 		return fmt.Errorf("a batch must have from 2 to %d rows, not %d", kernels.MaxBatch, s.Batch)

@@ -35,21 +35,62 @@ func (m *Model) linear() linear {
 	return l
 }
 
-// components returns each topic's distribution of words.
-func (m *Model) components() *data.Dense {
-	out, shifts := data.NewDense(m.design.Topics, m.design.Words), m.array(network.DecoderShift).Values
-	var logit func(k, w int) float32
-	if words, topics := m.Embeddings(); words != nil {
-		logit = func(k, w int) float32 { return dot(words.Row(w), topics.Row(k)) + shifts[w] }
-	} else {
-		l := m.linear()
-		logit = func(k, w int) float32 { return l.weights.Row(w)[k] + l.shifts[w] }
+// components returns a distribution of words for each topic, given the training counts.
+func (m *Model) components(counts *data.Sparse) *data.Dense {
+	words, topics := m.Embeddings()
+	if words == nil {
+		return m.expertWords(counts)
 	}
+	out, shifts := data.NewDense(topics.Rows, words.Rows), m.array(network.DecoderShift).Values
 	parallel.For(0, out.Rows, func(_, k int) {
-		for w := range out.Cols {
-			out.Row(k)[w] = logit(k, w)
+		for w, shift := range shifts {
+			out.Row(k)[w] = dot(words.Row(w), topics.Row(k)) + shift
 		}
 		softmax(out.Row(k))
 	})
+	return out
+}
+
+// effectSize is the root mean square that the topics' effects on the logits are scaled to.
+const effectSize = 1.5
+
+// expertWords ranks words for a product of experts, whose topics are not
+// distributions. Its raw weights would put first the rare words that it has
+// memorised. So each word is shared among the topics by the softmax of their
+// effects on its logit, which bounds what a rare word can gain, and weighs the
+// square root of the number of rows that have it.
+func (m *Model) expertWords(counts *data.Sparse) *data.Dense {
+	rows := make([]float64, counts.Cols)
+	for i, w := range counts.Index {
+		rows[w] += float64(min(counts.Values[i], 1))
+	}
+	l, shifts := m.linear(), m.array(network.DecoderShift).Values
+	effects, squares, n := l.weights, 0.0, 0.0
+	for w, shift := range shifts {
+		for k := range effects.Row(w) {
+			effects.Row(w)[k] += l.shifts[w] - shift
+			if e := float64(effects.Row(w)[k]); rows[w] > 0 {
+				squares, n = squares+e*e, n+1
+			}
+		}
+	}
+	scale, totals := float32(effectSize/math.Sqrt(squares/n+kernels.NormEpsilon)), make([]float64, effects.Cols)
+	for w := range shifts {
+		row := effects.Row(w)
+		for k := range row {
+			row[k] *= scale
+		}
+		softmax(row)
+		for k := range row {
+			row[k] *= float32(math.Sqrt(rows[w]))
+			totals[k] += float64(row[k])
+		}
+	}
+	out := effects.Transposed()
+	for k, total := range totals {
+		for w, v := range out.Row(k) {
+			out.Row(k)[w] = float32(float64(v) / total)
+		}
+	}
 	return out
 }

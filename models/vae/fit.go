@@ -181,7 +181,7 @@ func (t *trainer) model(ctx context.Context, backend kernels.Backend, set *data.
 			mixtures.Row(r)[k] *= float32(length)
 		}
 	}
-	a := nonneg.Arranged{Weights: mixtures, Components: m.components()}
+	a := nonneg.Arranged{Weights: mixtures, Components: m.components(t.counts)}
 	summary := a.Summarize(set, "tokens")
 	summary.Component, summary.Words, summary.Tokens, summary.Factors = "topic", true, int64(floats.Sum(t.lengths)), nil
 	summary.Facts = []models.Fact{{Name: "network", Text: fmt.Sprintf("two layers of %d units, trained on batches of up to %d rows", t.Hidden, t.capacity)}}

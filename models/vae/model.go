@@ -15,7 +15,7 @@ import (
 	"github.com/gpufit/gpufit/models/vae/internal/network"
 )
 
-// Model is a fitted autoencoder. Each row of Components is a distribution over the words.
+// Model is a fitted autoencoder. Each row of Components ranks a topic's words, and sums to 1.
 type Model struct {
 	*models.Fitted
 	design  network.Design

@@ -78,7 +78,7 @@ func TestEarlyStoppingKeepsTheBestWeightsAndResumes(t *testing.T) {
 	if !curve.Converged || !strings.HasPrefix(curve.Name, "held-out") || best.Iteration == curve.Iterations {
 		t.Fatalf("the run should have gone past its best, and stopped: %+v", curve)
 	}
-	short := fit(t, set, configure(t, vae.NVDMSpec, append(settings, "iters", fmt.Sprint(best.Iteration), "tol", "1e-4")...))
+	short := fit(t, set, configure(t, vae.NVDMSpec, append(settings, "iters", fmt.Sprint(best.Iteration), "tol", "0.002")...))
 	if !slices.Equal(short.Components.Values, whole.Components.Values) {
 		t.Error("the model is not that of the best iteration")
 	}
