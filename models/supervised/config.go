@@ -89,7 +89,7 @@ func (c *Common) resolve() error {
 	if c.Topics < 0 || c.Topics > MaxTopics {
 		return fmt.Errorf("the number of topics must be from 1 to %d, not %d", MaxTopics, c.Topics)
 	}
-	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Options.Resolve(100, 0))
+	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Resolve(100, 0))
 }
 
 // SLDA holds the settings of an sLDA fit. The zero value is a good default.

@@ -36,7 +36,7 @@ func (m *Model) describe(mixtures *data.Dense, truth [][]float64, facts []models
 
 // topicsFor lists the topics that move output j furthest in the direction of
 // sign. It leaves out those of under a tenth of the mean size, whose weights
-// rest on few tokens.
+// rest on few tokens, and those with under a tenth of the largest effect.
 func (m *Model) topicsFor(name string, j int, sign float64) models.ClassComponents {
 	effects, ranks := make([]float64, m.Size()), make([]float64, m.Size())
 	for k := range effects {
@@ -53,7 +53,7 @@ func (m *Model) topicsFor(name string, j int, sign float64) models.ClassComponen
 	}
 	c := models.ClassComponents{Name: name, Components: []int{}, Effects: []float64{}}
 	for _, k := range eval.Top(ranks, classTopics) {
-		if ranks[k] > 0 {
+		if ranks[k] > max(floats.Max(ranks)/10, 0) {
 			c.Components, c.Effects = append(c.Components, k), append(c.Effects, effects[k])
 		}
 	}
