@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, Ridge
-
 from common import gpufit, header, machine, parser, row
 from corpora import lines
+from sklearn.linear_model import LogisticRegression, Ridge
 
 PAIR = ("alt.atheism", "talk.religion.misc")
 PASSAGE_WORDS = 200
