@@ -59,7 +59,7 @@ def gradients(folder: Path) -> None:
 
 def speed(news: Corpus, folder: Path, threads: int) -> None:
     header(["Model", "Words", "Threads", "gpufit, documents/s", "PyTorch, documents/s", "Speed-up (target 2x)"])
-    for words, docs, passes in ((2000, 4000, 3), (20_000, 1000, 2)):
+    for words, docs, passes in ((2000, 4000, 3), (20_000, 600, 2)):
         corpus = commonest(news, words)
         sample = corpus.train[:: len(corpus.train) // docs][:docs]
         x, path = dense(sample, corpus.words), corpus.write(corpus.train[::2], folder / "speed.txt")

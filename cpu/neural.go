@@ -147,19 +147,29 @@ func (r *neuralRun) Draw(normals, masks kernels.Tensor, keep float32, key random
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
-	for i := range draws {
-		draws[i] = kernels.NormalDraw(key, i)
-	}
-	// This is kernels.MaskDraw, four places to a number. The borrow of a subtraction picks the value.
+	const jobDraws = 2048
+	parallel.For(r.threads, 1+(len(draws)+jobDraws-1)/jobDraws, func(_, job int) {
+		if job == 0 {
+			drawMasks(kept, keep, key)
+			return
+		}
+		for i := (job - 1) * jobDraws; i < min(job*jobDraws, len(draws)); i++ {
+			draws[i] = kernels.NormalDraw(key, i)
+		}
+	})
+	return nil
+}
+
+// drawMasks is kernels.MaskDraw, four places to a number. The borrow of a subtraction picks the value.
+func drawMasks(masks []float32, keep float32, key random.Key) {
 	limit, scale := uint32(keep*(1<<16)), math.Float32bits(1/keep)
 	stream, bits := random.Stream{Key: key.At(1)}, uint64(0)
-	for i := range kept {
+	for i := range masks {
 		if bits >>= 16; i%4 == 0 {
 			bits = stream.Uint64()
 		}
-		kept[i] = math.Float32frombits(scale & ((uint32(uint16(bits)) - limit) >> 31 * math.MaxUint32))
+		masks[i] = math.Float32frombits(scale & ((uint32(uint16(bits)) - limit) >> 31 * math.MaxUint32))
 	}
-	return nil
 }
 
 func (r *neuralRun) Update(step kernels.Adam) error {
