@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-
 import vae_torch
 from common import ROOT, gpufit, header, machine, parser, row
 from corpora import CORPORA, Corpus, Docs
