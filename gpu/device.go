@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	hostmemory "github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/kernels"
 )
 
 // ErrNotBuilt means that the program has no CUDA backend in it.
@@ -65,5 +66,8 @@ func (e *MemoryError) Error() string {
 	return fmt.Sprintf("not enough memory on %s: %s needed (%d bytes), %s free (%d bytes)",
 		e.Device, hostmemory.Format(e.Needed), e.Needed, hostmemory.Format(e.Free), e.Free)
 }
+
+// Is makes the error match kernels.ErrNoRoom.
+func (e *MemoryError) Is(target error) bool { return target == kernels.ErrNoRoom }
 
 func formatCapability(c int) string { return fmt.Sprintf("%d.%d", c/10, c%10) }
