@@ -3,7 +3,6 @@ package metalda
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -22,38 +21,17 @@ const jobRows = 256
 
 // tabulate calls visit on ranges of n rows, in parallel, and returns the sum of
 // the tables that they count and of the log-likelihoods that they add to.
-func tabulate(g *gamma.Regression, n int, visit func(t gamma.Tally, likelihood *logProduct, lo, hi int)) (gamma.Tally, float64) {
+func tabulate(g *gamma.Regression, n int, visit func(t gamma.Tally, likelihood *topic.LogProduct, lo, hi int)) (gamma.Tally, float64) {
 	tallies, sums := make([]gamma.Tally, parallel.Threads(0)), make([]float64, (n+jobRows-1)/jobRows)
 	parallel.Ranges(len(tallies), n, jobRows, func(worker, lo, hi int) {
 		if tallies[worker] == nil {
 			tallies[worker] = g.NewTally()
 		}
-		likelihood := logProduct{factor: 1}
+		var likelihood topic.LogProduct
 		visit(tallies[worker], &likelihood, lo, hi)
-		sums[lo/jobRows] = likelihood.log + math.Log(likelihood.factor)
+		sums[lo/jobRows] = likelihood.Log()
 	})
 	return gamma.Sum(tallies), floats.Sum(sums)
-}
-
-// logProduct is log + ln factor. Most counts are small, and cost no logarithm.
-type logProduct struct{ log, factor float64 }
-
-// rise multiplies by Γ(a+n)/Γ(a).
-func (p *logProduct) rise(a float64, n int64) {
-	if n > 16 {
-		p.log += logRise(a, n)
-		return
-	}
-	for i := range n {
-		p.factor *= a + float64(i)
-	}
-	if p.factor > 1e100 || p.factor < 1e-100 {
-		p.log, p.factor = p.log+math.Log(p.factor), 1
-	}
-}
-
-func logRise(a float64, n int64) float64 {
-	return topic.LogRise(kernels.Histogram{{Value: n, Times: 1}}, a)
 }
 
 // docPrior is the regression of α on covariates.
@@ -104,7 +82,7 @@ func (p *docPrior) draw(key random.Key) float64 {
 			}
 		}
 	})
-	tables, likelihood := tabulate(p.Regression, len(p.patternOf), func(t gamma.Tally, likelihood *logProduct, lo, hi int) {
+	tables, likelihood := tabulate(p.Regression, len(p.patternOf), func(t gamma.Tally, likelihood *topic.LogProduct, lo, hi int) {
 		r := key.At(0).At(int64(lo)).Rand()
 		for d := lo; d < hi; d++ {
 			at, length := int(p.patternOf[d]), int64(len(p.corpus.Doc(d)))
@@ -112,11 +90,11 @@ func (p *docPrior) draw(key random.Key) float64 {
 			for k, n := range p.buffer.Row(d) {
 				if n > 0 {
 					p.Count(t, at, k, random.Tables(r, int64(n), float64(alpha[k])))
-					likelihood.rise(float64(alpha[k]), int64(n))
+					likelihood.Rise(float64(alpha[k]), float64(n))
 				}
 			}
 			exposures[d] = gamma.Exposure(r, sums[at], length)
-			likelihood.log -= logRise(sums[at], length)
+			likelihood.Fall(sums[at], float64(length))
 		}
 	})
 	clear(sums)
@@ -174,21 +152,21 @@ func (p *wordPrior) set(priors *kernels.Priors, fill func(beta *data.Dense)) {
 
 // weigh draws the evidence on β, and returns it with ln p(words | topics, β).
 func (p *wordPrior) weigh(key random.Key, counts *kernels.TopicCounts) (gamma.Evidence, float64) {
-	tables, likelihood := tabulate(p.Regression, counts.Words(), func(t gamma.Tally, likelihood *logProduct, lo, hi int) {
+	tables, likelihood := tabulate(p.Regression, counts.Words(), func(t gamma.Tally, likelihood *topic.LogProduct, lo, hi int) {
 		r := key.At(int64(lo)).Rand()
 		for w := lo; w < hi; w++ {
 			topics, ns := counts.Row(w)
 			for i, k := range topics {
 				beta := float64(p.beta.Row(w)[k])
 				p.Count(t, w, int(k), random.Tables(r, ns[i], beta))
-				likelihood.rise(beta, ns[i])
+				likelihood.Rise(beta, float64(ns[i]))
 			}
 		}
 	})
 	r, exposures := key.At(-1).Rand(), make([]float64, counts.Topics)
 	for k, total := range counts.Totals() {
 		exposures[k] = gamma.Exposure(r, p.sums[k], total)
-		likelihood -= logRise(p.sums[k], total)
+		likelihood -= topic.LogRise(kernels.Histogram{{Value: total, Times: 1}}, p.sums[k])
 	}
 	return gamma.Evidence{Tables: tables, Columns: exposures}, likelihood
 }

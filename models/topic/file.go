@@ -40,11 +40,26 @@ func Encode(f *modelfile.File, spec kernels.InferenceSpec) {
 		}
 	}
 	f.PutJSON("topics", s)
-	if c := spec.Counts; c != nil {
-		modelfile.Put(f, "count_offsets", c.Offsets)
-		modelfile.Put(f, "count_topics", c.Topic)
-		modelfile.Put(f, "count_values", c.Count)
+	if spec.Counts != nil {
+		EncodeCounts(f, "count", spec.Counts)
 	}
+}
+
+// EncodeCounts stores counts as three members whose names start with prefix.
+func EncodeCounts(f *modelfile.File, prefix string, c *kernels.TopicCounts) {
+	modelfile.Put(f, prefix+"_offsets", c.Offsets)
+	modelfile.Put(f, prefix+"_topics", c.Topic)
+	modelfile.Put(f, prefix+"_values", c.Count)
+}
+
+// DecodeCounts is the inverse of EncodeCounts. The result has yet to be validated.
+func DecodeCounts(f *modelfile.File, prefix string, topics, words int) (*kernels.TopicCounts, error) {
+	c := &kernels.TopicCounts{Topics: topics}
+	var errs [3]error
+	c.Offsets, errs[0] = modelfile.Get[int64](f, prefix+"_offsets", words+1)
+	c.Topic, errs[1] = modelfile.GetBulk[uint16](f, prefix+"_topics", -1)
+	c.Count, errs[2] = modelfile.GetBulk[int64](f, prefix+"_values", -1)
+	return c, errors.Join(errs[:]...)
 }
 
 // Decode is the inverse of Encode, for a model of the given shape.
@@ -61,15 +76,9 @@ func Decode(f *modelfile.File, topics, words int) (kernels.InferenceSpec, error)
 	if s.Samples == 0 {
 		return spec, spec.Priors.Validate(topics, words)
 	}
-	c := &kernels.TopicCounts{Topics: topics}
-	var errs [3]error
-	c.Offsets, errs[0] = modelfile.Get[int64](f, "count_offsets", words+1)
-	c.Topic, errs[1] = modelfile.GetBulk[uint16](f, "count_topics", -1)
-	c.Count, errs[2] = modelfile.GetBulk[int64](f, "count_values", -1)
-	if err := errors.Join(errs[:]...); err != nil {
+	if spec.Counts, err = DecodeCounts(f, "count", topics, words); err != nil {
 		return spec, err
 	}
-	spec.Counts = c
 	return spec, spec.Validate()
 }
 

@@ -33,10 +33,13 @@ func (t *Topics) batchEnd(corpus *data.Corpus, lo int) int {
 	return hi
 }
 
-// usualTopics returns the topic that each word most often had. Inference starts
+// UsualTopics returns the topic that each word most often had. Inference starts
 // there: from a random start under a small α, a short document's tokens gather
 // in whichever topic got ahead, and stay.
-func (t *Topics) usualTopics() []uint16 {
+func (t *Topics) UsualTopics() []uint16 {
+	if t.Start != nil {
+		return t.Start
+	}
 	t.usualOnce.Do(func() {
 		t.usual = slices.Repeat([]uint16{uint16(eval.Top(t.Priors.Doc, 1)[0])}, t.Counts.Words())
 		for w := range t.usual {
@@ -158,7 +161,7 @@ func (t *Topics) newQuery(docs *data.Corpus, topics []uint16) kernels.Query {
 		topics = make([]uint16, len(docs.Words))
 	}
 	q := kernels.Query{Corpus: docs, Keys: make([]random.Key, docs.Docs()), Terms: kernels.Terms{Burst: t.Burst}, Topics: topics}
-	base, usual := random.New(0, "inference"), t.usualTopics()
+	base, usual := random.New(0, "inference"), t.UsualTopics()
 	for d := range q.Keys {
 		q.Keys[d] = base.Of(docs.Doc(d))
 	}
@@ -193,21 +196,38 @@ func (t Applied) Predict(ctx context.Context, backend kernels.Backend, corpus *d
 // Perplexity is eval.Perplexity with mixtures from the given number of sweeps,
 // or DefaultSweeps for 0.
 func (t Applied) Perplexity(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int) (float64, error) {
+	return t.PerplexityAs(ctx, backend, corpus, sweeps, nil)
+}
+
+// PerplexityAs is Perplexity for topics, not bursty, whose rows are not the corpus's
+// words: row gives that of a word in a document. The tokens scored are those that any
+// other model is scored on.
+func (t Applied) PerplexityAs(ctx context.Context, backend kernels.Backend, corpus *data.Corpus, sweeps int, row func(doc int, word uint32) uint32) (float64, error) {
 	done := 0
 	return eval.Perplexity(corpus, t.batchDocs(), func(observed *data.Corpus) (func(int, uint32) float64, error) {
 		if t.Burst != nil {
 			return t.completeBursts(ctx, backend, observed, sweeps)
 		}
-		batch := t
+		batch, before := t, done
 		if t.docPrior != nil {
-			batch.docPrior = func(first int, out *data.Dense) { t.docPrior(done+first, out) }
+			batch.docPrior = func(first int, out *data.Dense) { t.docPrior(before+first, out) }
+		}
+		for d := 0; row != nil && d < observed.Docs(); d++ {
+			observed.Vocabulary = t.Counts.Words()
+			for i, w := range observed.Doc(d) {
+				observed.Doc(d)[i] = row(before+d, w)
+			}
 		}
 		mixtures, err := batch.Infer(ctx, backend, observed, sweeps, nil)
 		if err != nil {
 			return nil, err
 		}
 		done += observed.Docs()
-		return t.WordProbability(mixtures), nil
+		probability := t.WordProbability(mixtures)
+		if row == nil {
+			return probability, nil
+		}
+		return func(doc int, word uint32) float64 { return probability(doc, row(before+doc, word)) }, nil
 	})
 }
 

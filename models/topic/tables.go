@@ -1,6 +1,7 @@
 package topic
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 
@@ -55,3 +56,31 @@ func (p GammaPrior) Concentration(r *rand.Rand, a float64, tables int64, sizes k
 
 // LogRise returns the sum of ln Γ(x+n) − ln Γ(x) over the tallied values n.
 func LogRise(h kernels.Histogram, x float64) float64 { return rise(lgamma, h, x) }
+
+// LogProduct is the logarithm of a product, which starts at 1. Most counts are
+// small, and cost no logarithm.
+type LogProduct struct {
+	// The product is factor·exp(log), where a factor of 0 stands for 1.
+	log, factor float64
+}
+
+// Rise multiplies by Γ(a+n)/Γ(a).
+func (p *LogProduct) Rise(a, n float64) {
+	if n > 16 || n != math.Trunc(n) {
+		p.log += lgamma(a+n) - lgamma(a)
+		return
+	}
+	factor := cmp.Or(p.factor, 1)
+	for i := 0.0; i < n; i++ {
+		factor *= a + i
+	}
+	if p.factor = factor; factor > 1e100 || factor < 1e-100 {
+		p.log, p.factor = p.Log(), 1
+	}
+}
+
+// Fall divides by Γ(a+n)/Γ(a).
+func (p *LogProduct) Fall(a, n float64) { p.log -= lgamma(a+n) - lgamma(a) }
+
+// Log returns the logarithm.
+func (p *LogProduct) Log() float64 { return p.log + math.Log(cmp.Or(p.factor, 1)) }

@@ -20,6 +20,8 @@ type Topics struct {
 	kernels.InferenceSpec
 	// Burst is as in kernels.Terms. The counts of bursty topics leave out repeats.
 	Burst []float32
+	// Start, unless nil, takes the place of UsualTopics.
+	Start []uint16
 
 	usualOnce sync.Once
 	usual     []uint16
