@@ -20,11 +20,13 @@ type nmfPass struct {
 	*update.Routines
 	run        *matrixRun
 	own, other *factor
+	// into, unless nil, takes the sums S and D in place of an update.
+	into []*factor
 }
 
 func (r *matrixRun) pass(p kernels.NMFPass) (nmfPass, error) {
 	own, other, err := kernels.Own[*factor](p.Own, p.Other)
-	return nmfPass{p, r.backend.updates(), r, own, other}, err
+	return nmfPass{p, r.backend.updates(), r, own, other, nil}, err
 }
 
 func (r *matrixRun) Update(pass kernels.NMFPass, rule kernels.Multiplicative, repeats int) (kernels.UpdateSums, error) {
@@ -32,13 +34,41 @@ func (r *matrixRun) Update(pass kernels.NMFPass, rule kernels.Multiplicative, re
 	if err == nil {
 		err = p.ValidateUpdate(r.matrix, rule, repeats)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return kernels.UpdateSums{}, err
-	case r.matrix.Dense != nil:
-		return p.updateDense(rule, repeats), nil
 	}
-	return p.updateSparse(rule, repeats), nil
+	return p.update(rule, repeats), nil
+}
+
+func (r *matrixRun) Sums(pass kernels.NMFPass, s, d kernels.Factor) error {
+	p, err := r.pass(pass)
+	if err == nil {
+		p.into, err = kernels.OwnAll[*factor](s, d)
+	}
+	if err == nil {
+		err = p.ValidateSums(r.matrix, s, d)
+	}
+	if err == nil {
+		p.update(kernels.Multiplicative{}, 1)
+	}
+	return err
+}
+
+func (p nmfPass) update(rule kernels.Multiplicative, repeats int) kernels.UpdateSums {
+	if p.run.matrix.Dense != nil {
+		return p.updateDense(rule, repeats)
+	}
+	return p.updateSparse(rule, repeats)
+}
+
+// finish takes the sums of row r of the own factor.
+func (p *nmfPass) finish(s *rescaler, r int, sum, d []float32, last bool) {
+	if p.into == nil {
+		s.apply(p.own.row(r), sum, d, last)
+		return
+	}
+	copy(p.into[0].row(r), sum)
+	copy(p.into[1].row(r), d)
 }
 
 func (r *matrixRun) Loss(pass kernels.NMFPass) (float64, error) {
@@ -186,20 +216,19 @@ func (b *Backend) eachRescaler(own *factor, rule kernels.Multiplicative, jobs in
 const factorJobRows = 512
 
 // Rescale implements kernels.NMFBackend.
-func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative) error {
+func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative) (kernels.UpdateSums, error) {
 	f, err := kernels.OwnAll[*factor](own, s, d)
 	if err == nil {
 		err = rule.Validate(own, s, d)
 	}
 	if err != nil {
-		return err
+		return kernels.UpdateSums{}, err
 	}
-	b.eachRescaler(f[0], rule, roundUp(f[0].rows, factorJobRows)/factorJobRows, func(s *rescaler, _, job int) {
+	return b.eachRescaler(f[0], rule, roundUp(f[0].rows, factorJobRows)/factorJobRows, func(s *rescaler, _, job int) {
 		for r := job * factorJobRows; r < min((job+1)*factorJobRows, f[0].rows); r++ {
-			s.apply(f[0].row(r), f[1].row(r), f[2].row(r), false)
+			s.apply(f[0].row(r), f[1].row(r), f[2].row(r), true)
 		}
-	})
-	return nil
+	}), nil
 }
 
 // Extrapolate implements kernels.NMFBackend.

@@ -85,7 +85,7 @@ func (t *denseTiles) updateRows(rule kernels.Multiplicative, repeats int) kernel
 				p.multiply(w.sums, stride, t.each(w.tile, lo, hi, span, t.Divide), true)
 			}
 			for r := lo; r < hi; r++ {
-				s.apply(t.rows.row(r), w.sums[(r-lo)*stride:][:stride], nil, repeat == repeats)
+				t.finish(s, r, w.sums[(r-lo)*stride:][:stride], nil, repeat == repeats)
 			}
 		}
 	})
@@ -109,7 +109,7 @@ func (t *denseTiles) updateColumns(rule kernels.Multiplicative) kernels.UpdateSu
 	})
 	return b.eachRescaler(t.cols, rule, spans, func(s *rescaler, _, span int) {
 		for c, end := t.span(span); c < end; c++ {
-			s.apply(t.cols.row(c), sums[c*stride:][:stride], nil, true)
+			t.finish(s, c, sums[c*stride:][:stride], nil, true)
 		}
 	})
 }

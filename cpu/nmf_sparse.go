@@ -73,7 +73,7 @@ func (p nmfPass) updateSparse(rule kernels.Multiplicative, repeats int) kernels.
 				} else {
 					below = g.gather(own, x, lo, hi)
 				}
-				s.apply(own, g.sum, below, repeat == repeats)
+				g.finish(s, r, g.sum, below, repeat == repeats)
 			}
 		}
 	})

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -109,21 +107,38 @@ func (r *matrixRun) Update(pass kernels.NMFPass, rule kernels.Multiplicative, re
 	}
 	s, err := r.backend.newRescaler(p.own, rule)
 	for repeat := 1; repeat <= repeats && err == nil; repeat++ {
-		if err = p.sum(sumAbove, above, parts); err == nil && p.Observed {
-			err = p.sum(sumBelow, below, parts)
-		}
-		if err == nil {
+		if err = p.sums(above, below, parts); err == nil {
 			err = s.apply(above, below)
 		}
 	}
 	if err != nil {
 		return sums, err
 	}
-	totals, err := r.backend.columnTotals(s.partial, 2*p.own.stride)
-	if err != nil {
-		return sums, err
+	return s.totals()
+}
+
+// sums fills above with S and, if the pass is Observed, below with D.
+func (p nmfPass) sums(above, below, parts buffer[float32]) error {
+	if err := p.sum(sumAbove, above, parts); err != nil || !p.Observed {
+		return err
 	}
-	return kernels.UpdateSums{Means: totals[:p.own.cols], Shapes: floats.SumCompensated(totals[p.own.stride:])}, nil
+	return p.sum(sumBelow, below, parts)
+}
+
+func (r *matrixRun) Sums(pass kernels.NMFPass, s, d kernels.Factor) error {
+	p, err := r.pass(pass)
+	above, below, ownErr := kernels.Own[*factor](s, d)
+	if err = cmp.Or(err, ownErr); err == nil {
+		err = p.ValidateSums(r.matrix, s, d)
+	}
+	if err != nil {
+		return err
+	}
+	_, _, parts, err := p.space()
+	if err != nil {
+		return err
+	}
+	return p.sums(above.values, below.values, parts)
 }
 
 func (r *matrixRun) Loss(pass kernels.NMFPass) (float64, error) {

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -37,20 +39,29 @@ func (s rescaler) apply(above, below buffer[float32]) error {
 		f.values, above, below, s.rates, f.rows, f.cols, f.stride, s.slots, r.Prior, r.L2, r.Geometric, r.Measure, s.partial)
 }
 
+// totals returns the sums of the last apply.
+func (s rescaler) totals() (kernels.UpdateSums, error) {
+	totals, err := s.own.backend.columnTotals(s.partial, 2*s.own.stride)
+	return kernels.UpdateSums{Means: totals[:s.own.cols], Shapes: floats.SumCompensated(totals[s.own.stride:])}, err
+}
+
 // Rescale implements kernels.NMFBackend.
-func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative) error {
+func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative) (sums kernels.UpdateSums, err error) {
 	f, err := kernels.OwnAll[*factor](own, s, d)
 	if err == nil {
 		err = rule.Validate(own, s, d)
 	}
 	if err != nil {
-		return err
+		return sums, err
 	}
 	r, err := b.newRescaler(f[0], rule)
-	if err != nil {
-		return err
+	if err == nil {
+		err = r.apply(f[1].values, f[2].values)
 	}
-	return r.apply(f[1].values, f[2].values)
+	if err != nil {
+		return sums, err
+	}
+	return r.totals()
 }
 
 // Descend implements kernels.NMFBackend.

@@ -25,6 +25,9 @@ type NMFRun interface {
 	// Update applies a rule to each row of p.Own, the given number of times. A
 	// row's result depends on that row and on p.Other alone.
 	Update(p NMFPass, rule Multiplicative, repeats int) (UpdateSums, error)
+	// Sums is the first half of an Update, which is additive over the rows of
+	// p.Other. It sets s to the sums S and, if p is Observed, d to the sums D.
+	Sums(p NMFPass, s, d Factor) error
 	// Loss returns the sum of the divergence over the stored entries.
 	Loss(p NMFPass) (float64, error)
 }
@@ -32,7 +35,7 @@ type NMFRun interface {
 // NMFBackend is the steps of non-negative factorisation that need no matrix.
 type NMFBackend interface {
 	// Rescale applies a rule to own, given the sums S and D.
-	Rescale(own, s, d Factor, rule Multiplicative) error
+	Rescale(own, s, d Factor, rule Multiplicative) (UpdateSums, error)
 	// Descend lowers each row's ½·a·G·a − a·t + L1·Σa + ½·L2·a·a by coordinate
 	// descent over a ≥ 0, and returns Σ a·G·a − 2·a·t over the new rows.
 	Descend(d Descent) (float64, error)
@@ -185,6 +188,14 @@ func (p NMFPass) ValidateUpdate(m Matrix, rule Multiplicative, repeats int) erro
 		return errors.New("only the KL update takes a dense matrix")
 	}
 	return errors.Join(p.Validate(m), rule.Validate(p.Own))
+}
+
+// ValidateSums checks the arguments of Sums.
+func (p NMFPass) ValidateSums(m Matrix, s, d Factor) error {
+	if s == d || s == p.Own || s == p.Other || d == p.Own || d == p.Other {
+		return errOverwrite
+	}
+	return errors.Join(p.ValidateUpdate(m, Multiplicative{}, 1), ValidateAlike(p.Own, s, d))
 }
 
 // OwnAll is Own for any number of factors.

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/gpufit/gpufit/group"
 	"github.com/gpufit/gpufit/kernels"
@@ -33,6 +34,10 @@ type Backend struct {
 	kernels.Backend
 	devices []kernels.Backend
 	options Options
+
+	mu sync.Mutex
+	// matrices are the open runs on cut matrices, whose factors are cut like them.
+	matrices []*matrixRun
 }
 
 // New joins devices of one kind, which it takes over.

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"sort"
 	"sync"
+
+	"github.com/gpufit/gpufit/group"
+	"github.com/gpufit/gpufit/internal/raw"
 )
 
 // cut deals rows to the ranks, and this rank's share to its devices.
@@ -57,13 +60,66 @@ func (c *cut) bounds(start func(row int) int64) []int64 {
 	return bounds
 }
 
-// each calls do on every span at once, and returns the first error.
+// each calls do on every span, and returns the first error. The devices work at
+// once, and each takes its spans in order.
 func (c *cut) each(do func(i int, s span) error) error {
 	errs := make([]error, len(c.spans))
 	var running sync.WaitGroup
-	for i, s := range c.spans {
-		running.Go(func() { errs[i] = do(i, s) })
+	for first, s := range c.spans {
+		if first > 0 && c.spans[first-1].device == s.device {
+			continue
+		}
+		running.Go(func() {
+			for i := first; i < len(c.spans) && c.spans[i].device == s.device && errs[first] == nil; i++ {
+				errs[first] = do(i, c.spans[i])
+			}
+		})
 	}
 	running.Wait()
 	return cmp.Or(errs...)
+}
+
+// sum adds up statistics over the spans of every rank, in an order that the cut
+// alone decides. of gives a span's as arrays, which are n values end to end.
+func sum[T float32 | float64](b *Backend, c *cut, name string, n int, of func(i int, s span) ([][]T, error)) ([]T, error) {
+	add := func(total []T, arrays ...[]T) {
+		for _, array := range arrays {
+			for i, v := range array {
+				total[i] += v
+			}
+			total = total[len(array):]
+		}
+	}
+	totals := make([][]T, len(b.devices))
+	for device := range totals {
+		totals[device] = make([]T, n)
+	}
+	err := c.each(func(i int, s span) error {
+		arrays, err := of(i, s)
+		add(totals[s.device], arrays...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, total := range totals[1:] {
+		add(totals[0], total)
+	}
+	return totals[0], group.Sum(b.options.Group, name, totals[0])
+}
+
+// rowsOf returns a span's part of an array with width values to a row, or nil for nil.
+func rowsOf[T any](values []T, s span, width int) []T {
+	if values == nil {
+		return nil
+	}
+	return values[s.lo*width : s.hi*width]
+}
+
+// fill completes such an array, of which each rank has set its own rows.
+func fill[T raw.Number](b *Backend, c *cut, name string, values []T, width int) error {
+	if values == nil {
+		return nil
+	}
+	return group.Fill(b.options.Group, name, values, c.bounds(func(row int) int64 { return int64(row) * int64(width) }))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/gpufit/gpufit/data"
-	"github.com/gpufit/gpufit/group"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -20,17 +19,28 @@ type factor struct {
 	parts []kernels.Factor
 	// whole is the cut in which every rank has every row.
 	whole *cut
+	// home, unless nil, is that of the open matrix whose rows the factor spans.
+	// It starts there, so that no device need ever hold it all.
+	home *cut
 }
 
 // NewFactor implements kernels.MatrixBackend.
 func (b *Backend) NewFactor(rows, cols int) (kernels.Factor, error) {
-	if !b.spread() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.spread() && len(b.matrices) == 0 {
 		return b.Backend.NewFactor(rows, cols)
 	}
 	if err := kernels.ValidateFactorShape(rows, cols); err != nil {
 		return nil, err
 	}
-	return &factor{backend: b, rows: rows, cols: cols, whole: &cut{spans: []span{{hi: rows}}}}, nil
+	f := &factor{backend: b, rows: rows, cols: cols, whole: &cut{spans: []span{{hi: rows}}}}
+	for _, r := range b.matrices {
+		if rows == r.matrix.Len(kernels.ByRows) && rows != r.matrix.Len(kernels.ByColumns) {
+			f.home = r.cut
+		}
+	}
+	return f, nil
 }
 
 func (f *factor) Shape() (rows, cols int) { return f.rows, f.cols }
@@ -51,6 +61,32 @@ func partsOf(given kernels.Factor, c *cut) ([]kernels.Factor, error) {
 	}
 	err := f.moveTo(c)
 	return f.parts, err
+}
+
+// partsOfAll is partsOf for several factors. It is indexed by span, and then as they are.
+func partsOfAll(c *cut, factors ...kernels.Factor) ([][]kernels.Factor, error) {
+	all := make([][]kernels.Factor, len(c.spans))
+	for _, f := range factors {
+		parts, err := partsOf(f, c)
+		if err != nil {
+			return nil, err
+		}
+		for i, part := range parts {
+			all[i] = append(all[i], part)
+		}
+	}
+	return all, nil
+}
+
+// cutOf returns the cut of the first factor that is divided by rows, or nil.
+// A pass over rows then goes to the parts, and nothing is gathered.
+func cutOf(factors ...kernels.Factor) *cut {
+	for _, given := range factors {
+		if f, ok := given.(*factor); ok && f.cut != f.whole && cmp.Or(f.cut, f.home) != nil {
+			return cmp.Or(f.cut, f.home)
+		}
+	}
+	return nil
 }
 
 // moveTo lays the factor out by c. Every rank moves at once, since all compare the same pointers.
@@ -88,7 +124,7 @@ func (f *factor) Upload(from *data.Dense) error {
 	if err := kernels.ValidateCopy(from, f.rows, f.cols); err != nil {
 		return err
 	}
-	if err := f.moveTo(cmp.Or(f.cut, f.whole)); err != nil {
+	if err := f.moveTo(cmp.Or(f.cut, f.home, f.whole)); err != nil {
 		return err
 	}
 	return f.cut.each(func(i int, s span) error { return f.parts[i].Upload(from.Slice(s.lo, s.hi)) })
@@ -106,7 +142,7 @@ func (f *factor) Download(to *data.Dense) error {
 	if err != nil || f.cut == f.whole {
 		return err
 	}
-	return group.Fill(f.backend.options.Group, "a factor's rows", to.Values, f.cut.bounds(func(row int) int64 { return int64(row) * int64(f.cols) }))
+	return fill(f.backend, f.cut, "a factor's rows", to.Values, f.cols)
 }
 
 func (f *factor) Close() error {

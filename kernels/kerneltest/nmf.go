@@ -180,6 +180,9 @@ func (c nmfCheck) pass(run kernels.MatrixRun, p kernels.NMFPass, v nmfVariant, e
 	if c.near(what+": the loss", loss, want, 1e-5*size); v.repeats == 0 {
 		return
 	}
+	if v.repeats > 1 || p.Observed && p.Divergence == kernels.KL {
+		c.sums(what, run, p, entries, own, other)
+	}
 	got, err := run.Update(p, v.rule, v.repeats)
 	must(c.T, err)
 	var sums kernels.UpdateSums
@@ -194,13 +197,29 @@ func (c nmfCheck) pass(run kernels.MatrixRun, p kernels.NMFPass, v nmfVariant, e
 	c.near(what+": the shapes' sum", got.Shapes, sums.Shapes, 5e-5*math.Abs(sums.Shapes))
 }
 
+// sums checks Sums. The update that follows shows that it changed no factor of the pass.
+func (c nmfCheck) sums(what string, run kernels.MatrixRun, p kernels.NMFPass, entries []nmfEntry, own, other [][]float64) {
+	s, _ := c.factor(p.Own.Shape())
+	d, before := c.factor(p.Own.Shape())
+	must(c.T, run.Sums(p, s, d))
+	above, below := nmfSumsReference(entries, p, own, other)
+	if !p.Observed {
+		below = before
+	}
+	c.holds(what+": S", s, above, 5e-5, 0)
+	c.holds(what+": D", d, below, 5e-5, 0)
+}
+
 func (c nmfCheck) steps(rows, rank int) {
 	own, a := c.factor(rows, rank)
 	s, above := c.factor(rows, rank)
 	d, below := c.factor(rows, rank)
 	rule := kernels.Multiplicative{Rate: positiveFactor(c.random, rank, 1).Values, L2: 0.25}
-	must(c.T, c.backend.Rescale(own, s, d, rule))
-	nmfRuleReference(rule, a, above, below)
+	sums, err := c.backend.Rescale(own, s, d, rule)
+	must(c.T, err)
+	for k, mean := range nmfRuleReference(rule, a, above, below).Means {
+		c.near("a sum of rescaled means", sums.Means[k], mean, 5e-5*mean)
+	}
 	c.holds("Rescale", own, a, 1e-6, 0)
 
 	// The last component is one that the objective does not depend on.
@@ -262,6 +281,7 @@ func (c nmfCheck) refusals() {
 	good, plain := kernels.NMFPass{Own: w, Other: h}, kernels.Multiplicative{}
 	_, lossErr := run.Loss(kernels.NMFPass{Own: w, Other: h, Divergence: 7})
 	_, descentErr := c.backend.Descend(kernels.Descent{Out: w, Start: w, Targets: h, Gram: make([]float32, 4), Sweeps: 1})
+	_, rescaleErr := c.backend.Rescale(w, w, h, plain)
 	if at := slices.Index([]error{
 		lossErr, descentErr, update(good, plain, 0),
 		update(kernels.NMFPass{Own: h, Other: w}, plain, 1),
@@ -270,7 +290,7 @@ func (c nmfCheck) refusals() {
 		update(good, kernels.Multiplicative{Rate: []float32{1}}, 1),
 		update(good, kernels.Multiplicative{Rate: []float32{1, float32(math.NaN())}}, 1),
 		update(good, kernels.Multiplicative{Geometric: true}, 1),
-		c.backend.Rescale(w, w, h, plain), c.backend.Extrapolate(w, h, w, 1), c.backend.Extrapolate(wide, wide, wide, 1),
+		rescaleErr, run.Sums(good, w, w), c.backend.Extrapolate(w, h, w, 1), c.backend.Extrapolate(wide, wide, wide, 1),
 	}, nil); at >= 0 {
 		c.Errorf("wrong call %d was accepted", at)
 	}

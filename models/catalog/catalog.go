@@ -19,8 +19,8 @@ import (
 	"github.com/gpufit/gpufit/models/plsi"
 	"github.com/gpufit/gpufit/models/pmf"
 	"github.com/gpufit/gpufit/models/poisson"
-	"github.com/gpufit/gpufit/models/vae"
 	"github.com/gpufit/gpufit/models/supervised"
+	"github.com/gpufit/gpufit/models/vae"
 )
 
 // All returns the models in the order that people should consider them.

@@ -5,16 +5,26 @@ import (
 	"testing"
 
 	"github.com/gpufit/gpufit/cpu"
+	"github.com/gpufit/gpufit/group"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/catalog"
 	"github.com/gpufit/gpufit/models/modeltest"
 	_ "github.com/gpufit/gpufit/models/vae/autodiff" // trains the neural models
+	"github.com/gpufit/gpufit/split"
 )
 
 func TestEveryModel(t *testing.T) {
 	for _, spec := range catalog.All() {
 		t.Run(spec.Name, func(t *testing.T) {
 			modeltest.Run(t, spec, func(threads int) kernels.Backend { return cpu.New(threads) })
+		})
+	}
+}
+
+func TestModelsThatSplitAgreeOnSeveralRanks(t *testing.T) {
+	for _, spec := range catalog.All() {
+		t.Run(spec.Name, func(t *testing.T) {
+			modeltest.Ranks(t, spec, func(g *group.Group) kernels.Backend { return split.New(split.Options{Group: g}, cpu.New(1)) })
 		})
 	}
 }

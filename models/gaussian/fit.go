@@ -84,7 +84,7 @@ type Plan struct {
 
 // Fit carries out a plan.
 func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, plan Plan) (_ *Model, err error) {
-	t := &trainer{Plan: plan, ctx: ctx, backend: backend}
+	t := &trainer{Plan: plan, ctx: plan.Together(ctx), backend: backend}
 	if err := t.open(set); err != nil {
 		return nil, err
 	}

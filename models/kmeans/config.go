@@ -197,6 +197,9 @@ func entries(set *data.Set) int {
 	return len(set.Dense.Values)
 }
 
+// Splits reports that a fit can be divided among devices and ranks.
+func (*Config) Splits() bool { return true }
+
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
 	return models.Erase(Fit(ctx, backend, set, *c))

@@ -19,6 +19,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err := cfg.Resolve(); err != nil {
 		return nil, err
 	}
+	ctx = cfg.Together(ctx)
 	complete := *set
 	complete.Missing = false
 	if err := complete.Validate(); err != nil {

@@ -66,6 +66,9 @@ func (c *Config) Resolve() error {
 
 func (c *Config) weightPrior() mixture.WeightPrior { return mixture.WeightPrior{Alpha: c.Alpha} }
 
+// Splits reports that a fit can be divided among devices and ranks.
+func (*Config) Splits() bool { return true }
+
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
 	return models.Erase(Fit(ctx, backend, set, *c))

@@ -22,6 +22,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err := cfg.Resolve(); err != nil {
 		return nil, err
 	}
+	ctx = cfg.Together(ctx)
 	if err := errors.Join(ctx.Err(), set.Validate()); err != nil {
 		return nil, err
 	}

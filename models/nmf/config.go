@@ -120,6 +120,9 @@ func (c *Config) Resolve() error {
 
 var errHALS = errors.New("the method hals is for the frobenius loss with no missing entries; leave --method out, or give mu")
 
+// Splits reports that a fit can be divided among devices and ranks.
+func (*Config) Splits() bool { return true }
+
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
 	return models.Erase(Fit(ctx, backend, set, *c))

@@ -33,7 +33,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, pair.Close()) }()
-	s := &solver{Pair: pair, problem: p, observed: x.observed, start: func() (nonneg.Factors, error) { return start(ctx, pair, cfg, p.Unit) }}
+	s := &solver{Pair: pair, problem: p, observed: x.observed, start: func() (nonneg.Factors, error) { return start(cfg.Together(ctx), pair, cfg, p.Unit) }}
 	trainer, err := s.trainer(cfg.Method)
 	if err != nil {
 		return nil, err
@@ -200,6 +200,9 @@ func (t *multiplicative) update(side kernels.Side) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(t.Backend.Transform(t.fitted[side], own, gram, false),
-		t.Backend.Rescale(own, t.targets[side], t.fitted[side], kernels.Multiplicative{Rate: t.Rates(side, float64(t.L1), 0), L2: t.L2}))
+	if err := t.Backend.Transform(t.fitted[side], own, gram, false); err != nil {
+		return err
+	}
+	_, err = t.Backend.Rescale(own, t.targets[side], t.fitted[side], kernels.Multiplicative{Rate: t.Rates(side, float64(t.L1), 0), L2: t.L2})
+	return err
 }

@@ -107,3 +107,9 @@ func FitLSA(ctx context.Context, backend kernels.Backend, set *data.Set, cfg LSA
 	job := train.Job{Model: lsaName, Config: &cfg, Options: &cfg.Options, Data: set}
 	return fit(ctx, backend, job, Config{Components: cfg.Components, Weighting: cfg.Weighting})
 }
+
+// Splits reports that a fit can be divided among devices and ranks.
+func (*Config) Splits() bool { return true }
+
+// Splits reports that a fit can be divided among devices and ranks.
+func (*LSAConfig) Splits() bool { return true }

@@ -54,6 +54,9 @@ func (c *Config) Resolve() error {
 	return errors.Join(kernels.ValidatePrior("alpha", c.Alpha), kernels.ValidatePrior("beta", c.Beta), c.Options.Resolve(1000, 5e-5))
 }
 
+// Splits reports that a fit can be divided among devices and ranks.
+func (*Config) Splits() bool { return true }
+
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
 	return models.Erase(Fit(ctx, backend, set, *c))

@@ -68,6 +68,9 @@ func (c *Config) Resolve() error {
 	return errors.Join(nonneg.ValidateRank(c.Components), c.Options.Resolve(1000, 1e-4))
 }
 
+// Splits reports that a fit can be divided among devices and ranks.
+func (*Config) Splits() bool { return true }
+
 // Fit calls the package's Fit.
 func (c *Config) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {
 	return models.Erase(Fit(ctx, backend, set, *c))

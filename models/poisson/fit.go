@@ -38,7 +38,7 @@ func fit(ctx context.Context, backend kernels.Backend, set *data.Set, name strin
 	defer func() { err = errors.Join(err, counts.Close()) }()
 	x := counts.Run.Matrix()
 	t := &trainer{
-		Counts: counts, fixed: first.constant(x), warmUp: func() error { return warmUp(ctx, counts, cfg.Seed) },
+		Counts: counts, fixed: first.constant(x), warmUp: func() error { return warmUp(cfg.Together(ctx), counts, cfg.Seed) },
 		learned: learned{likelihood: first, Priors: [2]gamma{{Shape: cfg.Alpha}, {Shape: cfg.Beta}}},
 	}
 	if t.Odds > 0 {

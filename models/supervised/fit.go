@@ -138,7 +138,7 @@ func (p *problem) fit(ctx context.Context, backend kernels.Backend, cfg models.C
 	if err != nil {
 		return nil, err
 	}
-	rows, mixtures, err := p.inferUnlabelled(ctx, backend, t.Chain, min(result.Curve.Iterations/2+1, topic.DefaultSweeps))
+	rows, mixtures, err := p.inferUnlabelled(cfg.Training().Together(ctx), backend, t.Chain, min(result.Curve.Iterations/2+1, topic.DefaultSweeps))
 	if err != nil {
 		return nil, err
 	}

@@ -110,7 +110,7 @@ type loop struct {
 // Run fits. When ctx is cancelled it finishes the iteration under way, writes a
 // checkpoint if the options name one, and returns an error that wraps ctx's.
 func Run(ctx context.Context, job Job, trainer Trainer) (*Result, error) {
-	if err := ctx.Err(); err != nil {
+	if err := job.Options.Together(ctx).Err(); err != nil {
 		return nil, err
 	}
 	config, err := json.Marshal(job.Config)

@@ -3,6 +3,8 @@
 package train
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"time"
@@ -68,6 +70,29 @@ type Progress struct {
 
 // Training returns o, so that every Config that embeds Options exposes them.
 func (o *Options) Training() *Options { return o }
+
+// Together returns a context that every rank finds cancelled at the same call of
+// Err, once any has been. A fit that looks at its context outside Run uses this
+// one, from one goroutine, and so do the fits within it.
+func (o *Options) Together(ctx context.Context) context.Context {
+	if o.Group.Size() == 1 {
+		return ctx
+	}
+	return together{ctx, o.Group}
+}
+
+type together struct {
+	context.Context
+	group *group.Group
+}
+
+func (t together) Err() error {
+	own := t.Context.Err()
+	if stop, err := t.group.Any("whether to stop", own != nil); err != nil || !stop {
+		return err
+	}
+	return cmp.Or(own, context.Canceled)
+}
 
 // Resolve checks the options and fills in a model's defaults. The default
 // tolerance applies only where no number of iterations was given.
