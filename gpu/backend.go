@@ -19,6 +19,13 @@ var errClosed = errors.New("the GPU backend is closed")
 // Backend runs kernels on one GPU, in the order that they are asked for. It is
 // safe for concurrent use.
 type Backend struct {
+	*session
+	// chunk, unless nil, makes the backend's allocations its pages.
+	chunk *chunk
+}
+
+// session is an open GPU.
+type session struct {
 	device Device
 	ptx    fs.FS
 
@@ -27,6 +34,12 @@ type Backend struct {
 	closed  bool
 	modules map[string]*module
 	kernels map[string]*kernel
+	pagers  []*pager
+	calls   int64 // of do
+	// held is the device memory that is allocated, which limit caps unless it is 0.
+	held, limit int64
+	pinned      int64
+	notice      func(string)
 }
 
 // Open starts the GPU with the given index in [Devices]; 0 is the first. If
@@ -39,7 +52,7 @@ func Open(index int) (*Backend, error) {
 	if index < 0 || index >= len(driver.Devices) {
 		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d, numbered from 0", index, len(driver.Devices))
 	}
-	b := &Backend{device: driver.Devices[index], ptx: cuda.Files, modules: map[string]*module{}, kernels: map[string]*kernel{}}
+	b := &Backend{session: &session{device: driver.Devices[index], ptx: cuda.Files, modules: map[string]*module{}, kernels: map[string]*kernel{}}}
 	if err := b.device.Check(); err != nil {
 		return nil, err
 	}
@@ -106,6 +119,16 @@ func (b *Backend) Close() error {
 		return nil
 	}
 	b.closed = true
+	b.countPinned(-b.pinned) // It goes with the context.
+	for _, p := range b.pagers {
+		for _, c := range p.chunks {
+			for _, page := range c.pages {
+				if page != nil {
+					page.home.releaseBulk()
+				}
+			}
+		}
+	}
 	if err := b.context.Destroy(); err != nil {
 		return fmt.Errorf("closing %s: %w", b.device.Name, explain(err))
 	}
@@ -123,6 +146,7 @@ func (b *Backend) do(action string, calls func() error) error {
 	if b.closed {
 		return errClosed
 	}
+	b.calls++
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err := explain(cu.PushCurrentCtx(b.context))
@@ -134,6 +158,14 @@ func (b *Backend) do(action string, calls func() error) error {
 	}
 	if err != nil {
 		return fmt.Errorf("%s on %s: %w", action, b.device.Name, err)
+	}
+	return nil
+}
+
+// release is do for calls that give something back, which a closed backend already has.
+func (b *Backend) release(action string, calls func() error) error {
+	if err := b.do(action, calls); !errors.Is(err, errClosed) {
+		return err
 	}
 	return nil
 }

@@ -163,6 +163,6 @@ func explain(err error) error {
 }
 
 func outOfMemory(err error) bool {
-	failure, ok := errors.AsType[*driverError](err)
+	failure, ok := errors.AsType[*driverError](explain(err))
 	return ok && failure.code == C.CUDA_ERROR_OUT_OF_MEMORY
 }

@@ -34,7 +34,7 @@ func (s *scratch[T]) reserve(b *Backend, length int) (_ buffer[T], err error) {
 		if err := old.free(); err != nil {
 			return buffer[T]{}, err
 		}
-		if s.memory, err = b.allocate(need(&s.buffer, length)); err != nil {
+		if s.memory, err = b.allocate(needScratch(&s.buffer, length)); err != nil {
 			return buffer[T]{}, err
 		}
 	}
@@ -131,7 +131,7 @@ func (a denseOperand) tiles(stride int) (kernel string, tiles int) {
 func (b *Backend) multiplyDense(c buffer[float32], a denseOperand, span int, right buffer[float32], stride int, add bool) error {
 	kernel, tiles := a.tiles(stride)
 	return b.launch(kernel, grid{blocks: tiles, blocksY: ceilDiv(a.depth, span), threads: matrixThreads},
-		a.values, a.step, a.rows, a.depth, span, right, stride, c, add)
+		a.values.input(), a.step, a.rows, a.depth, span, right.input(), stride, c, add)
 }
 
 // multiplyDeep sets single or twice to a·right. It cuts a great depth into spans,
@@ -158,7 +158,7 @@ func (b *Backend) multiplyDeep(single buffer[float32], twice buffer[float64], a 
 
 // gramOnDevice returns xᵀ·y as x.cols × y.stride, valid until the next call with y.
 func (b *Backend) gramOnDevice(x, y *factor) (buffer[float64], error) {
-	sums, err := y.sums.reserve(b, x.cols*y.stride)
+	sums, err := y.sums.reserve(y.backend, x.cols*y.stride)
 	if err != nil {
 		return sums, err
 	}
@@ -191,7 +191,7 @@ func (b *Backend) Transform(out, a kernels.Factor, small []float32, add bool) er
 	if err != nil {
 		return err
 	}
-	right, err := to.floats.reserve(b, from.cols*to.stride)
+	right, err := to.floats.reserve(to.backend, from.cols*to.stride)
 	if err := cmp.Or(err, right.upload(restride(small, to.cols, to.stride))); err != nil {
 		return err
 	}

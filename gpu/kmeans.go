@@ -75,12 +75,12 @@ func (b *Backend) OpenKMeans(points kernels.Points) (kernels.KMeansRun, error) {
 		r.kind = &sparseSearch{kmeansRun: r}
 	}
 	n := points.Rows()
-	r.rowMemory, err = b.allocate(append(r.kind.plan(), need(&r.weights, len(points.Weights)), need(&r.scales, len(survey.Scales)),
-		need(&r.held, n), need(&r.batch, n), need(&r.labels, n), need(&r.distances, n))...)
+	r.rowMemory, err = b.allocate(append(r.kind.plan(), needReadOnly(&r.weights, len(points.Weights)), needReadOnly(&r.scales, len(survey.Scales)),
+		need(&r.held, n), needScratch(&r.batch, n), needScratch(&r.labels, n), needScratch(&r.distances, n))...)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(r.weights.upload(points.Weights), r.scales.upload(survey.Scales), r.kind.upload()); err != nil {
+	if err := cmp.Or(r.weights.share(points.Weights), r.scales.share(survey.Scales), r.kind.upload()); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
@@ -95,8 +95,8 @@ func (r *kmeansRun) setCentres(centres *data.Dense) (err error) {
 		}
 		size := centres.Rows * (centres.Cols + 1)
 		r.copies, r.fixed = min(max(maxCopiedSums/size, 1), maxSumCopies), nil
-		r.centreMemory, err = r.backend.allocate(append(r.kind.planCentres(centres.Rows), need(&r.centres, len(centres.Values)),
-			need(&r.stepped, r.copies*size), need(&r.batched, r.copies*size), need(&r.total, min(r.copies-1, 1)*size))...)
+		r.centreMemory, err = r.backend.allocate(append(r.kind.planCentres(centres.Rows), needScratch(&r.centres, len(centres.Values)),
+			need(&r.stepped, r.copies*size), needScratch(&r.batched, r.copies*size), needScratch(&r.total, min(r.copies-1, 1)*size))...)
 		if err != nil {
 			return err
 		}

@@ -31,19 +31,19 @@ func newDenseSearch(r *kmeansRun) *denseSearch {
 }
 
 func (d *denseSearch) plan() []request {
-	plan := []request{need(&d.values, len(d.points.Dense.Values))}
+	plan := []request{needReadOnly(&d.values, len(d.points.Dense.Values))}
 	if d.narrow {
 		return plan
 	}
-	return append(plan, need(&d.origin, d.points.Cols()), need(&d.lengths, d.points.Rows()))
+	return append(plan, needReadOnly(&d.origin, d.points.Cols()), need(&d.lengths, d.points.Rows()))
 }
 
 func (d *denseSearch) upload() error {
 	x := d.points.Dense
-	if err := d.values.upload(x.Values); err != nil || d.narrow {
+	if err := d.values.share(x.Values); err != nil || d.narrow {
 		return err
 	}
-	if err := d.origin.upload(d.survey.Origin); err != nil {
+	if err := d.origin.share(d.survey.Origin); err != nil {
 		return err
 	}
 	return d.backend.launch("kmeans.measure", cover(x.Rows*kmeansTeam, kmeansThreads), d.values, x.Rows, x.Cols, d.origin, d.scale, d.lengths)
@@ -59,7 +59,7 @@ func (d *denseSearch) planCentres(clusters int) []request {
 		return nil
 	}
 	fragments, steps := centreFragments(clusters), cover(d.points.Cols(), kmeansSide).blocks
-	return []request{need(&d.terms, 2*fragments*kmeansSide), need(&d.pieces, fragments*steps*kmeansFragmentWords)}
+	return []request{needScratch(&d.terms, 2*fragments*kmeansSide), needScratch(&d.pieces, fragments*steps*kmeansFragmentWords)}
 }
 
 func (d *denseSearch) search(count int, common []any) error {
@@ -78,7 +78,7 @@ func (d *denseSearch) search(count int, common []any) error {
 		span = kmeansTile
 	}
 	g.shared = stagingBytes(span)
-	return d.backend.launch("kmeans.search", g, append(common, d.centres, d.origin, d.scale, d.lengths, d.pieces, d.terms, span)...)
+	return d.backend.launch("kmeans.search", g, append(common, d.centres, d.origin, d.scale, d.lengths.input(), d.pieces, d.terms, span)...)
 }
 
 func stagingBytes(span int) int { return kmeansThreads * (2*(span+kmeansRowPad) + 4*kmeansDotStride) }

@@ -36,8 +36,8 @@ func (r *kmeansRun) Seed(s kernels.Seeding) (_ []int32, err error) {
 		masses[row/warpSize] += r.points.Weight(row) * float64(d)
 	}
 	e := &kmeansSeeder{kmeansRun: r, Seeding: s}
-	mem, err := r.backend.allocate(need(&e.tried, s.Trials*len(s.Distances)), need(&e.masses, s.Trials*len(masses)), need(&e.draws, len(s.Draws)),
-		need(&e.trials, s.Trials), need(&e.state, seedStateSize), need(&e.chosen, s.Steps()))
+	mem, err := r.backend.allocate(needScratch(&e.tried, s.Trials*len(s.Distances)), needScratch(&e.masses, s.Trials*len(masses)), needScratch(&e.draws, len(s.Draws)),
+		needScratch(&e.trials, s.Trials), needScratch(&e.state, seedStateSize), needScratch(&e.chosen, s.Steps()))
 	if err != nil {
 		return nil, err
 	}

@@ -14,16 +14,16 @@ type sparseSearch struct {
 
 func (s *sparseSearch) plan() []request {
 	x := s.points.Sparse
-	return []request{need(&s.values, len(x.Values)), need(&s.index, len(x.Index)), need(&s.offsets, len(x.Offsets))}
+	return []request{needReadOnly(&s.values, len(x.Values)), needReadOnly(&s.index, len(x.Index)), needReadOnly(&s.offsets, len(x.Offsets))}
 }
 
 func (s *sparseSearch) upload() error {
 	x := s.points.Sparse
-	return cmp.Or(s.values.upload(x.Values), s.index.upload(x.Index), s.offsets.upload(x.Offsets))
+	return cmp.Or(s.values.share(x.Values), s.index.share(x.Index), s.offsets.share(x.Offsets))
 }
 
 func (s *sparseSearch) planCentres(clusters int) []request {
-	return []request{need(&s.table, s.points.Cols()*cover(clusters, warpSize).blocks*warpSize), need(&s.squares, clusters)}
+	return []request{needScratch(&s.table, s.points.Cols()*cover(clusters, warpSize).blocks*warpSize), needScratch(&s.squares, clusters)}
 }
 
 func (s *sparseSearch) search(count int, common []any) error {

@@ -61,7 +61,11 @@ func (b *Backend) launch(name string, g grid, args ...any) error {
 				return fmt.Errorf("the grid %+v is out of range", g)
 			}
 		}
-		return launchFunction(k.handle, g, params)
+		err = launchFunction(k.handle, g, params)
+		for i := 0; i < len(b.pagers) && err == nil; i++ {
+			err = b.pagers[i].overlap()
+		}
+		return err
 	})
 }
 

@@ -23,13 +23,13 @@ func (b *Backend) DrawLogits(s kernels.LogitStep) error {
 	}
 	eta := f.Logits
 	packed := packNormalPrior(s.Prior, eta.stride)
-	prior, priorErr := eta.floats.reserve(b, len(packed))
+	prior, priorErr := eta.floats.reserve(eta.backend, len(packed))
 	if err := cmp.Or(priorErr, prior.upload(packed)); err != nil {
 		return err
 	}
 	var keys buffer[float64] // The scratch space of 64-bit words holds the keys' bits.
 	if s.Keys != nil {
-		keys, err = eta.sums.reserve(b, len(s.Keys))
+		keys, err = eta.sums.reserve(eta.backend, len(s.Keys))
 		if err := cmp.Or(err, keys.upload(raw.Values[float64](raw.Bytes(s.Keys)))); err != nil {
 			return err
 		}

@@ -55,11 +55,11 @@ func (s *sparseSide) plan(x *data.Sparse) (plan []request, upload func() error) 
 		longRows, firstParts = append(longRows, row), append(firstParts, int32(s.parts))
 	}
 	starts = append(starts, int64(len(x.Index)))
-	plan = []request{need(&s.offsets, len(x.Offsets)), need(&s.index, len(x.Index)), need(&s.values, len(x.Values)),
-		need(&s.starts, len(starts)), need(&s.targets, len(targets)), need(&s.longRows, len(longRows)), need(&s.firstParts, len(firstParts))}
+	plan = []request{needReadOnly(&s.offsets, len(x.Offsets)), needReadOnly(&s.index, len(x.Index)), needReadOnly(&s.values, len(x.Values)),
+		needReadOnly(&s.starts, len(starts)), needReadOnly(&s.targets, len(targets)), needReadOnly(&s.longRows, len(longRows)), needReadOnly(&s.firstParts, len(firstParts))}
 	return plan, func() error {
-		return cmp.Or(s.offsets.upload(x.Offsets), s.index.upload(x.Index), s.values.upload(x.Values),
-			s.starts.upload(starts), s.targets.upload(targets), s.longRows.upload(longRows), s.firstParts.upload(firstParts))
+		return cmp.Or(s.offsets.share(x.Offsets), s.index.share(x.Index), s.values.share(x.Values),
+			s.starts.share(starts), s.targets.share(targets), s.longRows.share(longRows), s.firstParts.share(firstParts))
 	}
 }
 
@@ -75,7 +75,7 @@ func (b *Backend) OpenMatrix(m kernels.Matrix) (_ kernels.MatrixRun, err error) 
 		return nil, err
 	}
 	r := &matrixRun{backend: b, matrix: m}
-	plan, upload := []request{need(&r.dense, len(m.Values()))}, func() error { return r.dense.upload(m.Values()) }
+	plan, upload := []request{needReadOnly(&r.dense, len(m.Values()))}, func() error { return r.dense.share(m.Values()) }
 	if m.Sparse != nil {
 		rows, uploadRows := r.sides[kernels.ByRows].plan(m.Sparse)
 		columns, uploadColumns := r.sides[kernels.ByColumns].plan(m.Sparse.Transposed())
@@ -111,7 +111,7 @@ func (r *matrixRun) Multiply(side kernels.Side, out, by kernels.Factor) error {
 	}
 	g := cover(s.targets.length*warpSize, matrixThreads)
 	g.blocksY = ceilDiv(to.stride, 4*warpSize)
-	if err := b.launch("matrix.sparse", g, s.starts, s.targets, s.targets.length, s.index, s.values, from.values, to.stride, to.values, parts); err != nil {
+	if err := b.launch("matrix.sparse", g, s.starts, s.targets, s.targets.length, s.index, s.values, from.values.input(), to.stride, to.values, parts); err != nil {
 		return err
 	}
 	return s.joinParts(b, to.values, parts, to.stride)

@@ -3,6 +3,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -16,22 +17,49 @@ import (
 // buffer is an array in a GPU's memory, or a part of one. The zero value is
 // empty, and reaches a kernel as a null pointer.
 type buffer[T raw.Number] struct {
-	owner   *memory
-	address cu.DevicePtr
-	length  int64
+	owner *memory
+	// page is nil unless the buffer is a chunk's. Then address counts from the page's start.
+	page     *page
+	address  cu.DevicePtr
+	length   int64
+	readOnly bool // see input
 }
+
+// use says what a chunk must keep of a buffer while it is off the device.
+type use int
+
+const (
+	useState    use = iota // all that kernels write
+	useReadOnly            // only what is uploaded
+	useScratch             // nothing
+)
 
 // request is one line of a memory plan.
 type request struct {
 	length, size int64 // of the array, and of one element
-	bind         func(*memory, cu.DevicePtr)
+	use          use
+	bind         func(*memory, *page, cu.DevicePtr)
 }
 
 // need plans a buffer of the given length, which allocate will store in dst.
 func need[T raw.Number, N int | int64](dst *buffer[T], length N) request {
-	return request{int64(length), int64(raw.Size[T]()), func(owner *memory, address cu.DevicePtr) {
-		*dst = buffer[T]{owner, address, int64(length)}
+	return request{int64(length), int64(raw.Size[T]()), useState, func(owner *memory, p *page, address cu.DevicePtr) {
+		*dst = buffer[T]{owner: owner, page: p, address: address, length: int64(length)}
 	}}
+}
+
+// needReadOnly is need for a buffer that no kernel writes.
+func needReadOnly[T raw.Number, N int | int64](dst *buffer[T], length N) request {
+	r := need(dst, length)
+	r.use = useReadOnly
+	return r
+}
+
+// needScratch is need for a buffer that holds nothing from one of a run's calls to the next.
+func needScratch[T raw.Number, N int | int64](dst *buffer[T], length N) request {
+	r := need(dst, length)
+	r.use = useScratch
+	return r
 }
 
 // planBytes returns the memory that the driver takes for a plan, or
@@ -53,52 +81,90 @@ func planBytes(plan ...request) int64 {
 	return total
 }
 
-// memory owns the buffers of one plan.
+// array is one allocation of the driver's. The zero value is none.
+type array struct {
+	address cu.DevicePtr
+	bytes   int64
+}
+
+func (a array) taken() int64 { return planBytes(request{length: a.bytes, size: 1}) }
+
+// newArray runs inside do.
+func (d *session) newArray(bytes int64) (a array, err error) {
+	if bytes == 0 {
+		return a, nil
+	}
+	if a.address, err = cu.MemAlloc(bytes); err != nil {
+		return array{}, err
+	}
+	a.bytes = bytes
+	d.held += a.taken()
+	return a, nil
+}
+
+// freeArray runs inside do.
+func (d *session) freeArray(a array) error {
+	if a.bytes == 0 {
+		return nil
+	}
+	d.held -= a.taken()
+	return cu.MemFree(a.address)
+}
+
+// memory owns the buffers of one plan: arrays, or in a chunk pages.
 type memory struct {
-	backend   *Backend
-	addresses []cu.DevicePtr
-	freed     bool // guarded by backend.mu
+	backend *Backend
+	arrays  []array
+	pages   []*page
+	freed   bool // guarded by backend.mu
 }
 
 var errFreed = errors.New("the run's GPU memory has been freed")
 
-// freeBytes returns the GPU's unused memory.
-func (b *Backend) freeBytes() (free int64, err error) {
+// Limit implements kernels.Limiter. The driver's own memory for the context and the kernels is not counted.
+func (b *Backend) Limit(bytes int64, notice func(string)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.limit, b.notice = bytes, notice
+}
+
+// room runs inside do.
+func (d *session) room() (int64, error) {
+	free, _, err := cu.MemInfo()
+	if d.limit > 0 {
+		free = min(free, max(d.limit-d.held, 0))
+	}
+	return free, err
+}
+
+// Room implements kernels.Backend: the GPU's unused memory, within the limit.
+func (b *Backend) Room() (free int64, err error) {
 	err = b.do("reading the free memory", func() (err error) {
-		free, _, err = cu.MemInfo()
+		free, err = b.room()
 		return err
 	})
 	return free, err
 }
 
-// Room implements kernels.Backend.
-func (b *Backend) Room() (int64, error) { return b.freeBytes() }
-
 // allocate makes every buffer of a plan, or none. If the plan does not fit, the
 // error is a *MemoryError. New buffers hold arbitrary bytes.
 func (b *Backend) allocate(plan ...request) (*memory, error) {
-	free, err := b.freeBytes()
-	if err != nil {
-		return nil, err
-	}
-	refusal := &MemoryError{Device: b.device.Name, Needed: planBytes(plan...), Free: free}
-	if refusal.Needed > free {
+	m, refusal := &memory{backend: b}, &MemoryError{Device: b.device.Name, Needed: planBytes(plan...)}
+	err := b.do("allocating memory", func() (err error) {
+		if b.chunk != nil {
+			refusal.Needed = b.chunk.growth(plan)
+		}
+		if refusal.Free, err = b.room(); err != nil || refusal.Needed > refusal.Free {
+			return err
+		}
+		for i := 0; i < len(plan) && err == nil; i++ {
+			err = m.add(plan[i])
+		}
+		return err
+	})
+	if err == nil && refusal.Needed > refusal.Free {
 		return nil, refusal
 	}
-	m := &memory{backend: b, addresses: make([]cu.DevicePtr, len(plan))}
-	err = b.do("allocating memory", func() error {
-		for i, r := range plan {
-			if r.length == 0 {
-				continue
-			}
-			address, err := cu.MemAlloc(r.length * r.size)
-			if err != nil {
-				return err
-			}
-			m.addresses[i] = address
-		}
-		return nil
-	})
 	if outOfMemory(err) {
 		err = fmt.Errorf("%w; it is fragmented, or another program has just taken some", refusal)
 	}
@@ -106,9 +172,24 @@ func (b *Backend) allocate(plan ...request) (*memory, error) {
 		return nil, errors.Join(err, m.free())
 	}
 	for i, r := range plan {
-		r.bind(m, m.addresses[i])
+		if b.chunk != nil {
+			r.bind(m, m.pages[i], 0)
+		} else {
+			r.bind(m, nil, m.arrays[i].address)
+		}
 	}
 	return m, nil
+}
+
+func (m *memory) add(r request) error {
+	if c := m.backend.chunk; c != nil {
+		p, err := c.newPage(r)
+		m.pages = append(m.pages, p)
+		return err
+	}
+	a, err := m.backend.newArray(r.length * r.size)
+	m.arrays = append(m.arrays, a)
+	return err
 }
 
 // free releases the plan's buffers. It does nothing if they, or the backend, are already released.
@@ -116,22 +197,16 @@ func (m *memory) free() error {
 	if m == nil {
 		return nil
 	}
-	err := m.backend.do("freeing memory", func() (first error) {
-		for _, address := range m.addresses {
-			if address == 0 {
-				continue
-			}
-			if err := cu.MemFree(address); first == nil {
-				first = err
-			}
+	return m.backend.release("freeing memory", func() (first error) {
+		for _, a := range m.arrays {
+			first = cmp.Or(first, m.backend.freeArray(a))
 		}
-		m.addresses, m.freed = nil, true
+		for _, p := range m.pages {
+			first = cmp.Or(first, p.free())
+		}
+		m.arrays, m.pages, m.freed = nil, nil, true
 		return first
 	})
-	if errors.Is(err, errClosed) {
-		return nil
-	}
-	return err
 }
 
 // slice returns elements from to to-1. Like a Go slice, it panics if they are out of range.
@@ -139,11 +214,25 @@ func (v buffer[T]) slice(from, to int64) buffer[T] {
 	if from < 0 || from > to || to > v.length {
 		panic(fmt.Sprintf("gpu: slice [%d:%d] of a buffer of length %d", from, to, v.length))
 	}
-	return buffer[T]{v.owner, v.address + cu.DevicePtr(from*int64(raw.Size[T]())), to - from}
+	return buffer[T]{v.owner, v.page, v.address + cu.DevicePtr(from*int64(raw.Size[T]())), to - from, v.readOnly}
 }
 
-// access makes a driver call on the first length elements, and passes it their size in bytes.
-func (v buffer[T]) access(action string, length int64, call func(bytes int64) error) error {
+// locate returns the buffer's address on b for the default stream's next work. It runs inside do.
+func (v buffer[T]) locate(b *Backend, written bool) (cu.DevicePtr, error) {
+	switch {
+	case v.owner.backend.session != b.session:
+		return 0, errors.New("the buffer belongs to another GPU backend")
+	case v.owner.freed:
+		return 0, errFreed
+	case v.page == nil:
+		return v.address, nil
+	}
+	start, err := v.page.address(written)
+	return start + v.address, err
+}
+
+// access makes a driver call on the first length elements, and passes it their address and size in bytes.
+func (v buffer[T]) access(action string, length int64, written bool, call func(at cu.DevicePtr, bytes int64) error) error {
 	if length > v.length {
 		return fmt.Errorf("%s: %d elements exceed a GPU buffer of %d", action, length, v.length)
 	}
@@ -151,34 +240,54 @@ func (v buffer[T]) access(action string, length int64, call func(bytes int64) er
 		return nil
 	}
 	return v.owner.backend.do(action, func() error {
-		if v.owner.freed {
-			return errFreed
+		at, err := v.locate(v.owner.backend, written)
+		if err != nil {
+			return err
 		}
-		return call(length * int64(raw.Size[T]()))
+		return call(at, length*int64(raw.Size[T]()))
 	})
 }
 
 // upload copies src to the start of the buffer. src may be reused when it returns.
 func (v buffer[T]) upload(src []T) error {
-	return v.access("uploading data", int64(len(src)), func(bytes int64) error {
-		return cu.MemcpyHtoD(v.address, unsafe.Pointer(&src[0]), bytes)
+	return v.access("uploading data", int64(len(src)), true, func(at cu.DevicePtr, bytes int64) error {
+		return cu.MemcpyHtoD(at, unsafe.Pointer(&src[0]), bytes)
+	})
+}
+
+// share is upload for a src that outlives the buffer unchanged. A chunk's page
+// then starts at home, which may be src itself.
+func (v buffer[T]) share(src []T) error {
+	p, contents := v.page, raw.Bytes(src)
+	if p == nil || len(src) == 0 || int64(len(src)) != v.length || int64(len(contents)) != p.bytes {
+		return v.upload(src)
+	}
+	return v.owner.backend.do("keeping data on the host", func() error {
+		if p.frame == nil {
+			return errFreed
+		}
+		if err := p.forget(); err != nil {
+			return err
+		}
+		return p.newHome(contents)
 	})
 }
 
 // download waits for the launched kernels, then fills dst from the start of the buffer.
 func (v buffer[T]) download(dst []T) error {
-	return v.access("downloading results", int64(len(dst)), func(bytes int64) error {
-		return cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), v.address, bytes)
+	return v.access("downloading results", int64(len(dst)), false, func(at cu.DevicePtr, bytes int64) error {
+		return cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), at, bytes)
 	})
 }
 
 // copyFrom copies src, which it must not overlap, to the start of the buffer.
 func (v buffer[T]) copyFrom(src buffer[T]) error {
-	return v.access("copying data", src.length, func(bytes int64) error {
-		if err := src.owner.usableOn(v.owner.backend); err != nil {
+	return v.access("copying data", src.length, true, func(at cu.DevicePtr, bytes int64) error {
+		from, err := src.locate(v.owner.backend, false)
+		if err != nil {
 			return err
 		}
-		return cu.MemcpyDtoD(v.address, src.address, bytes)
+		return cu.MemcpyDtoD(at, from, bytes)
 	})
 }
 
@@ -187,7 +296,7 @@ func (v buffer[T]) zero() error { return v.setBytes(0) }
 
 // setBytes sets every byte of the buffer to value.
 func (v buffer[T]) setBytes(value byte) error {
-	return v.access("clearing memory", v.length, func(bytes int64) error { return cu.MemsetD8(v.address, value, bytes) })
+	return v.access("clearing memory", v.length, true, func(at cu.DevicePtr, bytes int64) error { return cu.MemsetD8(at, value, bytes) })
 }
 
 // pointer returns the buffer as an argument to a kernel on b.
@@ -195,15 +304,12 @@ func (v buffer[T]) pointer(b *Backend) (uint64, error) {
 	if v.length == 0 {
 		return 0, nil
 	}
-	return uint64(v.address), v.owner.usableOn(b)
+	address, err := v.locate(b, !v.readOnly && (v.page == nil || v.page.use == useState))
+	return uint64(address), err
 }
 
-func (m *memory) usableOn(b *Backend) error {
-	switch {
-	case m.backend != b:
-		return errors.New("the buffer belongs to another GPU backend")
-	case m.freed:
-		return errFreed
-	}
-	return nil
+// input returns the buffer for a kernel that only reads it, so that a chunk need not copy it back.
+func (v buffer[T]) input() buffer[T] {
+	v.readOnly = true
+	return v
 }

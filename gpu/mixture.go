@@ -46,12 +46,12 @@ func newMixWindow(b *Backend, spec kernels.MixtureSpec, rows, spare int) mixWind
 func (w *mixWindow) open(upload func() error, plan ...request) (err error) {
 	cells := w.spec.Components * w.pitch
 	w.memory, err = w.backend.allocate(append(plan,
-		need(&w.weights, len(w.spec.Weights)), need(&w.scores, cells), need(&w.members, cells/warpSize),
-		need(&w.labels, w.pitch), need(&w.logDensities, w.pitch), need(&w.totals, 2*w.pitch/warpSize))...)
+		needReadOnly(&w.weights, len(w.spec.Weights)), needScratch(&w.scores, cells), needScratch(&w.members, cells/warpSize),
+		needScratch(&w.labels, w.pitch), needScratch(&w.logDensities, w.pitch), needScratch(&w.totals, 2*w.pitch/warpSize))...)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(w.weights.upload(w.spec.Weights), upload()); err != nil {
+	if err := errors.Join(w.weights.share(w.spec.Weights), upload()); err != nil {
 		return errors.Join(err, w.Close())
 	}
 	return nil
@@ -71,7 +71,7 @@ type mixFamily interface {
 func (w *mixWindow) visit(family mixFamily, pass *kernels.MixturePass, base float64, results buffer[float64]) (err error) {
 	var responsibilities buffer[float32]
 	if pass.Responsibilities != nil {
-		mem, refused := w.backend.allocate(need(&responsibilities, w.scores.length))
+		mem, refused := w.backend.allocate(needScratch(&responsibilities, w.scores.length))
 		if refused != nil {
 			return refused
 		}

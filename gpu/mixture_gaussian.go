@@ -64,13 +64,13 @@ func (b *Backend) OpenGaussians(spec kernels.GaussianSpec) (kernels.MixtureRun[*
 
 	owners, parameters := r.slices*k, factors+k*cols+k
 	plan := []request{
-		need(&r.points, len(spec.Points.Values)), need(&r.parameters, parameters),
-		need(&r.partials, owners*(1+cols+scatter)), need(&r.results, 2+k+k*cols+spec.FactorSize()),
+		needReadOnly(&r.points, len(spec.Points.Values)), needScratch(&r.parameters, parameters),
+		needScratch(&r.partials, owners*(1+cols+scatter)), needScratch(&r.results, 2+k+k*cols+spec.FactorSize()),
 	}
 	if r.tensor {
-		plan = append(plan, need(&r.packedPoints, r.pitch*packedCols), need(&r.packedMeans, k*mixTileRows*packedCols), need(&r.packedFactors, 2*factors))
+		plan = append(plan, needScratch(&r.packedPoints, r.pitch*packedCols), needScratch(&r.packedMeans, k*mixTileRows*packedCols), needScratch(&r.packedFactors, 2*factors))
 	}
-	if err := r.open(func() error { return r.points.upload(spec.Points.Values) }, plan...); err != nil {
+	if err := r.open(func() error { return r.points.share(spec.Points.Values) }, plan...); err != nil {
 		return nil, err
 	}
 	parts := carve(r.parameters, factors, k*cols, k)

@@ -41,9 +41,9 @@ func (b *Backend) OpenMultinomials(spec kernels.MultinomialSpec) (kernels.Mixtur
 	}
 	parameters := r.words*(r.width+1) + k
 	err := r.open(func() error {
-		return errors.Join(r.offsets.upload(m.Offsets), r.index.upload(m.Index), r.counts.upload(m.Values))
-	}, need(&r.offsets, len(m.Offsets)), need(&r.index, len(m.Index)), need(&r.counts, len(m.Values)),
-		need(&r.parameters, parameters), need(&r.tallies, k+k*r.words), need(&r.bases, r.pitch), need(&r.results, 2))
+		return errors.Join(r.offsets.share(m.Offsets), r.index.share(m.Index), r.counts.share(m.Values))
+	}, needReadOnly(&r.offsets, len(m.Offsets)), needReadOnly(&r.index, len(m.Index)), needReadOnly(&r.counts, len(m.Values)),
+		needScratch(&r.parameters, parameters), needScratch(&r.tallies, k+k*r.words), needScratch(&r.bases, r.pitch), needScratch(&r.results, 2))
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func (p nmfPass) launch(kernel string, sum int, out, parts buffer[float32], loss
 	return p.backend.launch(kernel, cover(p.segments()*warpSize, nmfThreads),
 		p.segments(), s.starts, s.targets, s.longRows, s.firstParts, int(s.longRows.length), s.index, values,
 		p.own.rows, p.other.rows, steps[p.Side], steps[p.Side.Other()],
-		p.own.values, p.other.values, p.own.stride/4, int(p.Divergence), sum, out, parts, loss)
+		p.own.values.input(), p.other.values.input(), p.own.stride/4, int(p.Divergence), sum, out, parts, loss)
 }
 
 // sum fills out, which is shaped like the own factor, by way of parts.
@@ -168,7 +168,7 @@ func (b *Backend) columnTotals(partial buffer[float64], cols int) ([]float64, er
 
 // totalOf returns the sum of the terms that fill writes, in f's space.
 func (b *Backend) totalOf(f *factor, count int, fill func(terms buffer[float64]) error) (float64, error) {
-	terms, err := f.sums.reserve(b, count+1)
+	terms, err := f.sums.reserve(f.backend, count+1)
 	if err == nil {
 		err = fill(terms)
 	}

@@ -23,12 +23,12 @@ type rescaler struct {
 func (b *Backend) newRescaler(own *factor, rule kernels.Multiplicative) (s rescaler, err error) {
 	const wantedThreads, leastRows = 1 << 18, 8
 	s = rescaler{own: own, rule: rule, slots: min(ceilDiv(own.rows, leastRows), wantedThreads/own.stride)}
-	if s.partial, err = own.sums.reserve(b, (s.slots+1)*2*own.stride); err != nil {
+	if s.partial, err = own.sums.reserve(own.backend, (s.slots+1)*2*own.stride); err != nil {
 		return s, err
 	}
 	rates := make([]float32, own.cols)
 	copy(rates, rule.Rate)
-	s.rates, err = own.floats.reserve(b, len(rates))
+	s.rates, err = own.floats.reserve(own.backend, len(rates))
 	return s, cmp.Or(err, s.rates.upload(rates))
 }
 
@@ -56,7 +56,7 @@ func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative)
 	}
 	r, err := b.newRescaler(f[0], rule)
 	if err == nil {
-		err = r.apply(f[1].values, f[2].values)
+		err = r.apply(f[1].values.input(), f[2].values.input())
 	}
 	if err != nil {
 		return sums, err
@@ -76,7 +76,7 @@ func (b *Backend) Descend(d kernels.Descent) (float64, error) {
 	}
 	out := f[0]
 	small := slices.Concat(restride(d.Gram, out.cols, out.stride), d.Steps())
-	gram, err := out.floats.reserve(b, len(small))
+	gram, err := out.floats.reserve(out.backend, len(small))
 	if err := cmp.Or(err, gram.upload(small)); err != nil {
 		return 0, err
 	}
@@ -87,7 +87,7 @@ func (b *Backend) Descend(d kernels.Descent) (float64, error) {
 	g := cover(out.rows, height)
 	g.shared = 4 * (height + 1) * out.stride
 	return b.totalOf(out, out.rows, func(fits buffer[float64]) error {
-		return b.launch("nmf.descend", g, out.values, f[1].values, f[2].values, gram, out.rows, out.cols, out.stride, d.L1, d.Sweeps, fits)
+		return b.launch("nmf.descend", g, out.values, f[1].values.input(), f[2].values.input(), gram, out.rows, out.cols, out.stride, d.L1, d.Sweeps, fits)
 	})
 }
 
@@ -101,5 +101,5 @@ func (b *Backend) Extrapolate(out, from, to kernels.Factor, step float32) error 
 		return err
 	}
 	n := f[0].values.length
-	return b.launch("nmf.extrapolate", cover(n, nmfThreads), f[0].values, f[1].values, f[2].values, n, step)
+	return b.launch("nmf.extrapolate", cover(n, nmfThreads), f[0].values, f[1].values.input(), f[2].values.input(), n, step)
 }

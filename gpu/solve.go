@@ -29,7 +29,7 @@ func (r *matrixRun) Solve(spec kernels.Solve) error {
 	quads := ceilDiv(n+1, 4)
 	square := 4 * quads * (4*quads + 1)
 	parts, partsErr := r.parts.reserve(b, s.parts*square)
-	prior, priorErr := f.Out.floats.reserve(b, n*n+n)
+	prior, priorErr := f.Out.floats.reserve(f.Out.backend, n*n+n)
 	if err := cmp.Or(partsErr, priorErr, prior.upload(slices.Concat(spec.Precision, spec.Shift))); err != nil {
 		return err
 	}

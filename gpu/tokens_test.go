@@ -168,7 +168,7 @@ func TestTokensAreRefusedBeforeAllocating(t *testing.T) {
 // On a GPU with room, the last words' cells lie past 2³².
 func TestTokensAtTheEndOfALargeTable(t *testing.T) {
 	b, words := emulator.Open(t, Open), uint32(20)
-	if fullSize() && given(b.freeBytes())(t) > 40<<30 {
+	if fullSize() && given(b.Room())(t) > 40<<30 {
 		words = 440_000
 	}
 	corpus := data.NewCorpus(int(words), slices.Repeat([]uint32{words - 1, words - 2, 0}, 100))

@@ -42,7 +42,18 @@ type Backend struct {
 
 // New joins devices of one kind, which it takes over.
 func New(options Options, first kernels.Backend, others ...kernels.Backend) *Backend {
-	return &Backend{Backend: first, devices: append([]kernels.Backend{first}, others...), options: options}
+	b := &Backend{Backend: first, devices: append([]kernels.Backend{first}, others...), options: options}
+	var telling sync.Mutex // Devices open their runs at the same time.
+	for _, device := range b.devices {
+		if limiter, ok := device.(kernels.Limiter); ok {
+			limiter.Limit(options.Memory, func(text string) {
+				telling.Lock()
+				defer telling.Unlock()
+				b.noticef("%s", text)
+			})
+		}
+	}
+	return b
 }
 
 func (b *Backend) noticef(format string, args ...any) {

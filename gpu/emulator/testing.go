@@ -7,7 +7,7 @@ package emulator
 #include <dlfcn.h>
 #include <stdlib.h>
 
-typedef struct { long calls, allocations, launches, live, leaked, contexts; } counts;
+typedef struct { long calls, allocations, launches, live, leaked, contexts, streamed_in, streamed_out; } counts;
 
 static void *driver;
 
@@ -105,6 +105,7 @@ func folder(t testing.TB) string {
 type Machine struct {
 	Devices         int   // default 2
 	Memory          int64 // bytes on each device; default 4 GiB
+	Pinned          int64 // bytes of host memory that can be pinned; default 4 GiB
 	Multiprocessors int   // default 2
 	Capability      int   // default 90, with an H100's limits
 	DriverVersion   int   // default 12040
@@ -125,6 +126,7 @@ func (m Machine) String() string {
 	}
 	add("devices", int64(m.Devices))
 	add("memory", m.Memory)
+	add("pinned", m.Pinned)
 	add("multiprocessors", int64(m.Multiprocessors))
 	add("capability", int64(m.Capability))
 	add("version", int64(m.DriverVersion))
@@ -144,7 +146,10 @@ func Configure(t testing.TB, m Machine) {
 	configure(m)
 }
 
+var configured Machine
+
 func configure(m Machine) {
+	configured = m
 	text := C.CString(m.String())
 	defer C.free(unsafe.Pointer(text))
 	C.configure(text)
@@ -161,7 +166,9 @@ func Env(t testing.TB, m Machine) []string {
 type Counts struct {
 	// Calls, Allocations and Launches count from the latest [Configure].
 	Calls, Allocations, Launches int
-	// Live allocations and Contexts exist now.
+	// So do the bytes that asynchronous copies have taken to the devices and back.
+	StreamedIn, StreamedOut int64
+	// Live allocations and Contexts exist now. The first count pinned memory, streams and events too.
 	Live, Contexts int
 	// Leaked allocations were still live when their context was destroyed.
 	Leaked int
@@ -174,21 +181,23 @@ func Count() Counts {
 	}
 	var c C.counts
 	C.count(&c)
-	return Counts{int(c.calls), int(c.allocations), int(c.launches), int(c.live), int(c.contexts), int(c.leaked)}
+	return Counts{int(c.calls), int(c.allocations), int(c.launches), int64(c.streamed_in), int64(c.streamed_out), int(c.live), int(c.contexts), int(c.leaked)}
 }
 
 // FailEach runs job once for every driver call and every allocation that it
 // makes, with that one failing. Each run must return an error and leave
 // nothing allocated. The job opens and closes its own backend, and returns the
-// errors of closing too.
+// errors of closing too. Of the configured machine, only Pinned is kept.
 func FailEach(t testing.TB, job func() error) {
 	t.Helper()
-	Configure(t, Machine{})
+	pinned := configured.Pinned
+	Configure(t, Machine{Pinned: pinned})
 	if err := job(); err != nil {
 		t.Fatal(err)
 	}
 	clean := Count()
 	try := func(m Machine) {
+		m.Pinned = pinned
 		configure(m)
 		if job() == nil {
 			t.Errorf("with %vthe job reported no error", m)

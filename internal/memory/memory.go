@@ -41,7 +41,7 @@ func Check(what string, bytes int64) error {
 func held() int64 {
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
+	return int64(sample[0].Value.Uint64()) + outside.Load()
 }
 
 // Format spells a number of bytes in MiB or GiB.

@@ -25,7 +25,8 @@ void configure(const char* text) {
   const std::map<std::string, long*> fields = {
       {"devices", &settings.devices},       {"memory", &settings.memory},   {"multiprocessors", &settings.multiprocessors},
       {"capability", &settings.capability}, {"version", &settings.version}, {"seed", &settings.seed},
-      {"fail_call", &settings.fail_call},   {"fail_allocation", &settings.fail_allocation}};
+      {"fail_call", &settings.fail_call},   {"fail_allocation", &settings.fail_allocation},
+      {"pinned", &settings.pinned}};
   std::istringstream words(text ? text : "");
   for (std::string word; words >> word;) {
     const size_t split = word.find('=');
@@ -33,7 +34,7 @@ void configure(const char* text) {
     require(field != fields.end(), CUDA_ERROR_INVALID_VALUE, "unknown setting %s", word.c_str());
     *field->second = atol(word.c_str() + split + 1);
   }
-  counts.calls = counts.allocations = counts.launches = 0;
+  counts.calls = counts.allocations = counts.launches = counts.streamed_in = counts.streamed_out = 0;
   seed_order(settings.seed);
   configured = true;
 }
@@ -122,7 +123,7 @@ EXPORT void emu_counts(Counts* result) {
   const std::lock_guard<std::mutex> locked(driver_lock);
   *result = counts;
   result->contexts = contexts.size();
-  for (const auto& [handle, context] : contexts) result->live += context.allocations.size();
+  for (const auto& [handle, context] : contexts) result->live += context.resources();
 }
 
 // The text is the detail of the thread's latest failure, which no real driver gives.
@@ -175,7 +176,7 @@ EXPORT CUresult cuCtxCreate(CUcontext* handle, unsigned, CUdevice device) {
 EXPORT CUresult cuCtxDestroy(CUcontext handle) {
   return release(kInit, [=] {
     require(contexts.count(handle), CUDA_ERROR_INVALID_CONTEXT, "there is no such context");
-    counts.leaked += contexts[handle].allocations.size();
+    counts.leaked += contexts[handle].resources();
     contexts.erase(handle);
     if (!context_stack.empty() && context_stack.back() == handle) context_stack.pop_back();
   });
@@ -197,7 +198,7 @@ EXPORT CUresult cuCtxPopCurrent(CUcontext* handle) {
 }
 
 EXPORT CUresult cuCtxSynchronize() {
-  return call(kContext, [] {});
+  return call(kContext, finish_streams);
 }
 
 }  // namespace emu

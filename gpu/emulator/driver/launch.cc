@@ -100,7 +100,7 @@ EXPORT CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunct
 EXPORT CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
                                unsigned block_z, unsigned shared, CUstream stream, void** args, void** extra) {
   return call(kContext, [=] {
-    require(!stream && !extra, CUDA_ERROR_NOT_SUPPORTED, "streams and packed argument buffers are not emulated");
+    require(!stream && !extra, CUDA_ERROR_NOT_SUPPORTED, "kernels on other streams, and packed argument buffers, are not emulated");
     const Function& function = function_of(handle);
     Launch launch = {function.module, function.entry, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {}, {}};
     check_shape(function, launch.grid, launch.block, shared);

@@ -60,6 +60,7 @@ struct Region {
   std::string name;
   uint64_t poisoned = 0;            // when shared memory was last poisoned
   uint64_t written = 0;             // when any of it was last written
+  uint64_t used = 0;                // when the default stream last named it, by its context's clock
   std::unique_ptr<Mapping> writes;  // one Write for every four bytes
 };
 

@@ -43,7 +43,7 @@ T* host_bytes(T* pointer) {
 
 }  // namespace
 
-Region& find_memory(CUdeviceptr address, size_t bytes, char** host) {
+Region& locate_memory(CUdeviceptr address, size_t bytes, char** host) {
   size_t offset;
   if (Region* region = region_in(current(), address, &offset)) {
     require(bytes <= region->size - offset, CUDA_ERROR_INVALID_VALUE, "out of bounds: %zu bytes at offset %zu of an allocation of %zu",
@@ -54,6 +54,12 @@ Region& find_memory(CUdeviceptr address, size_t bytes, char** host) {
   for (auto& [handle, other] : contexts)
     require(!region_in(other, address, &offset), CUDA_ERROR_INVALID_VALUE, "%#llx belongs to another context, on device %d", address, other.device);
   throw Failure{CUDA_ERROR_INVALID_VALUE, format("%#llx is not device memory, or has been freed", address)};
+}
+
+Region& find_memory(CUdeviceptr address, size_t bytes, char** host) {
+  Region& region = locate_memory(address, bytes, host);
+  region.used = ++current().clock;
+  return region;
 }
 
 EXPORT CUresult cuMemGetInfo(size_t* free, size_t* total) {
@@ -76,6 +82,7 @@ EXPORT CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 
 EXPORT CUresult cuMemFree(CUdeviceptr address) {
   return release(kContext, [=] {
+    finish_streams();
     require(current().allocations.erase(address), CUDA_ERROR_INVALID_VALUE, "%#llx is not an allocation of this context", address);
   });
 }
@@ -85,7 +92,10 @@ EXPORT CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
 }
 
 EXPORT CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
-  return call(kContext, [=] { memcpy(host_bytes(to), device_bytes(from, bytes), bytes); });
+  return call(kContext, [=] {
+    memcpy(host_bytes(to), device_bytes(from, bytes), bytes);
+    current().awaited = current().clock;
+  });
 }
 
 EXPORT CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
