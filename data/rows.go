@@ -33,6 +33,9 @@ func (s *Set) Validate() error {
 	if n := len(s.Schema.Columns); s.Schema.Columns != nil && n != s.Cols() {
 		return fmt.Errorf("there are %d column names for %d columns", n, s.Cols())
 	}
+	if err := s.Schema.ValidateViews(s.Cols()); err != nil {
+		return err
+	}
 	for _, field := range []struct {
 		name string
 		n    int
@@ -130,7 +133,7 @@ func pick[T any](values []T, rows []int) []T {
 	return out
 }
 
-// Hash identifies the values that a fit depends on: the shape, the entries, the
+// Hash identifies the values that a fit depends on: the shape, the views, the entries, the
 // row weights and the covariates. It tells changed data from unchanged data at memory speed
 // (a SHA-256 over the CRC-32C of each 64 KiB); it is not proof against forgery.
 func (s *Set) Hash() string {
@@ -146,6 +149,7 @@ func (s *Set) Hash() string {
 		parts = append(parts, s.Ratings.hashed()...)
 	}
 	parts = append(parts, hashedCovariates(s.Covariates)...)
+	parts = append(parts, s.Schema.hashedViews()...)
 	const block = 64 << 10
 	table := crc32.MakeTable(crc32.Castagnoli)
 	var sums []byte

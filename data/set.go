@@ -54,6 +54,8 @@ type Schema struct {
 	Width int `json:"width"`
 	// Tokenizer is set where the input was text.
 	Tokenizer *Tokenizer `json:"tokenizer,omitempty"`
+	// Views is set where the columns are several vocabularies end to end.
+	Views []View `json:"views,omitempty"`
 
 	// Ratings is set where the input was ratings.
 	Ratings *RatingColumns `json:"ratings,omitempty"`

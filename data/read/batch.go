@@ -14,7 +14,7 @@ type batch struct {
 	*plan
 	count  int
 	values []float32
-	docs   [][]byte
+	docs   [][]byte // one for each row, or for each view of each row
 	rowInfo
 	missing bool
 	// blanks counts the blank rows since the last with content, from blankLine
@@ -81,7 +81,7 @@ func (b *batch) takeLast() *batch {
 		plan: b.plan, count: 1, values: values, missing: anyNonFinite(values),
 		rowInfo: rowInfo{ids: cutLast(&b.ids, 1), labels: cutLast(&b.labels, 1), times: cutLast(&b.times, 1), weights: cutLast(&b.weights, 1)},
 	}
-	last.docs = make([][]byte, len(cutLast(&b.docs, 1))) // it has no text
+	last.docs = make([][]byte, len(cutLast(&b.docs, max(len(b.views), 1)))) // it has no text
 	for i := range b.covariateCells {
 		last.covariateCells = append(last.covariateCells, cutLast(&b.covariateCells[i], 1))
 	}
@@ -129,17 +129,27 @@ func (b *batch) add(cells []cell, line int) {
 		}
 		b.values[at+i] = v
 	}
-	if b.text != nil {
-		doc := cells[b.text[0]].text
-		for _, c := range b.text[1:] {
-			doc = slices.Concat(doc, newline, newline, cells[c].text)
-		}
-		b.docs = append(b.docs, doc)
+	if b.views != nil {
+		b.addViews(cells)
+	} else if b.text != nil {
+		b.docs = append(b.docs, joinCells(cells, b.text))
 	}
 	b.addCovariates(cells, line)
 	if b.addRoles(cells, line); b.err == nil {
 		b.count++
 	}
+}
+
+// joinCells returns the text of some columns as one document.
+func joinCells(cells []cell, columns []int) (doc []byte) {
+	for i, c := range columns {
+		if i == 0 {
+			doc = cells[c].text
+		} else {
+			doc = slices.Concat(doc, newline, newline, cells[c].text)
+		}
+	}
+	return doc
 }
 
 func (b *batch) addRoles(cells []cell, line int) {

@@ -217,7 +217,7 @@ func (l *loader) sniffTable(sample block) Format {
 	d, agreement := l.chooseDialect(sample, false)
 	rows := d.sampleRows(sample)
 	switch {
-	case l.Text != "" || len(l.Columns) > 0 && d.separator != noSeparator:
+	case l.Text != "" || l.Views != nil || len(l.Columns) > 0 && d.separator != noSeparator:
 		return CSV
 	case l.Like != nil && Format(l.Like.Format) == Lines && !l.namesAColumn(rows):
 		return Lines

@@ -26,11 +26,11 @@ type input struct {
 // Files lists every file that Load would read for these inputs and options:
 // the files in folders, and vocabulary and label files too.
 func Files(paths []string, opts Options) ([]string, error) {
-	inputs, err := resolve(paths, &opts)
+	inputs, err := resolve(Paths(paths), &opts)
 	if err != nil {
 		return nil, err
 	}
-	var files []string
+	files := opts.vocabularies()
 	for _, in := range inputs {
 		files = append(files, in.files...)
 		if in.format == "" && in.path != "-" {

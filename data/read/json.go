@@ -36,6 +36,15 @@ func (l *loader) readJSON(in *stream) (*part, error) {
 			t.names = append(t.names, name)
 		}
 	}
+	named := len(t.names)
+	for v, name := range l.viewNames() {
+		if !in.short && findColumn(t.names, name) < 0 && (l.Like == nil || !l.Like.Views[v].Schema.Numbered) {
+			t.names = append(t.names, name)
+		}
+	}
+	if l.Like == nil { // A model's views may be absent.
+		named = len(t.names)
+	}
 	p, err := l.makePlan(t, JSONLines)
 	if err != nil && len(t.rows) == 1 && slices.ContainsFunc(t.names, func(name string) bool { return strings.Contains(name, "[1]") }) {
 		return nil, errors.New(`it is one object with the rows inside it; save a record a line, as pandas does with orient="records", lines=True, or jq -c '.data[]'`)
@@ -46,7 +55,7 @@ func (l *loader) readJSON(in *stream) (*part, error) {
 	if err := eachBlock(l, in, wholeLines, keys.parse, sink.use); err != nil {
 		return nil, err
 	}
-	if c := slices.Index(keys.seen[sampled:], false); c >= 0 {
+	if c := slices.Index(keys.seen[sampled:named], false); c >= 0 {
 		return nil, fmt.Errorf("no record has the key %s; the first ones have %s", quote(t.names[sampled+c]), listOf(t.names[:sampled], 20))
 	}
 	if keys.late != "" && p.numeric != nil {

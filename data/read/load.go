@@ -24,6 +24,12 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 	if err != nil {
 		return nil, err
 	}
+	if views, err := l.viewInputs(paths); err != nil {
+		return nil, err
+	} else if views != nil {
+		return l.loadViews(views)
+	}
+	defer l.closeViews()
 	if l.OnDisk {
 		if l.spill, err = mapped.NewScratch(memory.Scratch); err != nil {
 			return nil, err
@@ -38,6 +44,8 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 		err = l.finishRatings()
 	case l.ready != nil:
 		err = l.finishPrepared()
+	case l.parts[0].text && l.views != nil:
+		err = l.finishViews()
 	case l.parts[0].text:
 		err = l.finishText()
 	default:
@@ -74,6 +82,9 @@ type loader struct {
 	wanted    []wanted
 	described *loader
 
+	// views are those to find among a table's columns.
+	views []columnView
+
 	ratings ratingList
 	// pivots is set where the ratings are to become a matrix.
 	pivots bool
@@ -96,6 +107,9 @@ func newLoader(ctx context.Context, opts Options) (*loader, error) {
 	}
 	l := &loader{Options: opts, pivots: pivots, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}, told: map[string]bool{}}
 	l.wanted = opts.wantedCovariates()
+	for _, name := range opts.viewNames() {
+		l.views = append(l.views, columnView{name: name})
+	}
 	l.charset, _ = charset(l.Encoding) // validated above
 	if l.Stdin == nil {
 		l.Stdin = os.Stdin
@@ -139,6 +153,11 @@ func (l *loader) readInput(in input) (err error) {
 	defer nameFile(&err, in.path)
 	if l.Want == WantRatings && (in.format == Folder || in.format == TenX) {
 		return errNotRatings
+	}
+	if in.format != "" {
+		if err := l.checkHoldsViews(in.format); err != nil {
+			return err
+		}
 	}
 	var p *part
 	switch in.format {
@@ -199,7 +218,7 @@ func (l *loader) readFile(path string) (*part, Format, error) {
 	if err == nil && l.Want == WantRatings {
 		format, err = l.ratingFormat(in, format)
 	}
-	if err != nil {
+	if err := cmp.Or(err, l.checkHoldsViews(format)); err != nil {
 		return nil, "", err
 	}
 	readers := map[Format]func(*stream) (*part, error){
@@ -267,7 +286,7 @@ func (l *loader) settleColumns() error {
 	if l.set.Schema.Width == 0 {
 		return fileError{l.parts[0].path, errors.New("it has no columns to fit")}
 	}
-	return l.prune()
+	return cmp.Or(l.prune(), l.checkViewsKept())
 }
 
 // nameColumns applies the vocabulary that was given, or that lies beside the input.

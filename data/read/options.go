@@ -61,6 +61,13 @@ type Options struct {
 
 	// Text names the column of text; "title,body" joins several.
 	Text string
+	// Views name two or more columns of text, each with a vocabulary of its own.
+	Views []string
+	// WantViews refuses an input without views. Under it, or a Like with views, each
+	// may instead have its own inputs, given as VIEW=PATH. Vocab, Text, Sheet and
+	// FeatureType may then be VIEW=VALUE,VIEW=VALUE, and the other options that name
+	// a column, but for ID, apply to the first input. See docs/multiview.md.
+	WantViews bool
 	// ID, Label, Time and Weight each name a column, or else a file with one
 	// value a line. Columns called id and label are taken without being named.
 	ID, Label, Time, Weight string
@@ -151,7 +158,7 @@ func (o *Options) Validate() error {
 	if _, err := charset(o.Encoding); err != nil {
 		return err
 	}
-	return cmp.Or(o.validateCovariates(), o.limits().Validate())
+	return cmp.Or(o.validateViews(), o.validateCovariates(), o.limits().Validate())
 }
 
 // remembered returns what the user said of the model's training input.

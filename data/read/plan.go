@@ -16,6 +16,8 @@ type plan struct {
 	// text holds the columns that make up the document, or else numeric holds
 	// those that are fitted, in the result's order.
 	text, numeric []int
+	// views shares text out among the views, if there are any. An absent one has nil.
+	views [][]int
 	// role holds each role's column or -1, and asked those that the user named.
 	role  [roles]int
 	asked [roles]bool
@@ -104,6 +106,8 @@ func (l *loader) namedValues(p *plan) error {
 	excluded, err := findColumns(p.names, l.Exclude, "--exclude")
 	switch {
 	case err != nil:
+	case l.views != nil || l.WantViews:
+		err = l.planViews(p)
 	case l.Text != "":
 		p.text, err = findText(p.names, l.Text)
 	case len(l.Columns) > 0:
@@ -251,7 +255,9 @@ func (l *loader) announce(p *plan) {
 		schema = &l.set.Schema
 	}
 	var said, left []string
-	if p.text != nil {
+	if p.views != nil {
+		said = append(said, "views from "+listOf(p.namesOf(p.text), 5))
+	} else if p.text != nil {
 		schema.TextColumn = strings.Join(p.namesOf(p.text), ",")
 		said = append(said, "text from "+listOf(p.namesOf(p.text), 5))
 	} else {
@@ -276,7 +282,7 @@ func (l *loader) announce(p *plan) {
 	if c := p.role[roleID]; c >= 0 && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return isRounded(r.cell(c)) }) {
 		l.notice("some ids are stored as rounded numbers, like 1.23E+18; to keep every digit, save them as text")
 	}
-	if len(said) > 1 || p.text != nil && l.Text == "" {
+	if len(said) > 1 || p.text != nil && l.Text == "" && l.Views == nil {
 		l.notice("%s", strings.Join(said, "; "))
 	}
 }

@@ -19,6 +19,9 @@ import (
 // KeepTexts and OnDisk are ignored. With Like, text is held in memory.
 func Prepare(ctx context.Context, paths []string, opts Options, path string) (prepared.Summary, error) {
 	opts.Want, opts.KeepTexts, opts.OnDisk = WantTokens, false, false
+	if opts.viewNames() != nil || opts.WantViews || !slices.Equal(paths, Paths(paths)) {
+		return prepareViews(ctx, paths, opts, path)
+	}
 	l, err := newLoader(ctx, opts)
 	if err != nil {
 		return prepared.Summary{}, err
@@ -54,7 +57,21 @@ func Prepare(ctx context.Context, paths []string, opts Options, path string) (pr
 	if err != nil {
 		return prepared.Summary{}, err
 	}
-	return prepared.Summary{Rows: l.rows, Columns: l.set.Cols(), Tokens: int64(len(l.set.Corpus.Words))}, prepared.Save(path, l.set)
+	return save(path, l.set)
+}
+
+func save(path string, set *data.Set) (prepared.Summary, error) {
+	return prepared.Summary{Rows: set.Rows(), Columns: set.Cols(), Tokens: int64(len(set.Corpus.Words))}, prepared.Save(path, set)
+}
+
+// prepareViews joins the views in scratch files, and saves the result.
+func prepareViews(ctx context.Context, paths []string, opts Options, path string) (prepared.Summary, error) {
+	opts.OnDisk, opts.WantViews = true, opts.Like == nil
+	set, err := Load(ctx, paths, opts)
+	if err != nil {
+		return prepared.Summary{}, err
+	}
+	return save(path, set)
 }
 
 func (l *loader) prepareCounts(path string) (prepared.Summary, error) {
@@ -95,6 +112,10 @@ func (l *loader) prepareCounts(path string) (prepared.Summary, error) {
 func (l *loader) readPrepared(in *stream) (*part, error) {
 	set, release, err := openPrepared(in)
 	if err != nil {
+		return nil, err
+	}
+	if err := l.checkPreparedViews(&set.Schema); err != nil {
+		release()
 		return nil, err
 	}
 	p := &part{rows: set.Rows(), cols: set.Cols(), columns: set.Schema.Columns, words: set.Corpus != nil}

@@ -68,7 +68,7 @@ func (l *loader) isAskedFor(name string) bool {
 	if name == "" || looksNumeric(name) {
 		return false
 	}
-	if l.namesRatingPart(name) || isAmong(name, l.covariateNames()) {
+	if l.namesRatingPart(name) || isAmong(name, l.covariateNames()) || isAmong(name, l.viewNames()) {
 		return true
 	}
 	if like := l.Like; like != nil && isAmong(name, []string{like.TextColumn, like.IDColumn, like.LabelColumn}) {

@@ -70,6 +70,8 @@ func (s *tableSink) store(b *batch) error {
 	case s.l.described != nil:
 		p.rows += b.count
 		return nil
+	case s.plan.views != nil:
+		return s.l.addViewDocuments(p, b)
 	case p.text:
 		return s.l.addDocuments(p, b.docs)
 	case s.plan.transpose:
