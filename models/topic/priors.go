@@ -20,7 +20,8 @@ type Evidence struct {
 	Lengths kernels.Histogram
 	// Words is the size of the vocabulary.
 	Words int
-	// Originals counts each topic's tokens that are not repeats. It is nil unless the run is bursty.
+	// Originals counts each topic's tokens that are not repeats. It is nil unless
+	// the run is bursty, or the evidence is of some words alone.
 	Originals []int64
 }
 
@@ -65,8 +66,12 @@ const priorSteps = 8
 // Learn returns priors under which the assignments are more likely, by Minka's
 // fixed-point iteration (Estimating a Dirichlet distribution, 2000).
 func (e Evidence) Learn(p kernels.Priors) kernels.Priors {
-	next := kernels.Priors{Doc: slices.Clone(p.Doc), Word: p.Word, Shape: p.Shape}
-	sizes, words := e.topicSizes(), float64(e.Words)
+	return kernels.Priors{Doc: e.LearnAlpha(p.Doc), Word: e.LearnBeta(p.Word), Shape: p.Shape}
+}
+
+// LearnAlpha is Learn for α alone.
+func (e Evidence) LearnAlpha(alpha []float32) []float32 {
+	next := kernels.Priors{Doc: slices.Clone(alpha)}
 	for range priorSteps {
 		perDoc := rise(mathext.Digamma, e.Lengths, next.DocSum())
 		parallel.Ranges(0, len(next.Doc), 64, func(_, lo, hi int) {
@@ -74,9 +79,34 @@ func (e Evidence) Learn(p kernels.Priors) kernels.Priors {
 				next.Doc[k] = fixedPoint(next.Doc[k], e.DocTopic[k], perDoc)
 			}
 		})
-		next.Word = fixedPoint(next.Word, e.WordTopic, words*rise(mathext.Digamma, sizes, words*float64(next.Word)))
 	}
-	return next
+	return next.Doc
+}
+
+// LearnBeta is Learn for a symmetric β alone. Words without tokens leave it as it is.
+func (e Evidence) LearnBeta(beta float32) float32 {
+	sizes, words := e.topicSizes(), float64(e.Words)
+	for step := 0; step < priorSteps && len(e.WordTopic) > 0; step++ {
+		beta = fixedPoint(beta, e.WordTopic, words*rise(mathext.Digamma, sizes, words*float64(beta)))
+	}
+	return beta
+}
+
+// OfWords returns the evidence on the β of the group of words [lo, hi), given the run's counts.
+func (e Evidence) OfWords(counts *kernels.TopicCounts, lo, hi int) Evidence {
+	small, totals := make([]int64, 1024), make([]int64, counts.Topics)
+	var large []int64
+	for i := counts.Offsets[lo]; i < counts.Offsets[hi]; i++ {
+		n := counts.Count[i]
+		if totals[counts.Topic[i]] += n; n < int64(len(small)) {
+			small[n]++
+		} else {
+			large = append(large, n)
+		}
+	}
+	e.TokenHistograms = &kernels.TokenHistograms{DocTopic: e.DocTopic, WordTopic: kernels.NewHistogram(small, large)}
+	e.Words, e.Originals = hi-lo, totals
+	return e
 }
 
 // fixedPoint is one step for one Dirichlet parameter, kept within the kernel's range.
