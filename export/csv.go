@@ -90,6 +90,7 @@ func (j Job) csvFiles(ctx context.Context) []file {
 		{"summary.csv", csvFile(func(s *sheet) { writeSummary(s, m, j.alpha(), top) })},
 		{"components.csv", csvFile(func(s *sheet) { writeComponents(s, m) })},
 		when(summary.Words || summary.HasLoadings(), "top_words.csv", csvFile(func(s *sheet) { writeTopWords(s, m, top()) })),
+		when(summary.Words && !summary.HasLoadings() && m.Schema.Views != nil, "view_words.csv", csvFile(func(s *sheet) { writeViewWords(s, m) })),
 		when(summary.Effects != nil, "effects.csv", csvFile(func(s *sheet) { writeEffects(s, summary) })),
 		{"typical.csv", csvFile(func(s *sheet) { writeTypical(s, summary) })},
 		{"curve.csv", csvFile(func(s *sheet) { writeCurve(s, summary) })},
@@ -183,6 +184,17 @@ func writeTopWords(s *sheet, m *models.Fitted, top [][]models.Word) {
 	for k, words := range top {
 		for i, w := range words {
 			s.ints(k, i+1).text(w.Word).floats(w.Weight).end()
+		}
+	}
+}
+
+func writeViewWords(s *sheet, m *models.Fitted) {
+	s.text(m.Summary.Component, "view", "rank", "word", "weight").end()
+	for k, views := range m.TopWordsByView(listedWords, models.Probable) {
+		for _, view := range views {
+			for i, w := range view.Words {
+				s.ints(k).text(view.View).ints(i + 1).text(w.Word).floats(w.Weight).end()
+			}
 		}
 	}
 }

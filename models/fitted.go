@@ -109,6 +109,9 @@ func decodeFitted(f *modelfile.File) (*Fitted, error) {
 	if len(values) == 0 || shape[1] != m.Schema.Width || m.Schema.Columns != nil && len(m.Schema.Columns) != shape[1] {
 		return nil, fmt.Errorf("its components have shape %v, for %d columns with %d names", shape, m.Schema.Width, len(m.Schema.Columns))
 	}
+	if err := m.Schema.ValidateViews(shape[1]); err != nil {
+		return nil, err
+	}
 	if err := m.Components.Validate(); err != nil {
 		return nil, fmt.Errorf("its components: %w", err)
 	}

@@ -17,6 +17,8 @@ const (
 	SideLabels Side = 1 << iota
 	// SideCovariates is data.Set.Covariates.
 	SideCovariates
+	// SideViews is data.Schema.Views.
+	SideViews
 )
 
 // sideMakers holds a function for each kind. It fills in its kind where set
@@ -27,6 +29,7 @@ var sideMakers = []struct {
 }{
 	{SideLabels, func(*data.Set, random.Key) {}}, // Every kind starts from labels.
 	{SideCovariates, addCovariates},
+	{SideViews, addViews},
 }
 
 // Has reports whether s includes a kind.

@@ -68,8 +68,9 @@ func (f Format) Check(model models.Model, opts models.PredictOptions) error {
 	if opts.TokenTopics && f != CSV && f != JSONLines {
 		return fmt.Errorf("a .%s file cannot hold tokens' topics: use .csv or .jsonl", f)
 	}
-	if _, ok := model.(models.Recommender); opts.Top < 0 || opts.Top > 0 && !ok {
-		return errors.New("--top takes a positive number, and a model of ratings")
+	_, hasViews := model.(models.ViewPredictor)
+	if _, ok := model.(models.Recommender); opts.Top < 0 || opts.Top > 0 && !ok && !hasViews {
+		return errors.New("--top takes a positive number, and a model of ratings or of views")
 	}
 	if _, ok := model.(models.Painter); f == PNG && !ok {
 		return fmt.Errorf("%s cannot draw a picture", model.Common().Model)
@@ -104,7 +105,7 @@ func (j Job) check(format Format) error {
 		return err
 	}
 	if format == NPY && j.lists() {
-		return errors.New("a .npy file cannot hold lists of items: use .csv or .jsonl")
+		return errors.New("a .npy file cannot hold lists of items or words: use .csv or .jsonl")
 	}
 	if format == PNG && j.Set.Image == nil {
 		return errors.New("a .png can only be made of an input that is one picture")

@@ -51,7 +51,7 @@ func typicalNote(v *view) string {
 		return "From the input, which is not the training data."
 	case v.input != nil && !v.training:
 		return "From the training data, which is not the input."
-	case v.input == nil && v.Schema.Tokenizer != nil && !hasText(v.Summary.Typical):
+	case v.input == nil && (v.Schema.Tokenizer != nil || v.Schema.Views != nil && v.Schema.Views[0].Schema.Tokenizer != nil) && !hasText(v.Summary.Typical):
 		return "To see their text, give gpufit report the input too."
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/plain"
@@ -34,6 +35,10 @@ type words struct {
 	Overall []float32 `json:"overall"`
 	Homes   [][]int   `json:"homes"`
 	Lists   []list    `json:"lists"`
+	// Views names the model's views, if it has any, and ViewOf gives each term's.
+	// Probabilities are then within a view.
+	Views  []string `json:"views,omitempty"`
+	ViewOf []int    `json:"viewOf,omitempty"`
 }
 
 // list is some words or columns of one component, the leading one first.
@@ -42,26 +47,40 @@ type list struct {
 	Values []float32 `json:"values"`
 }
 
+// merge returns the words of both lists, the leading one first.
+func (l list) merge(other list) list {
+	ids, values, out := slices.Concat(l.IDs, other.IDs), slices.Concat(l.Values, other.Values), list{IDs: []int{}}
+	for _, i := range eval.Top(values, len(values)) {
+		out.IDs, out.Values = append(out.IDs, ids[i]), append(out.Values, values[i])
+	}
+	return out
+}
+
 // usage is the components as distributions over words. Negative weights count as 0.
 type usage struct {
 	*models.Fitted
-	// scales make each component's weights sum to 1.
-	scales []float64
+	// bounds cut the words into views, and scales[v][k] makes component k's
+	// weights sum to 1 in view v.
+	bounds []int
+	scales [][]float64
 	// overall is the mean of the components, weighted by their shares.
 	overall []float64
 }
 
 func newUsage(m *models.Fitted) *usage {
-	u := &usage{Fitted: m, scales: make([]float64, m.Size()), overall: make([]float64, m.Schema.Width)}
-	parallel.For(0, m.Size(), func(_, k int) {
-		total := math.SmallestNonzeroFloat32
-		for _, weight := range m.Components.Row(k) {
-			if weight > 0 {
-				total += float64(weight)
+	u := &usage{Fitted: m, bounds: m.Schema.ViewBounds(), overall: make([]float64, m.Schema.Width)}
+	for v := range len(u.bounds) - 1 {
+		u.scales = append(u.scales, make([]float64, m.Size()))
+		parallel.For(0, m.Size(), func(_, k int) {
+			total := math.SmallestNonzeroFloat32
+			for _, weight := range u.weights(k, v) {
+				if weight > 0 {
+					total += float64(weight)
+				}
 			}
-		}
-		u.scales[k] = 1 / total
-	})
+			u.scales[v][k] = 1 / total
+		})
+	}
 	u.eachUse(func(_, w int, use float64) { u.overall[w] += use })
 	for w := range u.overall {
 		u.overall[w] = max(u.overall[w], 1e-30) // for a word of components with no share
@@ -69,25 +88,31 @@ func newUsage(m *models.Fitted) *usage {
 	return u
 }
 
+func (u *usage) weights(k, view int) []float32 {
+	return u.Components.Row(k)[u.bounds[view]:u.bounds[view+1]]
+}
+
 // eachUse visits the probability of each component with each word. Calls for
 // one word come in order, on one goroutine.
 func (u *usage) eachUse(visit func(k, w int, use float64)) {
-	parallel.Ranges(0, u.Schema.Width, 2048, func(_, lo, hi int) {
-		for k, share := range u.Summary.Shares {
-			for i, weight := range u.Components.Row(k)[lo:hi] {
-				if weight > 0 {
-					visit(k, lo+i, share*u.scales[k]*float64(weight))
+	for v, scales := range u.scales {
+		parallel.Ranges(0, u.bounds[v+1]-u.bounds[v], 2048, func(_, lo, hi int) {
+			for k, share := range u.Summary.Shares {
+				for i, weight := range u.weights(k, v)[lo:hi] {
+					if weight > 0 {
+						visit(k, u.bounds[v]+lo+i, share*scales[k]*float64(weight))
+					}
 				}
 			}
-		}
-	})
+		})
+	}
 }
 
-// own returns a component's words with their probabilities. Where more than
+// own returns a component's words in a view with their probabilities. Where more than
 // shown words tie for its lowest weight they are left out: only smoothing gave
 // them any.
-func (u *usage) own(k, shown int) (columns []int, probabilities []float64) {
-	weights := u.Components.Row(k)
+func (u *usage) own(k, view, shown int) (columns []int, probabilities []float64) {
+	weights := u.weights(k, view)
 	floor, ties := weights[0], 0
 	for _, weight := range weights {
 		if weight < floor {
@@ -102,7 +127,7 @@ func (u *usage) own(k, shown int) (columns []int, probabilities []float64) {
 	}
 	for w, weight := range weights {
 		if weight > floor {
-			columns, probabilities = append(columns, w), append(probabilities, float64(weight)*u.scales[k])
+			columns, probabilities = append(columns, u.bounds[view]+w), append(probabilities, float64(weight)*u.scales[view][k])
 		}
 	}
 	return columns, probabilities
@@ -140,8 +165,13 @@ func newWords(m *models.Fitted, shown int) (*words, []profile) {
 	out := &words{Shown: shown, Steps: relevanceSteps, Lists: make([]list, m.Size())}
 	profiles := make([]profile, m.Size())
 	parallel.For(0, m.Size(), func(_, k int) {
-		columns, probabilities := u.own(k, shown)
+		columns, probabilities := u.own(k, 0, shown)
 		out.Lists[k] = relevant(columns, probabilities, logOverall, shown)
+		for v := 1; v < len(u.scales); v++ {
+			more, theirs := u.own(k, v, shown)
+			out.Lists[k] = out.Lists[k].merge(relevant(more, theirs, logOverall, shown))
+			columns, probabilities = append(columns, more...), append(probabilities, theirs...)
+		}
 		profiles[k] = newProfile(columns, probabilities, 4*shown)
 	})
 	out.index(u)
@@ -162,10 +192,18 @@ func (ws *words) index(u *usage) {
 	}
 	slices.SortStableFunc(byFrequency, func(a, b int) int { return cmp.Compare(u.overall[b], u.overall[a]) })
 	homes, ids := u.homes(), make([]int, len(u.overall))
+	for _, name := range u.Schema.ViewNames() {
+		ws.Views = append(ws.Views, plain.Line(name, maxName))
+	}
 	for rank, w := range byFrequency {
 		if rank < searchWords || listed[w] {
 			ids[w] = len(ws.Terms)
-			ws.Terms = append(ws.Terms, plain.Line(u.Schema.Column(w), maxName))
+			term := u.Schema.Column(w)
+			if ws.Views != nil {
+				v, _ := slices.BinarySearch(u.bounds[1:], w+1)
+				term, ws.ViewOf = strings.TrimPrefix(term, u.Schema.Views[v].Name+":"), append(ws.ViewOf, v)
+			}
+			ws.Terms = append(ws.Terms, plain.Line(term, maxName))
 			ws.Overall, ws.Homes = append(ws.Overall, float32(u.overall[w])), append(ws.Homes, homes[w])
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/catalog"
 )
@@ -37,7 +38,7 @@ func (a *app) evalCommand() *cobra.Command {
 		}
 		return a.print(withScores(map[string]any{"rows": set.Rows()}, scores), func(w io.Writer) {
 			for _, s := range scores {
-				fmt.Fprintf(w, "%s\t%.6g\t%s is better\n", s.Name, s.Value, map[bool]string{true: "lower", false: "higher"}[s.Minimize])
+				fmt.Fprintf(w, "%s\t%.6g\t%s is better\n", plain.Line(s.Name, 0), s.Value, map[bool]string{true: "lower", false: "higher"}[s.Minimize])
 			}
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/read"
 	"github.com/gpufit/gpufit/device"
 	"github.com/gpufit/gpufit/internal/mapped"
 	"github.com/gpufit/gpufit/kernels"
@@ -87,7 +88,7 @@ func (f *fitting) check(cmd *cobra.Command, paths []string) error {
 	if f.job != nil && !models.Splits(f.config) {
 		return fmt.Errorf("%s, with these settings, does not run on several ranks: start one process", f.spec.Name)
 	}
-	if f.job != nil && slices.Contains(paths, "-") {
+	if f.job != nil && slices.Contains(read.Paths(paths), "-") {
 		return usagef("only one rank gets standard input: name a file")
 	}
 	device.UseScratch(cmp.Or(f.scratch, mapped.Beside(f.output)))

@@ -18,6 +18,7 @@ func (a *app) guard(in *input, paths, others []string, outputs ...string) error 
 	if err := in.check(); err != nil {
 		return err
 	}
+	paths = read.Paths(paths)
 	files := slices.Concat(others, paths, []string{in.Vocab, in.ID, in.Label, in.Time, in.Weight, in.Metadata}, strings.Split(in.stopWords, ","))
 	if len(paths) > 0 {
 		listed, err := read.Files(paths, in.Options)
@@ -52,7 +53,7 @@ func isStdin(path string) bool {
 // checkOutside refuses an output of text that the next run would take for one
 // of a folder's documents.
 func (in *input) checkOutside(output string, paths []string) error {
-	for _, path := range paths {
+	for _, path := range read.Paths(paths) {
 		if in.Glob == "" && isWithin(output, path) {
 			return usagef("results in %s would later be read as part of the input %s: give -o a place outside it, or give --glob", output, path)
 		}

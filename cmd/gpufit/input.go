@@ -63,6 +63,7 @@ func (in *input) addFittingFlags() {
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.SortFlags = false
 	f.StringSliceVar(&in.Covariates, "covariates", nil, "columns to regress topics on: NAME, NAME:number, NAME:category, NAME=REFERENCE, label or none")
+	f.StringSliceVar(&in.Views, "views", nil, "multiview: columns of text, each with its own words; or give each view an input, as VIEW=FILE")
 	f.StringSliceVar(&in.Columns, "columns", nil, "numeric columns to fit (default: all with no other role)")
 	f.StringSliceVar(&in.Exclude, "exclude", nil, "numeric columns to leave out")
 	f.Float64Var(&in.MinDF, "min-df", 0, "drop words in fewer documents than this number, or this share if below 1")
@@ -181,6 +182,9 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 			return nil, usagef("%s takes no covariates; metalda does", spec.Name)
 		}
 		opts.Covariates = []string{read.NoCovariates} // not even a prepared corpus's
+	}
+	if opts.WantViews = spec.Side.Has(models.SideViews); !opts.WantViews && opts.Views != nil {
+		return nil, usagef("%s takes no views; multiview does, and --text joins columns into one document", spec.Name)
 	}
 	var set *data.Set
 	done := make(chan error, 1)

@@ -44,12 +44,13 @@ type shownComponent struct {
 	Index int     `json:"index"`
 	Share float64 `json:"share"`
 	// Explained is the component's part of the whole input, where the model knows it.
-	Explained *float64         `json:"explained,omitempty"`
-	Words     []models.Word    `json:"words,omitempty"`
-	Loadings  []models.Word    `json:"loadings,omitempty"`
-	Centre    []float32        `json:"centre,omitempty"`
-	Typical   []models.Example `json:"typical"`
-	Effects   []shownEffect    `json:"effects,omitempty"`
+	Explained *float64           `json:"explained,omitempty"`
+	Words     []models.Word      `json:"words,omitempty"`
+	Views     []models.ViewWords `json:"views,omitempty"`
+	Loadings  []models.Word      `json:"loadings,omitempty"`
+	Centre    []float32          `json:"centre,omitempty"`
+	Typical   []models.Example   `json:"typical"`
+	Effects   []shownEffect      `json:"effects,omitempty"`
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -116,6 +117,9 @@ func (f showFlags) choose(m *models.Fitted) (shownModel, error) {
 		for k, words := range m.TopWords(f.top, rankings[f.by]) {
 			all[k].Words = words
 		}
+		for k, views := range m.TopWordsByView(f.top, rankings[f.by]) {
+			all[k].Views = views
+		}
 	default:
 		for k := range all {
 			all[k].Centre = m.Components.Row(k)
@@ -165,15 +169,12 @@ func printFacts(w io.Writer, m *models.Fitted) {
 
 func printWords(w io.Writer, indexWidth int, components []shownComponent) {
 	for _, c := range components {
-		var words, loadings []string
-		for _, word := range c.Words {
-			words = append(words, plain.Line(word.Word, shownName))
-		}
+		var loadings []string
 		for _, l := range c.Loadings {
 			loadings = append(loadings, fmt.Sprintf("%s %+.2g", plain.Line(l.Word, shownName), l.Weight))
 		}
 		share := *cmp.Or(c.Explained, &c.Share)
-		fmt.Fprintf(w, "%*d\t%5.1f%%\t%s%s\n", indexWidth, c.Index, 100*share, strings.Join(words, " "), strings.Join(loadings, ", "))
+		fmt.Fprintf(w, "%*d\t%5.1f%%\t%s%s\n", indexWidth, c.Index, 100*share, wordLines(c), strings.Join(loadings, ", "))
 		if len(c.Typical) > 0 && c.Typical[0].Text == "" {
 			fmt.Fprintf(w, "\t\t  typical: %s\n", ids(c.Typical))
 			continue
@@ -182,6 +183,25 @@ func printWords(w io.Writer, indexWidth int, components []shownComponent) {
 			fmt.Fprintf(w, "\t\t  %s: %s\n", plain.Line(e.ID, 0), plain.Line(e.Text, shownText))
 		}
 	}
+}
+
+// wordLines lists a component's words, with a line for each view where it has any.
+func wordLines(c shownComponent) string {
+	join := func(words []models.Word) string {
+		names := make([]string, len(words))
+		for i, word := range words {
+			names[i] = plain.Line(word.Word, shownName)
+		}
+		return strings.Join(names, " ")
+	}
+	if c.Views == nil {
+		return join(c.Words)
+	}
+	lines := make([]string, len(c.Views))
+	for v, view := range c.Views {
+		lines[v] = plain.Line(view.View, shownName) + ": " + join(view.Words)
+	}
+	return strings.Join(lines, "\n\t\t")
 }
 
 func printCentres(w io.Writer, component string, shown shownModel, columns int) {

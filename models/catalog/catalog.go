@@ -14,6 +14,7 @@ import (
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/metalda"
 	"github.com/gpufit/gpufit/models/multinomial"
+	"github.com/gpufit/gpufit/models/multiview"
 	"github.com/gpufit/gpufit/models/nmf"
 	"github.com/gpufit/gpufit/models/pca"
 	"github.com/gpufit/gpufit/models/plsi"
@@ -33,6 +34,7 @@ func All() []models.Spec {
 		ctm.Spec,
 		supervised.MedLDASpec,
 		supervised.SLDASpec,
+		multiview.Spec,
 		plsi.Spec,
 		vae.ProdLDASpec,
 		vae.NVDMSpec,

@@ -10,8 +10,8 @@ function showHeading() {
   ].filter(Boolean).join(" · ");
 }
 
-function wordBars() {
-  const share = page.shares[state.selected], words = rankedWords(state.selected, state.relevance);
+function wordBars(view) {
+  const share = page.shares[state.selected], words = rankedWords(state.selected, state.relevance, view);
   if (!words.length) return note(`No word stands out in this ${page.noun}.`);
   const widest = largest(words.map((w) => w.weight));
   return bars(words.map((w) => ({
@@ -21,6 +21,10 @@ function wordBars() {
     title: `${w.word}: ${percent(w.weight)} of this ${page.noun}, which holds ${percent(Math.min(share * w.weight / w.overall, 1))} of its uses`,
   })));
 }
+
+// viewBars sets the views' words side by side.
+const viewBars = () => el("div", { class: "views" }, page.words.views.map((name, view) =>
+  el("div", {}, el("b", { class: "clip" }, el("bdi", {}, name)), wordBars(view))));
 
 function wordsCard() {
   // The height is that of the longest list, so that the map beside it keeps still.
@@ -34,12 +38,12 @@ function wordsCard() {
   watch(["selected", "relevance", "found"], () => {
     const focused = [...body.querySelectorAll("button")].indexOf(document.activeElement);
     value.textContent = `λ = ${state.relevance.toFixed(2)}`;
-    body.replaceChildren(wordBars());
+    body.replaceChildren(page.words.views ? viewBars() : wordBars());
     body.querySelectorAll("button")[focused]?.focus();
   });
   return card("words", "Words", "",
     el("div", { class: "line" }, "Distinctive", slider, "Frequent", value), body,
-    note(`Bars are each word’s part of the ${page.noun}. Choose a word to find it in the others.`));
+    note(`Bars are each word’s part of the ${page.noun}${page.words.views ? " in its view" : ""}. Choose a word to find it in the others.`));
 }
 
 function traitBars() {

@@ -28,11 +28,12 @@ function update(change) {
 
 const select = (k) => update({ selected: k });
 
-// rankedWords returns a component's most relevant words.
-function rankedWords(k, relevance) {
+// rankedWords returns a component's most relevant words, in one view if that is given.
+function rankedWords(k, relevance, view) {
   const { ids, values } = page.words.lists[k];
   return ids
     .map((id, i) => ({ id, word: page.words.terms[id], weight: values[i], overall: page.words.overall[id] }))
+    .filter((w) => view === undefined || page.words.viewOf[w.id] === view)
     .map((w) => ({ ...w, score: Math.log(w.weight) - (1 - relevance) * Math.log(w.overall) }))
     .sort((a, b) => b.score - a.score)
     .slice(0, page.words.shown);
@@ -40,7 +41,10 @@ function rankedWords(k, relevance) {
 
 // keywords name a component: its likeliest words, or its most unusual columns.
 function keywords(k, n) {
-  if (page.words) return page.words.lists[k].ids.slice(0, n).map((id) => page.words.terms[id]);
+  if (page.words) {
+    const leading = page.words.lists[k].ids.slice(0, n * (page.words.views?.length ?? 1)).map((id) => page.words.terms[id]);
+    return (page.words.views ? [...new Set(leading)] : leading).slice(0, n); // views may share a word
+  }
   const { ids, scores } = page.traits.lists[k];
   if (page.factors && !page.factors.signed) return ids.slice(0, n).map((id) => page.traits.columns[id]);
   const notable = ids.filter((_, i) => !page.traits.mean || Math.abs(scores[i]) >= 0.1); // a prefix, since scores shrink
