@@ -26,10 +26,12 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 			must(t, err)
 			cards = 2
 		}
+		set = spec.Side.Generate(set, 0)
 		model := fitSpec(t, spec, set, 3)
 		b.run(spec.Name, model, Options{Input: set, Backend: cpu.New(0)}, func(*testing.T) {
 			b.expect(`texts("#rows b").length`, model.Common().Size())
 			b.expect(`document.querySelectorAll("#map, #scatter, #by-label, #typical, #labels, #settings").length`, cards)
+			b.expect(`document.querySelectorAll("#words .views .bars").length`, len(set.Schema.Views))
 			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
 			b.expect(`document.querySelectorAll(".figures").length`, len(slices.DeleteFunc(models.Tables(model), func(t models.Table) bool { return t.Private })))
 		})
