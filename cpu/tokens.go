@@ -41,13 +41,14 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 		return nil, err
 	}
 	var counter tokenCounter
+	var batches [][]int
 	if size := b.chunkTokens(tokens); size < tokens {
-		counter = newChunkCounter(b.threads, spec, size)
+		counter, batches = newChunkCounter(b.threads, spec, size), diskBatches(b.threads, spec.Corpus, batchTokens)
 	} else {
-		counter = newWordCounter(b.threads, spec, spec.Corpus.Words)
+		counter, batches = newWordCounter(b.threads, spec, spec.Corpus.Words), docBatches(b.threads, spec.Corpus, nil, batchTokens)
 	}
 	r := &tokenRun{
-		threads: b.threads, spec: spec, z: z, batches: docBatches(b.threads, spec.Corpus, nil, batchTokens),
+		threads: b.threads, spec: spec, z: z, batches: batches,
 		counter: counter, tables: newTokenTables(b, spec.Corpus.Vocabulary, spec.Topics), sweepers: make([]sweeper, b.threads),
 	}
 	r.tables.occurs, r.tables.marks = counter.occurs, spec.Bursty

@@ -72,13 +72,29 @@ const sortWindow = 8192
 // The batches with the longest documents come early, so that no worker is left
 // alone with one at the end. Unless only is nil, it lists the documents to take.
 func docBatches(threads int, corpus *data.Corpus, only []int32, tokens int) [][]int {
+	batches := windowBatches(threads, corpus, only, tokens, sortWindow)
+	length := func(batch []int) int { return len(corpus.Doc(batch[0])) / tokens }
+	slices.SortStableFunc(batches, func(a, b []int) int { return cmp.Compare(length(b), length(a)) })
+	return batches
+}
+
+// diskBatches is docBatches for a corpus that may lie on disk, which a sweep
+// must read in order and a few megabytes at a time.
+func diskBatches(threads int, corpus *data.Corpus, tokens int) [][]int {
+	const windowTokens = 1 << 19
+	window := windowTokens * corpus.Docs() / max(len(corpus.Words), 1) / maxGroup * maxGroup
+	return windowBatches(threads, corpus, nil, tokens, min(max(window, 4*maxGroup), sortWindow))
+}
+
+// windowBatches sorts each window of so many documents into batches.
+func windowBatches(threads int, corpus *data.Corpus, only []int32, tokens, window int) [][]int {
 	count, number := corpus.Docs(), func(i int) int { return i }
 	if only != nil {
 		count, number = len(only), func(i int) int { return int(only[i]) }
 	}
 	length := func(d int) int { return len(corpus.Doc(d)) }
-	windows := make([][][]int, (count+sortWindow-1)/sortWindow)
-	parallel.Ranges(threads, count, sortWindow, func(_, lo, hi int) {
+	windows := make([][][]int, (count+window-1)/window)
+	parallel.Ranges(threads, count, window, func(_, lo, hi int) {
 		// Sorting the length and the number as one integer is the quicker way.
 		docs := make([]int, 0, hi-lo)
 		for i := lo; i < hi; i++ {
@@ -91,14 +107,12 @@ func docBatches(threads int, corpus *data.Corpus, only []int32, tokens int) [][]
 		for i := range docs {
 			docs[i] = number(lo + docs[i]%sortWindow)
 			if sum += length(docs[i]); sum >= tokens && (i+1)%maxGroup == 0 || i+1 == len(docs) {
-				windows[lo/sortWindow] = append(windows[lo/sortWindow], docs[first:i+1])
+				windows[lo/window] = append(windows[lo/window], docs[first:i+1])
 				first, sum = i+1, 0
 			}
 		}
 	})
-	batches := slices.Concat(windows...)
-	slices.SortStableFunc(batches, func(a, b []int) int { return cmp.Compare(length(b[0])/tokens, length(a[0])/tokens) })
-	return batches
+	return slices.Concat(windows...)
 }
 
 // eachGroup calls do on each group in a batch, once s has entered it. z holds

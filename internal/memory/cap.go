@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpufit/gpufit/internal/mapped"
+	"github.com/gpufit/gpufit/internal/parallel"
 )
 
 var capped bool
@@ -18,19 +19,25 @@ func Cap(bytes int64) {
 	heap := bytes - min(bytes/4, 1<<30)
 	Limit = func() int64 { return heap }
 	debug.SetMemoryLimit(heap)
-	go func() {
-		// A scan maps cached pages at many GB a second, so look more often near the cap.
-		const bytesPerSecond, shortest = 16 << 30, 500 * time.Microsecond
-		_, code := mapped.Resident()
-		for {
-			all, ofFiles := mapped.Resident()
-			if all > bytes-bytes/4 && ofFiles-code > bytes/16 {
-				mapped.Trim()
-				all, code = mapped.Resident()
-			}
-			time.Sleep(min(max(time.Duration(float64(bytes-all)/bytesPerSecond*float64(time.Second)), shortest), time.Second))
+	parallel.Reserve()
+	go trimBelow(bytes)
+}
+
+// trimBelow gives the pages of mapped files back whenever the process nears the
+// cap. It looks more often the nearer that is, since a scan of cached pages maps
+// many GB a second.
+func trimBelow(bytes int64) {
+	const bytesPerSecond, shortest, longest = 32 << 30, time.Millisecond, 100 * time.Millisecond
+	threshold := bytes - min(bytes/4, 1<<30)
+	_, code := mapped.Resident()
+	for {
+		all, ofFiles := mapped.Resident()
+		if all > threshold && ofFiles-code > bytes/32 {
+			mapped.Trim()
+			all, code = mapped.Resident()
 		}
-	}()
+		time.Sleep(min(max(time.Duration(float64(bytes-all)/bytesPerSecond*float64(time.Second)), shortest), longest))
+	}
 }
 
 // Free returns the bytes that Check would now allow.

@@ -12,7 +12,16 @@ func Threads(n int) int {
 	if n > 0 {
 		return n
 	}
-	return runtime.GOMAXPROCS(0)
+	return max(runtime.GOMAXPROCS(0)-int(reserved.Load()), 1)
+}
+
+var reserved atomic.Int32
+
+// Reserve lets Go run one more thread, which Threads leaves for a goroutine that
+// must wake on time while every worker is busy.
+func Reserve() {
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	reserved.Add(1)
 }
 
 // For calls do once for each job in [0, jobs), starting them in order on up to

@@ -2,6 +2,7 @@ package lda_test
 
 import (
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -54,7 +55,25 @@ func TestTablesThatCannotFitAreRefusedEarly(t *testing.T) {
 	}
 	priors := kernels.Priors{Doc: slices.Repeat([]float32{1}, cfg.Topics), Word: 1}
 	expectRefusal(t, run.Sweep(kernels.Sweep{Priors: priors, Table: kernels.TableDrawn}), "the exact method's table")
+}
 
-	_, err = lda.Fit(t.Context(), backend, &data.Set{Corpus: data.NewCorpus(1, make([]uint32, 4<<20))}, lda.Config{})
-	expectRefusal(t, err, "the topics of 4194304 tokens")
+func TestTokensThatCannotFitGoToDisk(t *testing.T) {
+	doc := make([]uint32, 1<<12)
+	for i := range doc {
+		doc[i] = uint32(i % 7)
+	}
+	set := &data.Set{Corpus: data.NewCorpus(7, slices.Repeat([][]uint32{doc}, 600)...)}
+	cfg := lda.Config{Topics: 3, Options: train.Options{Iterations: 2}}
+	whole := fit(t, set, cfg)
+	runtime.GC()
+	limitMemory(t, memory.Limit()-memory.Free()+8<<20)
+	if onDisk := fit(t, set, cfg); !slices.Equal(onDisk.Components.Values, whole.Components.Values) {
+		t.Error("the topics differ")
+	}
+	defer func(before string) { memory.Scratch = before }(memory.Scratch)
+	memory.Scratch = filepath.Join(t.TempDir(), "gone")
+	runtime.GC()
+	if _, err := lda.Fit(t.Context(), backend, set, cfg); err == nil || !strings.Contains(err.Error(), "gone") {
+		t.Errorf("with no folder for the tokens' topics, got %v", err)
+	}
 }
