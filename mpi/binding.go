@@ -36,6 +36,8 @@ import (
 	"github.com/gpufit/gpufit/group"
 )
 
+const built = true
+
 // calls runs on the thread that started MPI, which must also be the one to stop it.
 var calls = sync.OnceValue(func() chan<- func() {
 	queue := make(chan func())

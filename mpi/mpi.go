@@ -45,6 +45,10 @@ type Job struct {
 
 // Join starts MPI, once in a process. End the process with Leave or Abort.
 func Join() (*Job, error) {
+	// Open MPI would end the process with a message that names no cause.
+	if built && os.Getenv("SLURM_STEP_NUM_TASKS") != "" && os.Getenv("PMIX_RANK")+os.Getenv("PMI_RANK")+os.Getenv("OMPI_COMM_WORLD_RANK") == "" {
+		return nil, errors.New("srun has not connected them: give it --mpi=pmix, or set MpiDefault=pmix in slurm.conf")
+	}
 	transport, machine, err := start()
 	if err != nil {
 		return nil, err

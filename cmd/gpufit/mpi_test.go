@@ -56,6 +56,12 @@ func TestMPIRefusesWhatItCannotShare(t *testing.T) {
 	}
 }
 
+func TestMPISaysWhatSrunLacks(t *testing.T) {
+	s := newShell(t)
+	s.env = append(s.env, "SLURM_STEP_NUM_TASKS=4", "SLURM_PROCID=0")
+	s.fails(exitFailure, "fit lda notes.csv -o m", "--mpi=pmix")
+}
+
 func TestMPIEndsTheJobWithOneRanksError(t *testing.T) {
 	s := newShell(t)
 	s.must(os.Mkdir(s.path("elsewhere"), 0o777))
