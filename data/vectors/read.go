@@ -108,6 +108,9 @@ type scanner struct {
 
 func (s *scanner) take(line []byte, use func(entry) error) error {
 	if s.dim == 0 {
+		if bytes.IndexByte(line, '\r') >= 0 {
+			return errors.New("its lines end in a carriage return alone; save it with Unix or Windows line endings")
+		}
 		count, dim, isHeader := header(line)
 		if !isHeader {
 			count, dim = -1, dimension(line)

@@ -50,6 +50,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		clean + "cut 1":                    "line 4: there are 1 numbers",
 		clean + "long 0.1 0.2 0.3":         "line 4: there are 3 numbers",
 		clean + "bad 1 nan":                "not a finite number",
+		"a 1 2\rb 3 4\r":                   "carriage return",
 		"a,1,2\n":                          "expected a word",
 		"1 99999999\n":                     "over the limit",
 		"1 2\nthe \x00\x00\x80?\x00\x00\n": "binary word2vec",
