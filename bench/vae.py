@@ -94,7 +94,7 @@ def beside_lda(folder: Path, threads: int, names: list[str]) -> None:
             npmi.append(np.mean(json.loads(np.load(model)["summary.json"])["coherence"]))
             scores.append(gpufit("eval", model, test, "--device", "cpu"))
         cells = [f"{s['diversity']:.2f}" for s in scores] + [f"{s['perplexity']:,.0f}" for s in scores]
-        row(name, f"{npmi[0]:.3f}", f"{npmi[1]:.3f}", f"{npmi[0] / npmi[1]:.2f}", *cells)
+        row(name, f"{npmi[0]:.3f}", f"{npmi[1]:.3f}", f"{npmi[0] / npmi[1]:.2f}" if npmi[1] > 0 else "none", *cells)
 
 
 def main() -> None:

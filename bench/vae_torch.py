@@ -55,15 +55,18 @@ class Twin:
         fixed = ("_moments", "_scale") if model == "prodlda" else ("_moments",)
         self.w = {name: value.to(totals).requires_grad_(not name.endswith(fixed)) for name, value in w.items()}
 
-    def normalize(self, x: Tensor, name: str) -> Tensor:
+    def normalize(self, x: Tensor, name: str, training: bool = True) -> Tensor:
         moments = self.w[name + "_moments"]
-        return f.batch_norm(x, moments[0], moments[1], self.w[name + "_scale"], self.w[name + "_shift"], training=True, momentum=MOMENTUM)
+        return f.batch_norm(x, moments[0], moments[1], self.w[name + "_scale"], self.w[name + "_shift"], training=training, momentum=MOMENTUM)
+
+    def encode(self, x: Tensor) -> Tensor:
+        w = self.w
+        h = f.softplus(torch.addmm(w["encoder_input_bias"], x.log1p(), w["encoder_input"]))
+        return f.softplus(torch.addmm(w["encoder_hidden_bias"], h, w["encoder_hidden"]))
 
     def losses(self, x: Tensor, weight: float, noise: Tensor, masks: tuple[Tensor, Tensor] | None = None) -> Tensor:
         """Return each row's negative ELBO, with that weight on its KL term. Without masks, dropout draws its own."""
-        w = self.w
-        h = f.softplus(torch.addmm(w["encoder_input_bias"], x.log1p(), w["encoder_input"]))
-        h = f.softplus(torch.addmm(w["encoder_hidden_bias"], h, w["encoder_hidden"]))
+        w, h = self.w, self.encode(x)
         h = h * masks[0] if masks else f.dropout(h, 1 - KEEP)
         mean, log_variance = self.normalize(h @ w["posterior"], "posterior").chunk(2, 1)
         divergence = ((log_variance.exp() + mean.square()) / self.prior - log_variance + (math.log(self.prior) - 1)).sum(1) / 2
@@ -89,7 +92,12 @@ class Twin:
         """Return ProdLDA's components, up to a factor for each topic, given the training counts."""
         mean, variance = self.w["decoder_moments"]
         effects = (self.w["decoder"].detach().T - mean) / (variance + 1e-5).sqrt()
-        return (1.5 * effects / effects.square().mean().sqrt()).softmax(0) * (x > 0).sum(0).sqrt()
+        affinities = (1.5 * effects / effects.square().mean().sqrt()).softmax(0)
+        posterior = self.normalize(self.encode(x) @ self.w["posterior"], "posterior", training=False)
+        claims, present = posterior.detach()[:, : self.topics].softmax(1).square(), (x > 0).to(x)
+        p = affinities * (claims.T @ (present / (claims @ affinities)))
+        p /= p.sum(1, keepdim=True)
+        return p * (p * present.sum() / present.sum(0).clamp(min=1)).log().clamp(min=0.01)
 
 
 def train(twin: Twin, x: Tensor, passes: int) -> tuple[float, float]:

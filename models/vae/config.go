@@ -20,8 +20,8 @@
 // each word a shift that starts at its log frequency. NVDM's decoder is batch
 // normalised too. A prediction uses the posterior's mean in place of a draw.
 // Only ETM's topics are distributions of words. In the other models a row of
-// Components is a ranking: the topic's share of each word, from the decoder's
-// weights, times the square root of the number of documents with that word.
+// Components is a ranking: each word's part in the divergence of the topic's
+// share of the training documents from the whole.
 package vae
 
 import (

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/vectors"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -96,8 +97,19 @@ func newProblem(ctx context.Context, set *data.Set, plan plan) (*problem, error)
 		p.Noticef("%s", p.pretrained.Coverage(p.totals))
 	}
 	p.split()
-	const copies = 6 // the weights, their gradient, two moments, the best so far and a checkpoint
-	return p, p.design.Validate(copies)
+	if err := p.design.Validate(); err != nil {
+		return nil, err
+	}
+	return p, p.checkMemory()
+}
+
+// checkMemory counts the results too, so that a fit does not fail once it has trained.
+func (p *problem) checkMemory() error {
+	const copies = 6        // the weights, their gradient, two moments, the best so far and the model's
+	const rankingCopies = 4 // of words × topics: the affinities, the shares in float64 and the components
+	d, rows := p.design, int64(len(p.lengths))
+	values := copies*int64(d.Size()) + int64(d.Topics)*(rows+rankingCopies*int64(d.Words))
+	return memory.Check(fmt.Sprintf("a network of %d words × %d hidden units, and %d rows × %d topics", d.Words, d.Hidden, rows, d.Topics), 4*values)
 }
 
 // split holds a twentieth of the rows out, where the run is to stop by itself
@@ -176,12 +188,12 @@ func (t *trainer) model(ctx context.Context, backend kernels.Backend, set *data.
 	if err != nil {
 		return nil, err
 	}
+	a := nonneg.Arranged{Weights: mixtures, Components: m.components(t.counts, mixtures)}
 	for r, length := range t.lengths {
 		for k := range mixtures.Cols {
 			mixtures.Row(r)[k] *= float32(length)
 		}
 	}
-	a := nonneg.Arranged{Weights: mixtures, Components: m.components(t.counts)}
 	summary := a.Summarize(set, "tokens")
 	summary.Component, summary.Words, summary.Tokens, summary.Factors = "topic", true, int64(floats.Sum(t.lengths)), nil
 	summary.Facts = []models.Fact{{Name: "network", Text: fmt.Sprintf("two layers of %d units, trained on batches of up to %d rows", t.Hidden, t.capacity)}}

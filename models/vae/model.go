@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -107,6 +108,9 @@ func forward(net *network.Network, batch kernels.Batch, result kernels.Tensor) (
 // encode returns the posteriors' means, or their softmax.
 func (m *Model) encode(ctx context.Context, backend kernels.Backend, counts *data.Sparse, simplex bool) (*data.Dense, error) {
 	const capacity = 1024
+	if err := memory.Check(fmt.Sprintf("%d rows × %d topics", counts.Rows(), m.design.Topics), 4*int64(counts.Rows())*int64(m.design.Topics)); err != nil {
+		return nil, err
+	}
 	codes := data.NewDense(counts.Rows(), m.design.Topics)
 	return codes, m.eachBatch(ctx, backend, counts, capacity, network.NewEncoder, func(net *network.Network, batch kernels.Batch) error {
 		posteriors, err := forward(net, batch, net.Posterior)
@@ -149,7 +153,7 @@ func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {
 	if err := errors.Join(f.GetJSON(designMember, &m.design), nonneg.CheckAmounts("components", fitted.Components.Values)); err != nil {
 		return nil, err
 	}
-	if err := m.design.Validate(1); err != nil {
+	if err := m.design.Validate(); err != nil {
 		return nil, err
 	}
 	for _, a := range m.design.Arrays() {

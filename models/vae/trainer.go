@@ -2,12 +2,15 @@ package vae
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/internal/raw"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/train"
 	"github.com/gpufit/gpufit/models/vae/internal/network"
@@ -157,7 +160,15 @@ func download(from kernels.Tensor, to []float32) error {
 	return err
 }
 
-const stoppingMember = "stopping"
+const stoppingMember, vectorsMember = "stopping", "vectors"
+
+// vectorsHash identifies the pretrained vectors, which the settings know only by their file's name.
+func (p *problem) vectorsHash() string {
+	if p.pretrained == nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(raw.Bytes(p.pretrained.Values.Values)))
+}
 
 // eachState visits the vectors that a checkpoint holds.
 func (t *trainer) eachState(visit func(member string, state kernels.Tensor) error) error {
@@ -166,6 +177,7 @@ func (t *trainer) eachState(visit func(member string, state kernels.Tensor) erro
 
 func (t *trainer) Save(f *modelfile.File) error {
 	f.PutJSON(stoppingMember, t.stopping)
+	f.PutJSON(vectorsMember, t.vectorsHash())
 	values := make([]float32, t.design.Size())
 	return t.eachState(func(member string, state kernels.Tensor) error {
 		err := download(state, values)
@@ -175,6 +187,12 @@ func (t *trainer) Save(f *modelfile.File) error {
 }
 
 func (t *trainer) Restore(f *modelfile.File) error {
+	var hash string
+	if err := f.GetJSON(vectorsMember, &hash); err != nil {
+		return err
+	} else if hash != t.vectorsHash() {
+		return fmt.Errorf("it was made with other word vectors than %s now holds", t.vectors)
+	}
 	return cmp.Or(f.GetJSON(stoppingMember, &t.stopping), t.eachState(func(member string, state kernels.Tensor) error {
 		values, err := modelfile.Get[float32](f, member, t.design.Size())
 		if err != nil {

@@ -22,10 +22,12 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/data/vectors"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/eval"
 	"github.com/gpufit/gpufit/models/train"
 	"github.com/gpufit/gpufit/models/vae"
 	"github.com/gpufit/gpufit/models/vae/internal/network"
@@ -204,6 +206,69 @@ func TestPretrainedVectorsStayFixedAndTheRestAreLearned(t *testing.T) {
 	}
 	if slices.Equal(early.Row(17), late.Row(17)) || !strings.Contains(notices[0], "15 of 20 words") {
 		t.Errorf("a word without a vector did not move, or the coverage is missing from %q", notices)
+	}
+}
+
+func TestResumeRefusesOtherVectorsUnderTheSameName(t *testing.T) {
+	set, folder := corpus(t, 40, 20), t.TempDir()
+	path := filepath.Join(folder, "glove.txt")
+	write := func(numbers string) { must(t, os.WriteFile(path, []byte(set.Schema.Columns[0]+numbers), 0o600)) }
+	config := configure(t, vae.ETMSpec, "k", "2", "iters", "3", "vectors", path)
+	config.Training().Checkpoint = train.Checkpoint{Path: filepath.Join(folder, "checkpoint"), Every: 1, Resume: true}
+	write(" 0.5 1.5")
+	want := file(t, fit(t, set, config))
+	write(" 1.5 0.5")
+	if _, err := config.Fit(t.Context(), backend, set); err == nil || !strings.Contains(err.Error(), "other word vectors") {
+		t.Errorf("got %v", err)
+	}
+	write("\t0.50\t1.50\r\n")
+	if !bytes.Equal(file(t, fit(t, set, config)), want) {
+		t.Error("the run that resumed with the same vectors differs")
+	}
+}
+
+func TestResultsThatCannotFitAreRefusedBeforeTraining(t *testing.T) {
+	set := &data.Set{Corpus: data.NewCorpus(2, append(make([][]uint32, 20_000), []uint32{0, 1})...)}
+	config := configure(t, vae.ProdLDASpec, "k", "1000", "hidden", "2", "iters", "1")
+	small := &data.Set{Corpus: data.NewCorpus(2, []uint32{0, 1})}
+	m := fit(t, small, config)
+	runtime.GC()
+	defer func(was func() int64) { memory.Limit = was }(memory.Limit)
+	limit := memory.Limit() - memory.Free() + 40<<20 // half of what the rows' mixtures take
+	memory.Limit = func() int64 { return limit }
+	fit(t, small, config)
+	config.Training().Progress = func(train.Progress) { t.Error("it trained") }
+	_, fitErr := config.Fit(t.Context(), backend, set)
+	_, predictErr := m.Predict(t.Context(), backend, set, models.PredictOptions{})
+	for _, err := range []error{fitErr, predictErr} {
+		if err == nil || !strings.Contains(err.Error(), "not enough memory") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// Each of three groups of documents has ten words that it often uses and
+// many that it seldom does. All the groups share ten more.
+func TestTopWordsAreNeitherRareNorShared(t *testing.T) {
+	const groups, marked, block = 3, 10, 210
+	r, docs := random.Key(5).Rand(), make([][]uint32, 150)
+	for d := range docs {
+		first := marked + d%groups*block
+		for range 8 {
+			docs[d] = append(docs[d], uint32(r.IntN(marked)), uint32(first+r.IntN(marked)), uint32(first+marked+r.IntN(block-marked)))
+		}
+	}
+	m := fit(t, &data.Set{Corpus: data.NewCorpus(marked+groups*block, docs...)}, configure(t, vae.ProdLDASpec, "k", "3", "iters", "40"))
+	found := 0
+	for _, top := range eval.TopWords(m.Components, marked) {
+		for _, w := range top {
+			if w >= marked && (w-marked)%block < marked && (w-marked)/block == (top[0]-marked)/block {
+				found++
+			}
+		}
+	}
+	if found < groups*marked {
+		t.Errorf("%d of the top words are their group's frequent ones: %v", found, eval.TopWords(m.Components, marked))
 	}
 }
 

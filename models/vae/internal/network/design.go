@@ -45,14 +45,14 @@ type Design struct {
 	PriorVariance float32 `json:"prior_variance"`
 }
 
-// Validate checks the sizes, and that so many copies of the weights fit in memory.
-func (d Design) Validate(copies int) error {
+// Validate checks the sizes, and that the weights fit in memory.
+func (d Design) Validate() error {
 	if min(d.Topics, d.Hidden) < 1 || d.Dimension < 0 || max(d.Topics, d.Hidden, d.Dimension) > MaxWidth ||
 		d.Decoder == kernels.AdmixtureLayer && d.Dimension == 0 || !(d.PriorVariance > 0) {
 		return fmt.Errorf("a network cannot have %d topics, %d hidden units, embeddings of %d and a prior variance of %g: its sizes run from 1 to %d",
 			d.Topics, d.Hidden, d.Dimension, d.PriorVariance, MaxWidth)
 	}
-	return memory.Check(fmt.Sprintf("a network of %d words × %d hidden units", d.Words, d.Hidden), 4*int64(copies)*int64(d.Size()))
+	return memory.Check(fmt.Sprintf("a network of %d words × %d hidden units", d.Words, d.Hidden), 4*int64(d.Size()))
 }
 
 // The names of the arrays of weights, which are those of the model file's members.
