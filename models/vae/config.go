@@ -74,12 +74,13 @@ type Settings struct {
 	Batch  int     `json:"batch" flag:"batch" help:"most rows in a mini-batch, from 2 to 16384 (default 200, or down to 32 for under 5,000 rows)"`
 	Rate   float64 `json:"rate" flag:"rate" help:"Adam's learning rate (default 0.005)"`
 	Keep   float32 `json:"keep" flag:"keep" help:"fraction of units that dropout keeps; 1 turns it off (default 0.8)"`
-	Warmup int     `json:"warmup" flag:"warmup" help:"passes over which the KL term's weight rises to 1 (default 20, or a quarter of --iters if less)"`
+	Warmup int     `json:"warmup" flag:"warmup" help:"passes over which the KL term's weight rises to 1 (default 20, or enough for 480 batches, but at most a quarter of --iters)"`
 	// Patience applies where there is a tolerance.
-	Patience int `json:"patience" flag:"patience" help:"stop once this many passes together raise the held-out ELBO by less than the fraction --tol (default 15, and --tol 0.002)"`
+	Patience int `json:"patience" flag:"patience" help:"stop once this many passes together raise the held-out ELBO by less than the fraction --tol (default 15, or enough for 360 batches, and --tol 0.002)"`
 }
 
-// Resolve checks the settings and fills in the defaults.
+// Resolve checks the settings and fills in the defaults, but for those of Batch,
+// Warmup and Patience, which depend on the data.
 func (s *Settings) Resolve() error {
 	if err := s.Options.Resolve(500, 0.002); err != nil {
 		return err
@@ -87,7 +88,6 @@ func (s *Settings) Resolve() error {
 	s.Topics = cmp.Or(s.Topics, 20)
 	s.Hidden = cmp.Or(s.Hidden, min(8*s.Topics, max(100, 2*s.Topics), network.MaxWidth))
 	s.Rate, s.Keep = cmp.Or(s.Rate, 0.005), cmp.Or(s.Keep, 0.8)
-	s.Warmup, s.Patience = cmp.Or(s.Warmup, min(20, (s.Iterations+3)/4)), cmp.Or(s.Patience, 15)
 	switch {
 	case s.Batch != 0 && (s.Batch < 2 || s.Batch > kernels.MaxBatch):
 		return fmt.Errorf("a batch must have from 2 to %d rows, not %d", kernels.MaxBatch, s.Batch)

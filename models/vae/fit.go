@@ -1,6 +1,7 @@
 package vae
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,6 +98,7 @@ func newProblem(ctx context.Context, set *data.Set, plan plan) (*problem, error)
 		p.Noticef("%s", p.pretrained.Coverage(p.totals))
 	}
 	p.split()
+	p.schedule()
 	if err := p.design.Validate(); err != nil {
 		return nil, err
 	}
@@ -127,6 +129,17 @@ func (p *problem) split() {
 		p.capacity = min(max(len(rows)/leastSteps, 32), 200)
 	}
 	p.capacity = min(p.capacity, len(p.trained))
+}
+
+// batches returns the number of steps in a pass.
+func (p *problem) batches() int { return (len(p.trained) + p.capacity - 1) / p.capacity }
+
+// schedule sets the default warm-up and patience. A network learns by steps, so
+// they last more passes where a pass has few.
+func (p *problem) schedule() {
+	const usualSteps = 24
+	passes := func(usual int) int { return max(usual, (usual*usualSteps+p.batches()-1)/p.batches()) }
+	p.Warmup, p.Patience = cmp.Or(p.Warmup, min(passes(20), (p.Iterations+3)/4)), cmp.Or(p.Patience, passes(15))
 }
 
 func nonEmpty(lengths []float64) (rows []int32) {

@@ -108,8 +108,7 @@ func (t *trainer) Step(at train.Position) (out train.Outcome, err error) {
 // none is left too small for batch normalisation.
 func (t *trainer) learn(iteration int) error {
 	const momentum = 0.05
-	rows, noise := len(t.trained), random.New(t.Seed, "noise")
-	batches := (rows + t.capacity - 1) / t.capacity
+	rows, batches, noise := len(t.trained), t.batches(), random.New(t.Seed, "noise")
 	for i := range batches {
 		step := (iteration-1)*batches + i + 1
 		batch := kernels.Batch{

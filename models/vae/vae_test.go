@@ -101,6 +101,14 @@ func TestEarlyStoppingKeepsTheBestWeightsAndResumes(t *testing.T) {
 	}
 }
 
+func TestASmallCorpusGetsAsManyStepsAsALargeOne(t *testing.T) {
+	const batches, warmupSteps, patienceSteps = 4, 480, 360
+	curve := fit(t, corpus(t, 4*batches, 10), configure(t, vae.ProdLDASpec, "k", "2", "batch", "4", "tol", "0.5")).Summary.Curve
+	if want := (warmupSteps+patienceSteps)/batches + 1; curve.Iterations != want {
+		t.Errorf("it stopped after %d passes, not %d", curve.Iterations, want)
+	}
+}
+
 // poisoning is a backend on which update number at leaves a weight NaN.
 type poisoning struct {
 	kernels.Backend
