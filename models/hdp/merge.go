@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/topic"
 )
 
 // pair is two topics that might be one. The first is the larger.
@@ -85,7 +86,7 @@ func (v view) gains(pairs []pair) []float64 {
 	gains, docs := sumInBlocks(v.counts.Words(), len(pairs), t.addWords), sumInBlocks(v.corpus.Docs(), len(pairs), t.addDivisions)
 	for i, p := range pairs {
 		a, b := v.totals[p[0]], v.totals[p[1]]
-		gains[i] += docs[i] + logRise(t.sums[p[0]], a) + logRise(t.sums[p[1]], b) - logRise(t.sums[p[0]], a+b)
+		gains[i] += docs[i] + topic.LogRiseOf(t.sums[p[0]], a) + topic.LogRiseOf(t.sums[p[1]], b) - topic.LogRiseOf(t.sums[p[0]], a+b)
 		if gains[i] <= 0 {
 			index[p[0]], index[p[1]] = -1, -1
 		}
@@ -122,7 +123,7 @@ func (t trial) addWords(lo, hi int, gains []float64) {
 		for j, k := range topics {
 			if i := t.index[k]; i >= 0 && t.pairs[i][1] == int(k) {
 				keep := t.pairs[i][0]
-				gains[i] += logRise(float64(t.priors.Cell(w, keep))+float64(t.count(w, keep)), counts[j]) - logRise(float64(t.priors.Cell(w, int(k))), counts[j])
+				gains[i] += topic.LogRiseOf(float64(t.priors.Cell(w, keep))+float64(t.count(w, keep)), counts[j]) - topic.LogRiseOf(float64(t.priors.Cell(w, int(k))), counts[j])
 			}
 		}
 	}
@@ -158,7 +159,7 @@ func (t trial) addDivisions(lo, hi int, gains []float64) {
 			i := t.index[z[j]]
 			a, b := t.pairs[i][0], t.pairs[i][1]
 			alphaA, alphaB := float64(t.priors.Doc[a]), float64(t.priors.Doc[b])
-			gains[i] += logRise(alphaA+alphaB, n[a]+n[b]) - logRise(alphaA, n[a]) - logRise(alphaB, n[b])
+			gains[i] += topic.LogRiseOf(alphaA+alphaB, n[a]+n[b]) - topic.LogRiseOf(alphaA, n[a]) - topic.LogRiseOf(alphaB, n[b])
 			n[a], n[b] = 0, 0
 		}
 	})

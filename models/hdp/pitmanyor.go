@@ -65,12 +65,12 @@ func (p *pitmanYor) update(key random.Key, customers []int64, prior topic.GammaP
 	weight := p.Discount * p.Time / words
 	tables, total := seats.draw(r, p.Discount, weight)
 
-	opening := func(d, c float64) float64 { return float64(total)*math.Log(d) + logRise(c/d, total) }
+	opening := func(d, c float64) float64 { return float64(total)*math.Log(d) + topic.LogRiseOf(c/d, total) }
 	p.Discount = random.Slice(r, p.Discount, 0.1, leastDiscount, mostDiscount, func(d float64) float64 {
 		return opening(d, p.Concentration) + seats.logStirling(d, weight)
 	})
 	d := p.Discount
-	p.Concentration = prior.Update(r, p.Concentration, func(c float64) float64 { return opening(d, c) - logRise(c, all) })
+	p.Concentration = prior.Update(r, p.Concentration, func(c float64) float64 { return opening(d, c) - topic.LogRiseOf(c, all) })
 	p.Time = gamma(r, p.Concentration/d+float64(total))
 	rest := gamma(r, p.Concentration)
 	p.Rest = rest / (rest + gamma(r, float64(all)))

@@ -29,7 +29,7 @@ func (s *sampler) updateShares(key random.Key, e topic.Evidence) {
 		if !s.FixedPriors {
 			s.Doc = s.hyper.doc.Concentration(r, s.Doc, total, e.Lengths)
 			s.Gamma = s.hyper.gamma.Update(r, s.Gamma, func(gamma float64) float64 {
-				return topic.LogRise(tables, gamma/topics) - logRise(gamma, total)
+				return topic.LogRise(tables, gamma/topics) - topic.LogRiseOf(gamma, total)
 			})
 		}
 		logs := make([]float64, s.Topics)
@@ -42,20 +42,6 @@ func (s *sampler) updateShares(key random.Key, e topic.Evidence) {
 		}
 		s.Fitted.Priors.Doc = next
 	}
-}
-
-// logRise returns ln Γ(x+n) − ln Γ(x).
-func logRise(x float64, n int64) float64 {
-	if n > 8 {
-		after, _ := math.Lgamma(x + float64(n))
-		before, _ := math.Lgamma(x)
-		return after - before
-	}
-	product := 1.0
-	for i := range n {
-		product *= x + float64(i)
-	}
-	return math.Log(product)
 }
 
 // sumInBlocks adds up what do adds to the width sums for each range of [0, n),

@@ -24,13 +24,13 @@ func wordLogLikelihood(counts *kernels.TopicCounts, p kernels.Priors) float64 {
 		for w := lo; w < hi; w++ {
 			topics, cells := counts.Row(w)
 			for i, k := range topics {
-				sum[0] += logRise(float64(p.Cell(w, int(k))), cells[i])
+				sum[0] += topic.LogRiseOf(float64(p.Cell(w, int(k))), cells[i])
 			}
 		}
 	})[0]
 	totals := counts.Totals()
 	for k, b := range p.WordSums(0, counts.Words()) {
-		sum -= logRise(b, totals[k])
+		sum -= topic.LogRiseOf(b, totals[k])
 	}
 	return sum
 }

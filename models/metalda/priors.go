@@ -166,7 +166,7 @@ func (p *wordPrior) weigh(key random.Key, counts *kernels.TopicCounts) (gamma.Ev
 	r, exposures := key.At(-1).Rand(), make([]float64, counts.Topics)
 	for k, total := range counts.Totals() {
 		exposures[k] = gamma.Exposure(r, p.sums[k], total)
-		likelihood -= topic.LogRise(kernels.Histogram{{Value: total, Times: 1}}, p.sums[k])
+		likelihood -= topic.LogRiseOf(p.sums[k], total)
 	}
 	return gamma.Evidence{Tables: tables, Columns: exposures}, likelihood
 }

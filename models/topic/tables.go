@@ -54,6 +54,13 @@ func (p GammaPrior) Concentration(r *rand.Rand, a float64, tables int64, sizes k
 	return p.Update(r, a, func(a float64) float64 { return float64(tables)*math.Log(a) - LogRise(sizes, a) })
 }
 
+// LogRiseOf returns ln Γ(x+n) − ln Γ(x).
+func LogRiseOf(x float64, n int64) float64 {
+	var p LogProduct
+	p.Rise(x, float64(n))
+	return p.Log()
+}
+
 // LogRise returns the sum of ln Γ(x+n) − ln Γ(x) over the tallied values n.
 func LogRise(h kernels.Histogram, x float64) float64 { return rise(lgamma, h, x) }
 
