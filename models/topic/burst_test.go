@@ -59,6 +59,27 @@ func TestBurstyCompletionIsThePosteriorPredictive(t *testing.T) {
 	}
 }
 
+func TestBurstyCompletionSumsToOneOverTheVocabulary(t *testing.T) {
+	backend := cpu.New(1)
+	rapid.Check(t, func(rt *rapid.T) {
+		topics, scale := burstyTopics(), rapid.Float32Range(0.01, 100)
+		topics.Burst, topics.Samples = rapid.SliceOfN(scale, 2, 2).Draw(rt, "burst"), rapid.IntRange(1, 10).Draw(rt, "samples")
+		if rapid.Bool().Draw(rt, "background") {
+			topics.Priors.Shape = &kernels.WordShape{Words: rapid.SliceOfN(scale, 3, 3).Draw(rt, "words"), Topics: rapid.SliceOfN(scale, 2, 2).Draw(rt, "topics")}
+		}
+		docs := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint32Range(0, 2), 0, 30), 1, 4).Draw(rt, "docs")
+		next, err := topics.completeBursts(t.Context(), backend, data.NewCorpus(3, docs...), 5)
+		if err != nil {
+			rt.Fatal(err)
+		}
+		for d := range docs {
+			if sum := next(d, 0) + next(d, 1) + next(d, 2); !(math.Abs(sum-1) < 1e-5) {
+				rt.Fatalf("after %v the probabilities sum to %v", docs[d], sum)
+			}
+		}
+	})
+}
+
 func TestBurstyTokenTopicsAreInTheInputsOrder(t *testing.T) {
 	topics, backend := burstyTopics(), cpu.New(1)
 	rapid.Check(t, func(rt *rapid.T) {
