@@ -140,6 +140,20 @@ func TestQuotesBetweenTabs(t *testing.T) {
 	})
 }
 
+func TestAParquetListOfLabelsKeepsItsItemsApart(t *testing.T) {
+	type post struct {
+		Text []string `parquet:"text,list"`
+		Tags []string `parquet:"tags,list"`
+	}
+	var out strings.Builder
+	posts := []post{{[]string{"ant", "bee"}, []string{"on land", "small"}}, {[]string{"cod"}, []string{"at sea"}}, {[]string{"elk"}, nil}}
+	if err := parquet.Write(&out, posts); err != nil {
+		t.Fatal(err)
+	}
+	want := "on land;small: ant bee | at sea: cod | : elk"
+	check(t, []example{{name: "tags", files: file("t.parquet", out.String()), opts: Options{Label: "tags"}, want: want}})
+}
+
 func TestIDsThatPandasKeepsAsARange(t *testing.T) {
 	type post struct{ Text string }
 	for index, want := range map[string]string{
