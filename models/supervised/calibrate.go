@@ -11,7 +11,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gpufit/gpufit/data"
-	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/topic"
@@ -22,29 +21,24 @@ const (
 	maxFolds        = 10   // so that a fold is at most a tenth of the documents
 )
 
-// inferUnlabelled returns a sample of the labelled rows, with mixtures inferred
-// as those of new documents are. A label has steered its document's tokens, and
-// would reach the mixture through their counts; so each fold is inferred under
-// the last sweep's counts less its own.
-func (p *problem) inferUnlabelled(ctx context.Context, backend kernels.Backend, chain *topic.Chain, sweeps int) ([]int, *data.Dense, error) {
+// inferAnew returns some rows' mixtures, inferred as those of new documents are:
+// each fold under the last sweep's counts less its own. The fit has run so many sweeps.
+func (p *problem) inferAnew(ctx context.Context, backend kernels.Backend, chain *topic.Chain, rows []int, sweeps int) (*data.Dense, error) {
 	all, countsErr := chain.Run.Counts()
 	z, err := chain.Run.Assignments()
 	if err := errors.Join(countsErr, err); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	rows := slices.Clone(p.labelled)
-	random.New(p.Seed, "calibration rows").Rand().Shuffle(len(rows), func(a, b int) { rows[a], rows[b] = rows[b], rows[a] })
-	rows = rows[:min(len(rows), calibrationRows)]
 	folds, mixtures := (maxFolds*len(rows)-1)/p.corpus.Docs()+1, &data.Dense{Rows: len(rows), Cols: p.Topics}
 	for fold := range slices.Chunk(rows, (len(rows)-1)/folds+1) {
 		others := &topic.Topics{InferenceSpec: kernels.InferenceSpec{Counts: without(all, p.corpus, z, fold), Samples: 1, Priors: chain.Fitted.Priors}}
-		inferred, err := others.Infer(ctx, backend, (&data.Set{Corpus: p.corpus}).Pick(fold).Corpus, sweeps, nil)
+		inferred, err := others.Infer(ctx, backend, (&data.Set{Corpus: p.corpus}).Pick(fold).Corpus, min(sweeps/2+1, topic.DefaultSweeps), nil)
 		if err := errors.Join(err, others.Release()); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		mixtures.Values = append(mixtures.Values, inferred.Values...)
 	}
-	return rows, mixtures, nil
+	return mixtures, nil
 }
 
 // without returns the counts of the assignments z, less those of some documents.
@@ -71,8 +65,8 @@ func without(all *kernels.TopicCounts, corpus *data.Corpus, z []uint16, docs []i
 
 // calibrate stretches and shifts each output's weights, so that they best
 // predict some rows. A mixture sums to 1, so a shift is a part of every weight.
-func (m *Model) calibrate(mixtures *data.Dense, truth [][]float64) {
-	scores := m.scores(mixtures)
+// The rows of scores and of others change with the weights.
+func (m *Model) calibrate(scores, truth, others [][]float64) {
 	scales, shifts := make([]float64, m.Outputs()), make([]float64, m.Outputs())
 	switch m.Response {
 	case models.RealResponse:
@@ -91,9 +85,9 @@ func (m *Model) calibrate(mixtures *data.Dense, truth [][]float64) {
 			scales[j], shifts[j] = scale, pair[1]-pair[0]
 		}
 	}
-	for k := range m.Size() {
-		floats.Mul(m.Weights.Of(k), scales)
-		floats.Add(m.Weights.Of(k), shifts)
+	for _, row := range slices.Concat(slices.Collect(slices.Chunk(m.Weights.Values, m.Outputs())), scores, others) {
+		floats.Mul(row, scales)
+		floats.Add(row, shifts)
 	}
 }
 

@@ -27,7 +27,10 @@
 //     running mean of its dual variables.
 //   - Prediction applies the mean η to a document's mixture, which is z̄ smoothed by α.
 //   - Scores are calibrated on training rows inferred anew, without their labels
-//     and with their own tokens taken out of the topics.
+//     and with their own tokens taken out of the topics. That still flatters
+//     them. So from 960 labelled rows, an eighth of the labels, or at most 1,000,
+//     are withheld until the last quarter of the run and predicted first, and
+//     the logits are scaled to suit those predictions.
 package supervised
 
 import (

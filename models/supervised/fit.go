@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
@@ -96,6 +97,9 @@ type learner interface {
 // trainer is a chain whose sweeps a learner tilts.
 type trainer struct {
 	*topic.Chain
+	problem *problem
+	backend kernels.Backend
+	trial   trial
 	learner learner
 	shares  *linear.Shares
 	terms   kernels.Responses
@@ -108,6 +112,7 @@ type trainer struct {
 func (p *problem) open(backend kernels.Backend, method topic.Method, l learner) (_ *trainer, err error) {
 	terms := p.corpus.Docs() * p.targets
 	t := &trainer{
+		problem: p, backend: backend, trial: p.newTrial(),
 		learner: l, terms: kernels.Responses{Linear: make([]float32, terms), Quadratic: make([]float32, terms)},
 		sum: linear.NewWeights(p.Topics, p.targets), labels: fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(p.set.Labels, "\x00")))),
 	}
@@ -138,17 +143,22 @@ func (p *problem) fit(ctx context.Context, backend kernels.Backend, cfg models.C
 	if err != nil {
 		return nil, err
 	}
-	rows, mixtures, err := p.inferUnlabelled(cfg.Training().Together(ctx), backend, t.Chain, min(result.Curve.Iterations/2+1, topic.DefaultSweeps))
+	rows := p.shuffled()[:min(len(p.labelled), calibrationRows)]
+	mixtures, err := p.inferAnew(cfg.Training().Together(ctx), backend, t.Chain, rows, result.Curve.Iterations)
 	if err != nil {
 		return nil, err
 	}
 	m := &Model{Model: topics, Coding: p.Coding, Weights: p.byOutput(t.sum, t.Fitted.Samples)}
-	truth := make([][]float64, len(rows))
-	for i, r := range rows {
-		truth[i] = p.truth[r]
+	scores, tried := scoresOf(m.Weights, mixtures), slices.Collect(slices.Chunk(t.trial.scores, p.Outputs()))
+	m.calibrate(scores, p.truthOf(rows), tried)
+	basis := "training rows inferred without their labels; new rows will do worse"
+	if tried != nil {
+		rows, scores, basis = t.trial.rows, tried, "training rows, predicted before their labels were used"
+		if m.Response != models.RealResponse {
+			m.temper(scores, p.truthOf(rows))
+		}
 	}
-	m.calibrate(mixtures, truth)
-	m.describe(mixtures, truth, []models.Fact{
+	m.describe(m.compare(m.link(scores), p.truthOf(rows)), basis, []models.Fact{
 		{Name: "labels", Text: p.String()}, fact, t.PriorFacts()[0], {Name: "beta", Text: fmt.Sprintf("%.3g, fixed", p.Beta)},
 	})
 	return m, nil
@@ -159,7 +169,13 @@ func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 	if err := t.shares.Load(t.Run); err != nil {
 		return train.Outcome{}, err
 	}
+	if t.trial.held[0] != 0 {
+		t.problem.taught = t.problem.labelled
+	}
 	estimate, err := t.learner.update(at, t.shares, &t.terms)
+	if err == nil && t.trial.due(at) {
+		err = t.trial.hold(t.backend, t.problem, t.Chain, estimate, at.Last)
+	}
 	if err != nil {
 		return train.Outcome{}, err
 	}
@@ -189,7 +205,7 @@ const labelsMember = "labels_digest"
 
 func (t *trainer) state() map[string][]float64 {
 	state := t.learner.state()
-	state["weight_sums"] = t.sum.Values
+	state["weight_sums"], state["trial_scores"], state["trial_held"] = t.sum.Values, t.trial.scores, t.trial.held
 	return state
 }
 

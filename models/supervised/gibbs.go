@@ -64,9 +64,9 @@ func (g *gibbs) state() map[string][]float64 {
 // update draws the auxiliary variables and then the weights. Its estimate is the mean of that draw.
 func (g *gibbs) update(at train.Position, shares *linear.Shares, terms *kernels.Responses) (linear.Weights, error) {
 	key := random.New(g.Seed, "response variables").At(int64(at.Iteration))
-	parallel.Ranges(g.threads, len(g.labelled), 128, func(_, lo, hi int) {
+	parallel.Ranges(g.threads, len(g.taught), 128, func(_, lo, hi int) {
 		scores, r := make([]float64, g.targets), key.At(int64(lo)).Rand()
-		for _, d := range g.labelled[lo:hi] {
+		for _, d := range g.taught[lo:hi] {
 			topics, values := shares.Row(d)
 			g.weights.Apply(scores, topics, values)
 			for j, s := range scores {

@@ -22,8 +22,8 @@ func counting(n int) (labels []string) {
 	return labels
 }
 
-// read returns the response, the classes and the rows' outputs as text, or the error.
-func read(labels []string, asked models.Response) string {
+// readLabels returns the response, the classes and the rows' outputs as text, or the error.
+func readLabels(labels []string, asked models.Response) string {
 	c, err := newCoding(labelled(labels), asked)
 	if err != nil {
 		return err.Error()
@@ -65,7 +65,7 @@ func TestHowLabelsAreRead(t *testing.T) {
 		{counting(MaxClasses + 1), models.ClassResponse, "501 classes"},
 		{[]string{";"}, Auto, "0 classes"},
 	} {
-		if got := read(c.labels, c.asked); !strings.Contains(got, c.want) {
+		if got := readLabels(c.labels, c.asked); !strings.Contains(got, c.want) {
 			t.Errorf("%q as %s gives %s, not %s", c.labels, c.asked, got, c.want)
 		}
 	}

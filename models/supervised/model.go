@@ -29,10 +29,10 @@ type Model struct {
 	Weights linear.Weights
 }
 
-// scores returns each mixture's product with the weights.
-func (m *Model) scores(mixtures *data.Dense) [][]float64 {
-	rows := slices.Collect(slices.Chunk(make([]float64, mixtures.Rows*m.Outputs()), m.Outputs()))
-	topics := make([]uint32, m.Size())
+// scoresOf returns each mixture's product with the weights.
+func scoresOf(weights linear.Weights, mixtures *data.Dense) [][]float64 {
+	rows := slices.Collect(slices.Chunk(make([]float64, mixtures.Rows*weights.Targets), weights.Targets))
+	topics := make([]uint32, mixtures.Cols)
 	for k := range topics {
 		topics[k] = uint32(k)
 	}
@@ -42,7 +42,7 @@ func (m *Model) scores(mixtures *data.Dense) [][]float64 {
 			for _, share := range mixtures.Row(d) {
 				total += float64(share)
 			}
-			m.Weights.Apply(rows[d], topics, mixtures.Row(d))
+			weights.Apply(rows[d], topics, mixtures.Row(d))
 			floats.Scale(1/total, rows[d])
 		}
 	})
@@ -51,7 +51,11 @@ func (m *Model) scores(mixtures *data.Dense) [][]float64 {
 
 // Apply returns for each mixture its predicted value, or the probability of each class.
 func (m *Model) Apply(mixtures *data.Dense) [][]float64 {
-	rows := m.scores(mixtures)
+	return m.link(scoresOf(m.Weights, mixtures))
+}
+
+// link turns rows of scores into Apply's results, in place.
+func (m *Model) link(rows [][]float64) [][]float64 {
 	for _, row := range rows {
 		switch m.Response {
 		case models.ClassResponse:

@@ -13,7 +13,9 @@ import (
 	"testing"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/read"
 	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/train"
@@ -120,6 +122,55 @@ func TestLabelsThatAreNoiseGiveNoConfidence(t *testing.T) {
 	m := fit(t, &MedLDA{Common: common(4), Margin: 100}, draw(1))
 	if seen, loss := score(t, m, draw(1), "accuracy"), score(t, m, draw(2), "log_loss"); !(seen > 0.75 && loss < math.Ln2+0.04) {
 		t.Errorf("the accuracy on the training rows is %.3f, and the log loss on new ones %.3f", seen, loss)
+	}
+}
+
+// Without a trial the claimed accuracy is about 0.1 too high here.
+func TestTheClaimedAccuracyAndConfidenceHoldOnNewText(t *testing.T) {
+	all, err := read.Load(t.Context(), []string{realdata.Path(t, "cora/docs.jsonl.gz")}, read.Options{Want: read.WantTokens})
+	must(t, err)
+	order := random.New(1, "split").Rand().Perm(all.Rows())
+	const seeds = 3
+	heldOut := all.Pick(order[1100:])
+	var claimed, accuracy, confidence float64
+	for seed := range uint64(seeds) {
+		m := fit(t, &SLDA{Common: Common{Options: train.Options{Seed: seed}}}, all.Pick(order[:1100]))
+		mixtures, err := m.Topics.Infer(t.Context(), backend, heldOut.Corpus, 0, nil)
+		must(t, err)
+		for _, row := range m.Apply(mixtures) {
+			confidence += slices.Max(row) / float64(heldOut.Rows()) / seeds
+		}
+		v, err := m.Validate(t.Context(), backend, heldOut)
+		must(t, err)
+		claimed, accuracy = claimed+m.Summary.Supervision.Validation.Scores[0].Value/seeds, accuracy+v.Scores[0].Value/seeds
+	}
+	t.Logf("accuracy %.3f, claimed %.3f, confidence %.3f", accuracy, claimed, confidence)
+	if !(accuracy > 0.75 && claimed < accuracy+0.06 && math.Abs(confidence-accuracy) < 0.055) {
+		t.Error("the accuracy is low, or the claims are not near it")
+	}
+}
+
+func TestAFitResumesOnEitherSideOfItsTrial(t *testing.T) {
+	set := themed(1000, 1, from("a;b", "b", "c"))
+	cfg := MedLDA{Common: common(3), Method: SVM}
+	want := fit(t, &cfg, set)
+	cfg.Checkpoint = train.Checkpoint{Path: filepath.Join(t.TempDir(), "run"), Resume: true}
+	for _, stop := range []int{29, 30, 31} {
+		ctx, cancel := context.WithCancel(t.Context())
+		cfg.Progress = func(p train.Progress) {
+			if p.Iteration == stop {
+				cancel()
+			}
+		}
+		if _, err := FitMedLDA(ctx, backend, set, cfg); err == nil {
+			t.Fatal("the fit was not interrupted")
+		}
+		cancel()
+	}
+	cfg.Progress = nil
+	got := fit(t, &cfg, set)
+	if v := got.Summary.Supervision.Validation; !reflect.DeepEqual(got.Weights, want.Weights) || v.Rows != 125 || !(v.Scores[0].Value > 0.95) {
+		t.Errorf("the weights are %v, and %v unbroken; the validation is %+v", got.Weights, want.Weights, v)
 	}
 }
 

@@ -25,6 +25,8 @@ type problem struct {
 	// truth is as Coding.encode gives it. labelled lists the rows that have a label and words.
 	truth    [][]float64
 	labelled []int
+	// taught lists those of them whose labels are in use.
+	taught []int
 	// targets is the number of scores that are learned: one for two classes.
 	targets int
 	// An output is learned as (output − centre)/spread: standardised, or ±1 for a class.
@@ -72,6 +74,7 @@ func (p *problem) measure() {
 			p.labelled, values, tokens = append(p.labelled, d), append(values, row[0]), tokens+float64(n)
 		}
 	}
+	p.taught = p.labelled
 	p.meanLength, p.tokensPerClass = tokens/float64(len(values)), tokens/float64(max(p.Outputs(), 2))
 	if p.centre, p.spread = 0.5, 0.5; p.Response == models.RealResponse {
 		p.centre, p.spread = stat.PopMeanStdDev(values, nil)
@@ -82,6 +85,14 @@ func (p *problem) measure() {
 // String says how the labels were read.
 func (p *problem) String() string {
 	return fmt.Sprintf("%s, on %d of %d rows", &p.Coding, len(p.labelled), p.set.Rows())
+}
+
+func (p *problem) truthOf(rows []int) [][]float64 {
+	truth := make([][]float64, len(rows))
+	for i, r := range rows {
+		truth[i] = p.truth[r]
+	}
+	return truth
 }
 
 // target returns y for a labelled document. Of two classes, the second is +1.

@@ -16,12 +16,12 @@ import (
 // classTopics is the most topics listed for a class.
 const classTopics = 6
 
-// describe completes the summary, from the rows that the model was calibrated on.
-func (m *Model) describe(mixtures *data.Dense, truth [][]float64, facts []models.Fact) {
-	s, v := &m.Summary, m.compare(m.Apply(mixtures), truth)
+// describe completes the summary, with a validation on the rows that basis names.
+func (m *Model) describe(v *models.Validation, basis string, facts []models.Fact) {
+	s := &m.Summary
 	s.Supervision = &models.Supervision{Response: m.Response, Validation: v}
 	s.Facts = slices.Insert(facts, 1, models.Fact{
-		Name: v.Scores[0].Name, Text: fmt.Sprintf("%.4g on %d training rows inferred without their labels; new rows may do worse", v.Scores[0].Value, v.Rows),
+		Name: v.Scores[0].Name, Text: fmt.Sprintf("%.4g on %d %s", v.Scores[0].Value, v.Rows, basis),
 	})
 	if !s.LabelsAreClasses() {
 		s.ByLabel = nil

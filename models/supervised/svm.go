@@ -47,7 +47,7 @@ func (s *svm) state() map[string][]float64 {
 }
 
 func (s *svm) update(at train.Position, shares *linear.Shares, terms *kernels.Responses) (linear.Weights, error) {
-	for _, d := range s.labelled {
+	for _, d := range s.taught {
 		topics, values := shares.Row(d)
 		for i, k := range topics {
 			s.summed[d*s.Topics+int(k)] += float64(values[i])
@@ -77,7 +77,7 @@ func narrow(to []float32, from []float64) {
 // and others 2008; Keerthi and others 2008).
 func (s *svm) solve(x linear.Features, passes int, key random.Key) {
 	clear(s.weights.Values)
-	for _, d := range s.labelled {
+	for _, d := range s.taught {
 		topics, values := x.Row(d)
 		s.weights.Add(s.dualsOf(d), 1, topics, values)
 	}
@@ -85,7 +85,7 @@ func (s *svm) solve(x linear.Features, passes int, key random.Key) {
 	if s.Response == models.ClassResponse && s.targets > 1 {
 		improve = s.improveJointly
 	}
-	order, r, next := slices.Clone(s.labelled), key.Rand(), make([]float64, s.targets)
+	order, r, next := slices.Clone(s.taught), key.Rand(), make([]float64, s.targets)
 	for range passes {
 		r.Shuffle(len(order), func(a, b int) { order[a], order[b] = order[b], order[a] })
 		for _, d := range order {
