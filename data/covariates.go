@@ -24,6 +24,8 @@ type Covariate struct {
 	Reference string
 	// Dates says that Numbers were dates, and are years with a fraction.
 	Dates bool
+	// Unasked says that it is the rows' labels, taken because no covariate was named.
+	Unasked bool
 }
 
 // YearOf returns a day as the number that a Covariate holds.
@@ -43,6 +45,7 @@ type CovariateColumn struct {
 	Numeric   bool   `json:"numeric,omitempty"`
 	Dates     bool   `json:"dates,omitempty"`
 	Reference string `json:"reference,omitempty"`
+	Unasked   bool   `json:"unasked,omitempty"`
 	// Levels are the categories that occur, sorted. They include "" where a value is missing.
 	Levels []string `json:"levels,omitempty"`
 }
@@ -53,7 +56,7 @@ func (c *Covariate) Column() CovariateColumn {
 	for _, category := range c.Categories {
 		levels[category] = true
 	}
-	return CovariateColumn{Name: c.Name, Numeric: c.Numbers != nil, Dates: c.Dates, Reference: c.Reference, Levels: slices.Sorted(maps.Keys(levels))}
+	return CovariateColumn{Name: c.Name, Numeric: c.Numbers != nil, Dates: c.Dates, Reference: c.Reference, Unasked: c.Unasked, Levels: slices.Sorted(maps.Keys(levels))}
 }
 
 // CovariateColumns describes each of the set's covariates.

@@ -91,7 +91,9 @@ func Evaluate(ctx context.Context, backend kernels.Backend, model Model, set *da
 	if err != nil || !model.Common().Summary.LabelsAreClasses() || !slices.ContainsFunc(set.Labels, func(label string) bool { return label != "" }) {
 		return scores, err
 	}
-	best, err := Assign(ctx, backend, model, blind(set))
+	blind := *set // A covariate may be the labels, or give them away.
+	blind.Covariates = nil
+	best, err := Assign(ctx, backend, model, &blind)
 	if err != nil {
 		return nil, err
 	}
@@ -105,16 +107,6 @@ func Evaluate(ctx context.Context, backend kernels.Backend, model Model, set *da
 		Score{Name: "conditional_entropy", Value: agreement.ConditionalEntropy, Minimize: true},
 		Score{Name: "nmi", Value: agreement.NMI},
 	), nil
-}
-
-// blind returns set without the covariates that are its labels, under any
-// spelling, so that a model is not told the answers that it is scored on.
-func blind(set *data.Set) *data.Set {
-	out := *set
-	out.Covariates = slices.DeleteFunc(slices.Clone(set.Covariates), func(c data.Covariate) bool {
-		return data.Determines(c.Categories, set.Labels) && data.Determines(set.Labels, c.Categories)
-	})
-	return &out
 }
 
 // Assign returns each row's leading component, or -1 where it has none.

@@ -46,7 +46,7 @@ func (l *loader) convertCovariate(w wanted, cells []string, locate func(row int,
 			return data.Covariate{}, err
 		}
 	}
-	c := data.Covariate{Name: w.Name, Reference: w.Reference}
+	c := data.Covariate{Name: w.Name, Reference: w.Reference, Unasked: w.Unasked}
 	if !w.Numeric {
 		c.Categories = cells
 		err := l.settleCategories(w, &c)

@@ -157,7 +157,7 @@ func (l *loader) preparedCovariates(p *part, set *data.Set) {
 func (l *loader) joinCovariates() error {
 	set := l.set
 	if l.LabelCovariate && l.Like == nil && l.Covariates == nil && l.wanted == nil && slices.ContainsFunc(set.Labels, isFilled) {
-		l.wanted = []wanted{{CovariateColumn: data.CovariateColumn{Name: cmp.Or(set.Schema.LabelColumn, "label")}}}
+		l.wanted = []wanted{{CovariateColumn: data.CovariateColumn{Name: cmp.Or(set.Schema.LabelColumn, "label"), Unasked: true}}}
 		l.notice("the labels are the covariate; choose others with --covariates, or give --covariates none")
 	}
 	metadata, err := l.readMetadata()
@@ -173,7 +173,9 @@ func (l *loader) joinCovariates() error {
 			locate = l.rowError
 		}
 		if cells == nil {
-			l.notice("the input lacks the covariate %s, so its average effect is used", quote(w.Name))
+			if !w.Unasked {
+				l.notice("the input lacks the covariate %s, so its average effect is used", quote(w.Name))
+			}
 			continue
 		}
 		c, err := l.convertCovariate(w, cells, locate)

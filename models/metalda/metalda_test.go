@@ -7,17 +7,20 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distmv"
 	"gonum.org/v1/gonum/stat/distuv"
+	"pgregory.net/rapid"
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/vectors"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/eval"
+	"github.com/gpufit/gpufit/models/topic"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -131,6 +134,54 @@ func TestCovariatesThatAreMissingUnseenOrAbsent(t *testing.T) {
 	if _, err := m.Predict(t.Context(), cpu.New(1), wrong, models.PredictOptions{}); err == nil {
 		t.Error("categories were taken for numbers")
 	}
+}
+
+func TestPurityComesFromTheWordsAlone(t *testing.T) {
+	set := planted(1, 300)
+	m := fit(t, set, Config{Options: train.Options{Iterations: 100}})
+	// The labels are a covariate's values, but not one to one, and short documents lean on it.
+	short := &data.Set{Corpus: data.NewCorpus(set.Cols()), Covariates: set.Covariates}
+	for d, group := range set.Covariates[0].Categories {
+		short.Corpus.Append(set.Corpus.Doc(d)[:2])
+		short.Labels = append(short.Labels, group+strings.Repeat(".", d%2))
+	}
+	nmi := func() float64 {
+		scores, err := models.Evaluate(t.Context(), cpu.New(1), m, short)
+		must(t, err)
+		return models.ScoreOf(scores, "nmi")
+	}
+	with := nmi()
+	if short.Covariates = nil; with != nmi() {
+		t.Errorf("the NMI is %.3f with covariates, and %.3f without", with, nmi())
+	}
+}
+
+// The stored design gives any training row the α that the regression gave it.
+func TestAPredictionHasItsTrainingRowsPrior(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		docs := rapid.IntRange(1, 8).Draw(rt, "documents")
+		number := rapid.OneOf(rapid.Float32Range(-1e6, 1e6), rapid.SampledFrom([]float32{0, 1, float32(math.NaN())}))
+		set := planted(1, docs)
+		set.Covariates = []data.Covariate{
+			{Name: "group", Categories: rapid.SliceOfN(rapid.SampledFrom([]string{"", "a", "b"}), docs, docs).Draw(rt, "groups")},
+			{Name: "age", Numbers: rapid.SliceOfN(number, docs, docs).Draw(rt, "ages")},
+		}
+		m := fit(t, set, Config{Options: train.Options{Iterations: 20}})
+		tr, err := open(t.Context(), cpu.New(1), set, &Config{Topics: plantedTopics, Method: topic.Mean, Alpha: 0.1, Beta: 0.1})
+		must(t, err)
+		tr.docs.Rates(m.Coefficients, tr.docs.alpha)
+		empty := &data.Set{Corpus: data.NewCorpus(set.Cols(), make([][]uint32, docs)...), Covariates: set.Covariates}
+		p, err := m.Predict(t.Context(), cpu.New(1), empty, models.PredictOptions{})
+		must(t, err)
+		for d, at := range tr.docs.patternOf {
+			alpha := tr.docs.alpha.Row(int(at))
+			for k, got := range p.Weights.Row(d) {
+				if want := alpha[k] / (alpha[0] + alpha[1] + alpha[2]); !(math.Abs(float64(got-want)) < 1e-4) {
+					rt.Fatalf("document %d has the prior %v, and is predicted as %v", d, alpha, p.Weights.Row(d))
+				}
+			}
+		}
+	})
 }
 
 // blockFeatures gives each word its planted topic as a feature.

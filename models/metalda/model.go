@@ -35,7 +35,12 @@ func (m *Model) Terms() []string { return m.design.termNames() }
 
 // Predict infers each document's mixture of topics, under the α of its covariates.
 // One that is absent, or has a category that the model never saw, has its average effect.
+// Labels that became the covariate unasked are not read: mixtures would give them away.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
+	if slices.ContainsFunc(m.design, func(v variable) bool { return v.Unasked }) {
+		blind := *set
+		blind.Covariates, set = nil, &blind
+	}
 	corpus, topics, err := m.apply(set)
 	if err != nil {
 		return nil, err
