@@ -30,6 +30,7 @@ func (j Job) npyFiles(ctx context.Context) []file {
 		when(effects != nil, "effects.json", func(w io.Writer) error {
 			return writeNames(w, len(m.Summary.Effects), func(i int) string { return m.Summary.Effects[i].Name() })
 		}))
+	files = append(files, j.driftArrays()...)
 	for _, t := range models.Tables(j.Model) {
 		files = append(files, file{t.Name + ".npy", array(t.Values.Values, t.Values.Rows, t.Values.Cols)})
 	}

@@ -19,6 +19,8 @@ const (
 	SideCovariates
 	// SideViews is data.Schema.Views.
 	SideViews
+	// SideTimes is data.Set.Times.
+	SideTimes
 )
 
 // sideMakers holds a function for each kind. It fills in its kind where set
@@ -30,6 +32,7 @@ var sideMakers = []struct {
 	{SideLabels, func(*data.Set, random.Key) {}}, // Every kind starts from labels.
 	{SideCovariates, addCovariates},
 	{SideViews, addViews},
+	{SideTimes, addTimes},
 }
 
 // Has reports whether s includes a kind.

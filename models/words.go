@@ -34,11 +34,15 @@ type Word struct {
 // where λ is from 0 to 1 and p is the mean of φ, weighted by the shares. Words
 // of no weight are left out.
 func (m *Fitted) TopWords(n int, relevance float64) [][]Word {
-	discounts := m.discounts(relevance)
-	top := make([][]Word, m.Size())
+	return m.rank(m.Components, n, m.discounts(relevance))
+}
+
+// rank returns the n words of each row that weigh most once discounted.
+func (m *Fitted) rank(rows *data.Dense, n int, discounts []float32) [][]Word {
+	top := make([][]Word, rows.Rows)
 	scratch := data.NewDense(parallel.Threads(0), m.Components.Cols)
 	parallel.For(scratch.Rows, len(top), func(worker, k int) {
-		weights, ranks := m.Components.Row(k), scratch.Row(worker)
+		weights, ranks := rows.Row(k), scratch.Row(worker)
 		for w, weight := range weights {
 			ranks[w] = weight * discounts[w]
 		}

@@ -36,6 +36,7 @@ type page struct {
 	Effects *effects  `json:"effects,omitempty"`
 	ByLabel *grouping `json:"byLabel,omitempty"`
 	ByTime  *grouping `json:"byTime,omitempty"`
+	Drift   *drift    `json:"drift,omitempty"`
 
 	Supervision *supervision `json:"supervision,omitempty"`
 

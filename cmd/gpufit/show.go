@@ -25,6 +25,7 @@ var rankings = map[string]float64{"probability": models.Probable, "distinctivene
 type showFlags struct {
 	top, docs int
 	effects   int
+	periods   int
 	by        string
 	only      []int
 }
@@ -51,6 +52,7 @@ type shownComponent struct {
 	Centre    []float32          `json:"centre,omitempty"`
 	Typical   []models.Example   `json:"typical"`
 	Effects   []shownEffect      `json:"effects,omitempty"`
+	Periods   []shownPeriod      `json:"periods,omitempty"`
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -61,14 +63,15 @@ func (a *app) showCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.by, "by", "probability", "rank words by probability or by distinctiveness")
 	cmd.Flags().IntVar(&f.docs, "docs", 3, "typical rows for each component, up to 10; with their text when given the training INPUT")
 	cmd.Flags().IntVar(&f.effects, "effects", shownEffects, "effects of covariates to print for each topic")
+	cmd.Flags().IntVar(&f.periods, "periods", shownPeriods, "periods to print for each topic whose words drift")
 	cmd.Flags().IntSliceVar(&f.only, "only", nil, "show only these components, numbered from 0")
 	in := addInputFlags(cmd, true)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if _, ok := rankings[f.by]; !ok {
 			return usagef("--by must be probability or distinctiveness, not %q", f.by)
 		}
-		if f.top < 1 || f.top > maxTop || f.docs < 0 || f.effects < 0 {
-			return usagef("--top must be from 1 to %d, and --docs and --effects 0 or more", maxTop)
+		if f.top < 1 || f.top > maxTop || f.docs < 0 || f.effects < 0 || f.periods < 0 {
+			return usagef("--top must be from 1 to %d, and --docs, --effects and --periods 0 or more", maxTop)
 		}
 		model, err := catalog.Load(args[0])
 		if err != nil {
@@ -91,6 +94,7 @@ func (a *app) showCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		f.addPeriods(model, shown.Components)
 		return a.print(shown, func(w io.Writer) { f.print(w, m, shown) })
 	}
 	return cmd
@@ -156,6 +160,7 @@ func (f showFlags) print(w io.Writer, m *models.Fitted, shown shownModel) {
 		printCentres(w, component, shown, min(f.top, len(shown.Names)))
 	}
 	printEffects(w, component, shown.Components, f.effects)
+	printPeriods(w, component, shown.Components, f.periods)
 }
 
 func printFacts(w io.Writer, m *models.Fitted) {

@@ -8,6 +8,7 @@ import (
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/ctm"
 	"github.com/gpufit/gpufit/models/dpmm"
+	"github.com/gpufit/gpufit/models/dtm"
 	"github.com/gpufit/gpufit/models/gmm"
 	"github.com/gpufit/gpufit/models/hdp"
 	"github.com/gpufit/gpufit/models/kmeans"
@@ -32,6 +33,7 @@ func All() []models.Spec {
 		hdp.NPSpec,
 		metalda.Spec,
 		ctm.Spec,
+		dtm.Spec,
 		supervised.MedLDASpec,
 		supervised.SLDASpec,
 		multiview.Spec,

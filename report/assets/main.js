@@ -43,6 +43,8 @@ fill(byId("selected"), {}, [
   page.factors && screeCard(),
   page.effects && effectsCard(),
   timed && timeCard(),
+  page.drift && driftCard(),
+  page.drift && periodsCard(),
   page.byLabel && !stacked && labelCard(),
   page.typical.some((examples) => examples.length) && typicalCard(),
 ]);
