@@ -27,7 +27,7 @@ def write_views(split: str, folder: Path) -> Path:
 
 def main() -> None:
     p = parser(__doc__)
-    p.add_argument("--topics", type=int, nargs="+", default=[20, 50])
+    p.add_argument("--topics", type=int, nargs="+", default=[20])
     p.add_argument("--iters", type=int, default=300)
     args = p.parse_args()
     flags = ("--threads", args.threads, "--device", "cpu")

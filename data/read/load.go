@@ -194,7 +194,7 @@ func (l *loader) checkOptionsApply(p *part) error {
 		return fmt.Errorf("--transpose does not apply to text or to --format %s", p.format)
 	case l.Text != "" && !p.format.isTable():
 		return fmt.Errorf("--text names a column of a table, but this was read as --format %s", p.format)
-	case !p.text && (l.FindPhrases || l.Tokenizer.Stem != "" || l.Tokenizer.MinLength != 0 || l.Tokenizer.KeepNumbers || l.Tokenizer.Segmented):
+	case !p.text && l.tokenises() && !l.besideText:
 		return fmt.Errorf("--stem, --phrases, --min-length, --keep-numbers and --segmented apply to raw text, but this was read as counts or numbers (--format %s)", p.format)
 	case len(l.Columns) > 0 && p.text:
 		return fmt.Errorf("--columns names numeric columns, but this was read as text (--format %s)", p.format)

@@ -134,6 +134,9 @@ type Options struct {
 	// Notice, if set, is told each choice made on the user's behalf, one
 	// sentence a call.
 	Notice func(message string)
+
+	// besideText is set for a view that may be counts, where another may be text.
+	besideText bool
 }
 
 // Validate checks what can be checked without opening a file.
@@ -171,6 +174,11 @@ func (o *Options) remembered() data.Given {
 
 func (o *Options) limits() text.Limits {
 	return text.Limits{MinDF: o.MinDF, MaxDF: o.MaxDF, MaxVocab: o.MaxVocab}
+}
+
+// tokenises reports whether the user set an option that applies to raw text alone.
+func (o *Options) tokenises() bool {
+	return o.FindPhrases || o.Tokenizer.Stem != "" || o.Tokenizer.MinLength != 0 || o.Tokenizer.KeepNumbers || o.Tokenizer.Segmented
 }
 
 // prunes reports whether the user asked for a matrix to lose words.

@@ -114,7 +114,7 @@ func valueFor(option, name string, names []string) string {
 	return values[findColumn(names, name)]
 }
 
-// vocabularies lists the files that Vocab gives the views that inputs may stand for.
+// vocabularies lists the files in a Vocab of the form VIEW=FILE,VIEW=FILE.
 func (o *Options) vocabularies() (files []string) {
 	for item := range strings.SplitSeq(o.Vocab, ",") {
 		if _, path := cutView(item); path != item && isFile(path) {
@@ -141,7 +141,9 @@ func (l *loader) loadViews(views []*viewInput) (_ *data.Set, err error) {
 			return nil, fmt.Errorf("the model has no view %s; its views are %s", quote(v.Name), listOf(names, 20))
 		}
 		v.Name = names[place]
-		if v.Set, err = Load(l.ctx, v.paths, l.ofInput(place, names, v.paths[0], i == 0)); err != nil {
+		opts := l.ofInput(place, names, v.paths[0], i == 0)
+		opts.besideText = i < len(views)-1 || slices.ContainsFunc(views[:i], func(v *viewInput) bool { return v.Set.Schema.Tokenizer != nil })
+		if v.Set, err = Load(l.ctx, v.paths, opts); err != nil {
 			return nil, fmt.Errorf("the view %s: %w", quote(v.Name), err)
 		}
 	}

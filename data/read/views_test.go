@@ -41,6 +41,8 @@ func TestAnInputForEachView(t *testing.T) {
 		{name: "by id", files: file("a.csv", titles, "b.csv", "id,text\nz,\nx,elm oak elm\ny,cod\n"), paths: both, opts: byInput, want: viewRows},
 		{name: "by order", files: file("title.csv", titles, "body.txt", "elm oak elm\ncod\n\n"), paths: file("title.csv", "body.txt"), opts: byInput, want: viewRows, notice: "same order"},
 		{name: "matrices", files: file("a.mtx", twoByTwo, "a.words", "up\ndown\n"), paths: file("p=a.mtx", "q=a.mtx"), opts: Options{WantViews: true, Vocab: "q=a.words"}, want: "p:0 p:1 q:up q:down | 2 0 2 0 | 0 1 0 1"},
+		{name: "stems beside counts", files: file("a.txt", "oaks\noak\n", "b.mtx", twoByTwo), paths: file("a.txt", "b.mtx"), opts: Options{WantViews: true, Tokenizer: data.Tokenizer{Stem: "english"}}, want: "a:oak b:0 b:1 | 1 2 0 | 1 0 1"},
+		{name: "stems of no text", files: file("a.mtx", twoByTwo), paths: file("p=a.mtx", "q=a.mtx"), opts: Options{WantViews: true, Tokenizer: data.Tokenizer{Stem: "english"}}, want: "error: apply to raw text"},
 		{name: "a lacking id", files: file("a.csv", titles, "b.csv", "id,text\nx,elm\ny,cod\nw,oak\n"), paths: both, opts: byInput, want: `error: the view "body" (b.csv) lacks the id "z"`},
 		{name: "an id twice", files: file("a.csv", titles, "b.csv", "id,text\nx,elm\ny,cod\nx,oak\n"), paths: both, opts: byInput, want: `error: rows 1 and 3 of the view "body" (b.csv) both have the id "x"`},
 		{name: "fewer rows", files: file("a.csv", titles, "b.mtx", twoByTwo), paths: file("a.csv", "b.mtx"), opts: byInput, want: `error: (b.mtx) has 2 rows, but the view "a" (a.csv) has 3`},

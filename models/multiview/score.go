@@ -110,18 +110,17 @@ func (m *Model) scoreHidden(ctx context.Context, backend kernels.Backend, corpus
 }
 
 // wordScores returns each topic's coherence, their mean and the diversity. Each
-// is taken within a view, and averaged over the views that the corpus has.
+// is taken within a view, and averaged over the views by their tokens in the corpus.
 func (m *Model) wordScores(corpus *data.Corpus) (coherence []float64, npmi, diversity float64) {
-	coherence, views := make([]float64, m.Size()), 0.0
+	coherence = make([]float64, m.Size())
 	for i, v := range m.views {
 		own := v.only(corpus)
 		if len(own.Words) == 0 {
 			continue
 		}
-		components := m.View(i).Components
-		floats.Add(coherence, eval.Coherence(components, own))
-		diversity, views = diversity+eval.Diversity(components), views+1
+		components, share := m.View(i).Components, float64(len(own.Words))/float64(len(corpus.Words))
+		floats.AddScaled(coherence, share, eval.Coherence(components, own))
+		diversity += share * eval.Diversity(components)
 	}
-	floats.Scale(1/views, coherence)
-	return coherence, eval.MeanCoherence(coherence, m.Components), diversity / views
+	return coherence, eval.MeanCoherence(coherence, m.Components), diversity
 }

@@ -22,7 +22,7 @@ function wordBars(view) {
   })));
 }
 
-// viewBars sets the views' words side by side.
+// viewBars lists each view's words under its name.
 const viewBars = () => el("div", { class: "views" }, page.words.views.map((name, view) =>
   el("div", {}, el("b", { class: "clip" }, el("bdi", {}, name)), wordBars(view))));
 

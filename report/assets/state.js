@@ -36,15 +36,21 @@ function rankedWords(k, relevance, view) {
     .filter((w) => view === undefined || page.words.viewOf[w.id] === view)
     .map((w) => ({ ...w, score: Math.log(w.weight) - (1 - relevance) * Math.log(w.overall) }))
     .sort((a, b) => b.score - a.score)
-    .slice(0, page.words.shown);
+    .slice(0, view === undefined ? page.words.shown : Math.max(Math.floor(page.words.shown / page.words.views.length) - 1, 5));
+}
+
+// viewKeywords takes the views' likeliest words in turn, and one that they share once.
+function viewKeywords(k, n) {
+  const { lists, terms, views, viewOf } = page.words;
+  const ids = views.map((_, view) => lists[k].ids.filter((id) => viewOf[id] === view));
+  const inTurn = range(n).flatMap((rank) => ids.flatMap((own) => own.slice(rank, rank + 1)));
+  return [...new Set(inTurn.map((id) => terms[id]))].slice(0, n);
 }
 
 // keywords name a component: its likeliest words, or its most unusual columns.
 function keywords(k, n) {
-  if (page.words) {
-    const leading = page.words.lists[k].ids.slice(0, n * (page.words.views?.length ?? 1)).map((id) => page.words.terms[id]);
-    return (page.words.views ? [...new Set(leading)] : leading).slice(0, n); // views may share a word
-  }
+  if (page.words?.views) return viewKeywords(k, n);
+  if (page.words) return page.words.lists[k].ids.slice(0, n).map((id) => page.words.terms[id]);
   const { ids, scores } = page.traits.lists[k];
   if (page.factors && !page.factors.signed) return ids.slice(0, n).map((id) => page.traits.columns[id]);
   const notable = ids.filter((_, i) => !page.traits.mean || Math.abs(scores[i]) >= 0.1); // a prefix, since scores shrink
