@@ -23,6 +23,13 @@ func (b *Backend) NewFactor(rows, cols int) (kernels.Factor, error) {
 		return nil, err
 	}
 	stride := roundUp(cols, maxLanes)
+	if memory.Capped() {
+		values, err := largeOrOnDisk[float32](rows * stride)
+		if err != nil {
+			return nil, err
+		}
+		return &factor{rows, cols, stride, values, b.threads}, nil
+	}
 	if err := memory.Check(fmt.Sprintf("%d × %d factors", rows, cols), 4*int64(rows)*int64(stride)); err != nil {
 		return nil, err
 	}
@@ -30,7 +37,12 @@ func (b *Backend) NewFactor(rows, cols int) (kernels.Factor, error) {
 }
 
 func (f *factor) Shape() (rows, cols int) { return f.rows, f.cols }
-func (f *factor) Close() error            { return nil }
+
+func (f *factor) Close() error {
+	memory.Release(f.values)
+	f.values = nil
+	return nil
+}
 
 // row returns row r with its padding.
 func (f *factor) row(r int) []float32 { return f.values[r*f.stride:][:f.stride] }

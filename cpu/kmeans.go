@@ -1,9 +1,8 @@
 package cpu
 
 import (
-	"slices"
-
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -98,14 +97,14 @@ func (r *kmeansRun) Step(centres *data.Dense) (*kernels.ClusterSums, error) {
 		return nil, err
 	}
 	if r.sums.clusters != centres.Rows {
-		r.labels = slices.Repeat([]int32{noCluster}, r.points.Rows())
-		r.sums.reset(r, centres.Rows)
-		r.bounds = driftBounds{}
+		if err := r.restart(centres.Rows); err != nil {
+			return nil, err
+		}
 	}
 	s := r.aim(centres)
 	bounded := s == searcher(r.filter)
 	if bounded {
-		r.bounds.advance(centres, len(r.labels), r.filter.scale)
+		r.bounds.advance(centres, r.filter.scale)
 	}
 	r.chunks(len(r.labels), func(worker, lo, hi int) {
 		w, labels, rows := &r.workers[worker], r.labels[lo:hi], everyRow[:hi-lo]
@@ -122,6 +121,22 @@ func (r *kmeansRun) Step(centres *data.Dense) (*kernels.ClusterSums, error) {
 		}
 	})
 	return r.sums.total(), nil
+}
+
+// restart forgets the last Step.
+func (r *kmeansRun) restart(clusters int) (err error) {
+	_ = r.Close() // It cannot fail.
+	if r.labels, err = memory.Bulk[int32](int64(r.points.Rows())); err == nil && r.points.Dense != nil {
+		r.bounds.expiry, err = memory.Bulk[float32](int64(r.points.Rows()))
+	}
+	if err != nil {
+		return err
+	}
+	for row := range r.labels {
+		r.labels[row] = noCluster
+	}
+	r.sums.reset(r, clusters)
+	return nil
 }
 
 // nextChange returns the first i from the given one at which found[i] is not
@@ -169,4 +184,9 @@ func (r *kmeansRun) Nearest(centres *data.Dense, labels []int32, distances []flo
 	return nil
 }
 
-func (r *kmeansRun) Close() error { return nil }
+func (r *kmeansRun) Close() error {
+	memory.Release(r.labels)
+	memory.Release(r.bounds.expiry)
+	r.labels, r.sums, r.bounds = nil, fixedSums{}, driftBounds{}
+	return nil
+}

@@ -25,9 +25,9 @@ type driftBounds struct {
 const roundingRoom = 1.0 / (1 << 21)
 
 // advance records the centres' moves since the last call.
-func (b *driftBounds) advance(centres *data.Dense, rows int, scale float32) {
+func (b *driftBounds) advance(centres *data.Dense, scale float32) {
 	if b.fresh = b.previous == nil; b.fresh {
-		b.exact, b.drift, b.expiry = make([]float64, centres.Rows), make([]float32, centres.Rows), make([]float32, rows)
+		b.exact, b.drift = make([]float64, centres.Rows), make([]float32, centres.Rows)
 	} else {
 		moves := make([]float64, centres.Rows)
 		var largest, second float64

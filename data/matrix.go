@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/raw"
 )
 
@@ -16,6 +17,21 @@ type Dense struct {
 // NewDense returns a matrix of zeros.
 func NewDense(rows, cols int) *Dense {
 	return &Dense{Rows: rows, Cols: cols, Values: make([]float32, rows*cols)}
+}
+
+// NewBulkDense is NewDense for a matrix as tall as the input. Where memory is
+// short its values lie in a scratch file, until Release or the end of the process.
+func NewBulkDense(rows, cols int) (*Dense, error) {
+	values, err := memory.Bulk[float32](int64(rows) * int64(cols))
+	return &Dense{Rows: rows, Cols: cols, Values: values}, err
+}
+
+// Release ends the life of a matrix from NewBulkDense, which may be nil.
+func (m *Dense) Release() {
+	if m != nil {
+		memory.Release(m.Values)
+		m.Values = nil
+	}
 }
 
 // Row returns row r without copying it.

@@ -205,6 +205,19 @@ func DownloadFactor(f Factor) (*data.Dense, error) {
 	return m, f.Download(m)
 }
 
+// DownloadBulk is DownloadFactor into a data.NewBulkDense, which the caller releases.
+func DownloadBulk(f Factor) (*data.Dense, error) {
+	m, err := data.NewBulkDense(f.Shape())
+	if err == nil {
+		err = f.Download(m)
+	}
+	if err != nil {
+		m.Release()
+		return nil, err
+	}
+	return m, nil
+}
+
 // Product returns x·b, for a matrix that is needed only once.
 func Product(backend MatrixBackend, x Matrix, b *data.Dense) (_ *data.Dense, err error) {
 	run, err := backend.OpenMatrix(x)

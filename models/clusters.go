@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/random"
 )
 
@@ -48,6 +49,25 @@ type Assignment struct {
 	// Cosine says that rows were compared by direction, and that the centres have
 	// length 1. Columns are then described for rows of that length.
 	Cosine bool
+}
+
+// NewLabels returns room for the labels and distances of an Assignment, in
+// scratch files where memory is short.
+func NewLabels(rows int) (labels []int32, distances []float32, err error) {
+	if labels, err = memory.Bulk[int32](int64(rows)); err != nil {
+		return nil, nil, err
+	}
+	if distances, err = memory.Bulk[float32](int64(rows)); err != nil {
+		memory.Release(labels)
+		return nil, nil, err
+	}
+	return labels, distances, nil
+}
+
+// Release ends the life of what NewLabels gave.
+func (a Assignment) Release() {
+	memory.Release(a.Labels)
+	memory.Release(a.Distances)
 }
 
 func (a Assignment) form() RowForm {

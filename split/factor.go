@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/gpufit/gpufit/data"
-	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -96,13 +95,10 @@ func (f *factor) moveTo(c *cut) error {
 	}
 	var held *data.Dense
 	if f.cut != nil {
-		values, err := memory.Bulk[float32](int64(f.rows) * int64(f.cols))
-		if err != nil {
-			return err
-		}
-		defer memory.Release(values)
-		held = &data.Dense{Rows: f.rows, Cols: f.cols, Values: values}
-		if err := cmp.Or(f.Download(held), f.Close()); err != nil {
+		var err error
+		held, err = kernels.DownloadBulk(f)
+		defer held.Release()
+		if err := cmp.Or(err, f.Close()); err != nil {
 			return err
 		}
 	}

@@ -238,6 +238,7 @@ func (t *trainer) partition(restart int) (*statistics, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Release()
 	// Round Gaussians of equal weight assign rows as k-means does. Where there
 	// are too few distinct rows, the spare clusters lose every tie.
 	centres := t.scaling.Restore(c.Centres)
@@ -312,6 +313,7 @@ func (t *trainer) model(set *data.Set, result *train.Result) (_ *Model, err erro
 		return nil, err
 	}
 	assignment, err := mixture.Assign(run, m.kernel, set.Rows(), components.Rows)
+	defer assignment.Release()
 	if err != nil {
 		return nil, err
 	}

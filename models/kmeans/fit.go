@@ -35,6 +35,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err != nil {
 		return nil, err
 	}
+	defer rows.release(set)
 	l, err := openLloyd(backend, rows.Points, moments)
 	if err != nil {
 		return nil, err
@@ -143,6 +144,7 @@ func (t *trainer) model(set *data.Set, rows placed, result *train.Result) (*Mode
 	if err != nil {
 		return nil, err
 	}
+	defer c.Release()
 	rows.unassign(c.Labels, c.Distances)
 	result.Curve.Points[len(result.Curve.Points)-1].Objective = c.Inertia * t.space.Unit * t.space.Unit
 	summary := models.SummarizeClusters(set, models.Assignment{

@@ -12,6 +12,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/eval"
 	"github.com/gpufit/gpufit/models/scaling"
 )
@@ -25,6 +26,9 @@ type Clustering struct {
 	// Inertia is the weighted sum of the distances.
 	Inertia float64
 }
+
+// Release ends the life of Labels and Distances, which may lie in scratch files.
+func (c *Clustering) Release() { models.Assignment{Labels: c.Labels, Distances: c.Distances}.Release() }
 
 // Cluster is plain Euclidean k-means, for starting other models: greedy
 // k-means++ from key, then up to the given number of Lloyd iterations. It
@@ -102,9 +106,11 @@ func checkSize(rows, cols, k int) error {
 // maxCentreValues bounds clusters × columns. A fit holds about 40 bytes for each.
 const maxCentreValues = 1 << 29
 
-func (l *lloyd) nearest(centres *data.Dense) error {
+func (l *lloyd) nearest(centres *data.Dense) (err error) {
 	if l.labels == nil {
-		l.labels, l.distances = make([]int32, l.points.Rows()), make([]float32, l.points.Rows())
+		if l.labels, l.distances, err = models.NewLabels(l.points.Rows()); err != nil {
+			return err
+		}
 	}
 	return l.run.Nearest(centres, l.labels, l.distances)
 }

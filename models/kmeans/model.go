@@ -29,7 +29,8 @@ func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.
 	if opts.TokenTopics {
 		return nil, errors.New("kmeans assigns whole rows, and has no topics for tokens")
 	}
-	_, c, err := m.assign(ctx, backend, set)
+	rows, c, err := m.assign(ctx, backend, set)
+	defer rows.release(set)
 	if err != nil {
 		return nil, err
 	}
@@ -52,9 +53,11 @@ func (s *space) distance(square float64) float64 {
 // the mean silhouette of a sample of them.
 func (m *Model) Score(ctx context.Context, backend kernels.Backend, set *data.Set) ([]models.Score, error) {
 	rows, c, err := m.assign(ctx, backend, set)
+	defer rows.release(set)
 	if err != nil {
 		return nil, err
 	}
+	defer c.Release()
 	scores := []models.Score{{Name: "inertia", Value: c.Inertia * m.space.Unit * m.space.Unit, Minimize: true}}
 	if value, ok := silhouette(rows.Points, c, m.space.distance, kernels.HostThreads(backend)); ok {
 		scores = append(scores, models.Score{Name: "silhouette", Value: value})

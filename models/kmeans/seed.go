@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -28,7 +28,11 @@ const (
 
 // seed returns k centres, or fewer where there are fewer distinct rows.
 func (l *lloyd) seed(ctx context.Context, k int, key random.Key) (*data.Dense, error) {
-	p := newPotential(l.points, l.threads)
+	p, err := newPotential(l.points, l.threads)
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Release(p.distances)
 	rows := p.draw(1, key.At(0))
 	pool := min(max(poolPerCentre*k, minPool), maxPool)
 	for measured := 0; len(rows) < k; {
@@ -123,11 +127,18 @@ type potential struct {
 	total     float64
 }
 
-func newPotential(points kernels.Points, threads int) *potential {
-	p := &potential{points: points, threads: threads, distances: slices.Repeat([]float32{1}, points.Rows())}
+func newPotential(points kernels.Points, threads int) (*potential, error) {
+	distances, err := memory.Bulk[float32](int64(points.Rows()))
+	if err != nil {
+		return nil, err
+	}
+	for r := range distances {
+		distances[r] = 1
+	}
+	p := &potential{points: points, threads: threads, distances: distances}
 	p.masses = make([]float64, (points.Rows()+massRows-1)/massRows)
 	p.lower(p.distances, false)
-	return p
+	return p, nil
 }
 
 // lower takes in the distances from new centres, which may be the first.

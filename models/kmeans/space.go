@@ -49,7 +49,9 @@ func learnSpace(set *data.Set, cfg *Config, threads int) (*space, placed, scalin
 	}
 	moments := scaling.Measure(p.Points, threads)
 	if s.chooseScaling(moments, cfg.Standardize); s.scaling != nil {
-		p.Points = s.scale(p.Points)
+		if p.Points, err = s.scale(p.Points); err != nil {
+			return nil, placed{}, scaling.Moments{}, err
+		}
 		moments = scaling.Measure(p.Points, threads)
 	}
 	return s, p, moments, s.checkRange(p.Points, moments, set)
@@ -98,28 +100,39 @@ func (s *space) transform(raw kernels.Points, set *data.Set) (p placed, err erro
 		}
 	}
 	if s.Distance == Euclidean {
-		return placed{Points: s.scale(raw)}, nil
+		p.Points, err = s.scale(raw)
+		return p, err
 	}
-	return onSphere(raw, s.Weighting != Unweighted), nil
+	if x := raw.Dense; x != nil {
+		if raw.Dense, err = data.NewBulkDense(x.Rows, x.Cols); err != nil {
+			return p, err
+		}
+		copy(raw.Dense.Values, x.Values)
+	} else if s.Weighting == Unweighted { // Weigh has made a copy of the others.
+		raw.Sparse = &data.Sparse{Cols: raw.Cols(), Offsets: raw.Sparse.Offsets, Index: raw.Sparse.Index, Values: slices.Clone(raw.Sparse.Values)}
+	}
+	return onSphere(raw), nil
 }
 
-func (s *space) scale(p kernels.Points) kernels.Points {
+// release frees the points, unless they are set's own.
+func (p placed) release(set *data.Set) {
+	if p.Dense != set.Dense {
+		p.Dense.Release()
+	}
+}
+
+func (s *space) scale(p kernels.Points) (_ kernels.Points, err error) {
 	if s.Sparse {
 		p.Sparse = s.scaling.ApplySparse(p.Sparse)
 	} else {
-		p.Dense = s.scaling.Apply(p.Dense)
+		p.Dense, err = s.scaling.ApplyBulk(p.Dense)
 	}
-	return p
+	return p, err
 }
 
-// onSphere gives each row length 1. It copies the values unless owned is set.
-func onSphere(raw kernels.Points, owned bool) placed {
+// onSphere gives each row length 1, in place.
+func onSphere(raw kernels.Points) placed {
 	p := placed{Points: raw}
-	if raw.Dense != nil {
-		p.Dense = cloneDense(raw.Dense)
-	} else if !owned {
-		p.Sparse = &data.Sparse{Cols: raw.Cols(), Offsets: raw.Sparse.Offsets, Index: raw.Sparse.Index, Values: slices.Clone(raw.Sparse.Values)}
-	}
 	for r := range p.Rows() {
 		var values []float32
 		if p.Dense != nil {
@@ -150,7 +163,7 @@ func cloneDense(m *data.Dense) *data.Dense {
 // enter returns a copy of centres, given as a model's components are, in the space.
 func (s *space) enter(centres *data.Dense) *data.Dense {
 	if s.Distance == Cosine {
-		return onSphere(kernels.Points{Dense: centres}, false).Dense
+		return onSphere(kernels.Points{Dense: cloneDense(centres)}).Dense
 	}
 	return cloneDense(s.scaling.Apply(centres))
 }

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -108,11 +109,18 @@ func Predict[P any](run kernels.MixtureRun[P], parameters P, rows, clusters int,
 }
 
 // Assign labels the training rows under the fitted parameters. A row's
-// distance is minus its log density.
-func Assign[P any](run kernels.MixtureRun[P], parameters P, rows, clusters int) (models.Assignment, error) {
-	a := models.Assignment{Clusters: clusters, Labels: make([]int32, rows), Distances: make([]float32, rows)}
-	densities := make([]float64, rows)
-	_, err := run.Pass(parameters, kernels.MixturePass{RowsOnly: true, Labels: a.Labels, LogDensities: densities})
+// distance is minus its log density. The caller releases the assignment.
+func Assign[P any](run kernels.MixtureRun[P], parameters P, rows, clusters int) (a models.Assignment, err error) {
+	densities, err := memory.Bulk[float64](int64(rows))
+	if err != nil {
+		return a, err
+	}
+	defer memory.Release(densities)
+	a.Clusters = clusters
+	if a.Labels, a.Distances, err = models.NewLabels(rows); err != nil {
+		return a, err
+	}
+	_, err = run.Pass(parameters, kernels.MixturePass{RowsOnly: true, Labels: a.Labels, LogDensities: densities})
 	for r, d := range densities {
 		a.Distances[r] = float32(-d)
 	}

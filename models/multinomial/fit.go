@@ -181,6 +181,7 @@ func (t *trainer) model(set *data.Set, result *train.Result) (*Model, error) {
 	}
 	a.Words = true
 	summary := models.SummarizeClusters(set, a)
+	a.Release()
 	summary.Shares = m.Weights
 	summary.Facts = []models.Fact{
 		{Name: "method", Text: string(t.Method)},

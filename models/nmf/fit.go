@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/nonneg"
@@ -28,6 +29,9 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err != nil {
 		return nil, err
 	}
+	if p.Unit != 1 {
+		defer memory.Release(x.Values())
+	}
 	pair, err := nonneg.Open(backend, x.Matrix, cfg.Components)
 	if err != nil {
 		return nil, err
@@ -46,6 +50,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 		return nil, err
 	}
 	factors, err := pair.Get()
+	defer factors.Release()
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +134,7 @@ func (s *solver) trainer(method Method) (train.Trainer, error) {
 
 func (s *solver) Start(int) error {
 	factors, err := s.start()
+	defer factors.Release()
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,9 @@ package nmf
 import (
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/nonneg"
 	"github.com/gpufit/gpufit/models/terms"
@@ -62,10 +62,12 @@ func learnProblem(set *data.Set, cfg Config) (problem, input, error) {
 	}
 	// Each factor takes the root of the unit.
 	p.L1, p.L2 = float32(float64(cfg.L1)*math.Sqrt(p.Unit)/p.lossUnit()), float32(float64(cfg.L2)*p.Unit/p.lossUnit())
-	if x.Dense != nil && positive < len(x.Values())/10 {
+	// A sparse copy takes 16 bytes for each entry, by rows and by columns.
+	if x.Dense != nil && positive < len(x.Values())/10 && !(memory.Capped() && 16*int64(positive) > memory.Limit()/4) {
 		x.Matrix = kernels.Matrix{Sparse: set.Counts()}
 	}
-	return p, p.inUnit(x), nil
+	x, err = p.inUnit(x)
+	return p, x, err
 }
 
 // survey returns the largest of some values that are not negative, and how many are above 0.
@@ -95,7 +97,7 @@ func (p *problem) matrix(set *data.Set) (input, error) {
 	if err != nil {
 		return x, err
 	}
-	return p.inUnit(x), nil
+	return p.inUnit(x)
 }
 
 // read leaves out the missing entries.
@@ -133,26 +135,26 @@ func (p *problem) weigh(x input, set *data.Set) (_ input, err error) {
 	return x, nil
 }
 
-func (p *problem) inUnit(x input) input {
+func (p *problem) inUnit(x input) (input, error) {
 	if p.Unit == 1 {
-		return x
+		return x, nil
 	}
-	values := divided(x.Values(), p.Unit)
+	values, err := divided(x.Values(), p.Unit)
 	if x.Dense != nil {
 		x.Dense = &data.Dense{Rows: x.Dense.Rows, Cols: x.Dense.Cols, Values: values}
 	} else {
 		x.Sparse = &data.Sparse{Cols: x.Sparse.Cols, Offsets: x.Sparse.Offsets, Index: x.Sparse.Index, Values: values}
 	}
-	return x
+	return x, err
 }
 
-// divided returns a copy of values, divided by a number.
-func divided(values []float32, by float64) []float32 {
-	values = slices.Clone(values)
-	for i, v := range values {
-		values[i] = float32(float64(v) / by)
+// divided returns a memory.Bulk copy of values, divided by a number.
+func divided(values []float32, by float64) ([]float32, error) {
+	out, err := memory.Bulk[float32](int64(len(values)))
+	for i := range out {
+		out[i] = float32(float64(values[i]) / by)
 	}
-	return values
+	return out, err
 }
 
 func (p *problem) divergence() kernels.Divergence {

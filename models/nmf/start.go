@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/nonneg"
@@ -19,14 +20,19 @@ func start(ctx context.Context, pair *nonneg.Pair, cfg Config, unit float64) (no
 	if cfg.StartW != nil {
 		return given(x, cfg, unit)
 	}
-	f := nonneg.Random(pair.Backend, nonneg.Margins(x), cfg.Components, cfg.Seed)
-	if cfg.Init == Random {
-		return f, nil
+	totals, err := memory.Bulk[float64](int64(x.Len(nonneg.W)))
+	if err != nil {
+		return nonneg.Factors{}, err
+	}
+	f, err := nonneg.Random(pair.Backend, nonneg.MarginsInto(totals, x), cfg.Components, cfg.Seed)
+	if memory.Release(totals); err != nil || cfg.Init == Random {
+		return f, err
 	}
 	top, err := svd.Top(ctx, pair.Backend, pair.Run, min(cfg.Components, x.Len(nonneg.W), x.Len(nonneg.H)), random.New(cfg.Seed, "nndsvd"))
 	if err != nil {
 		return f, err
 	}
+	defer top.Release()
 	nndsvd(f, top)
 	return f, nil
 }
@@ -39,7 +45,10 @@ func given(x kernels.Matrix, cfg Config, unit float64) (f nonneg.Factors, err er
 		if err := cmp.Or(m.Validate(), nonneg.CheckAmounts("values", m.Values)); err != nil {
 			return f, fmt.Errorf("the given start: %w", err)
 		}
-		f[side] = &data.Dense{Rows: m.Rows, Cols: m.Cols, Values: divided(m.Values, math.Sqrt(unit))}
+		f[side] = &data.Dense{Rows: m.Rows, Cols: m.Cols}
+		if f[side].Values, err = divided(m.Values, math.Sqrt(unit)); err != nil {
+			return f, err
+		}
 	}
 	return f, nil
 }

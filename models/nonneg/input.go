@@ -104,7 +104,12 @@ func Filter(x kernels.Matrix, keep func(col int, v float32) bool) kernels.Matrix
 
 // Margins returns the total of each row and of each column, by side.
 func Margins(x kernels.Matrix) [2][]float64 {
-	rows, cols := make([]float64, x.Len(kernels.ByRows)), make([]float64, x.Len(kernels.ByColumns))
+	return MarginsInto(make([]float64, x.Len(kernels.ByRows)), x)
+}
+
+// MarginsInto is Margins, given room for the rows' totals.
+func MarginsInto(rows []float64, x kernels.Matrix) [2][]float64 {
+	cols := make([]float64, x.Len(kernels.ByColumns))
 	for r := range rows {
 		total := 0.0
 		if x.Dense != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -27,6 +26,12 @@ var Sides = [2]kernels.Side{W, H}
 
 // Factors are W and Hᵀ on the host, by side.
 type Factors [2]*data.Dense
+
+// Release ends the life of factors from Get or Random, which may lie in scratch files.
+func (f Factors) Release() {
+	f[W].Release()
+	f[H].Release()
+}
 
 // Pair is a matrix and its two factors on a backend.
 type Pair struct {
@@ -74,10 +79,20 @@ func (p *Pair) Set(f Factors) error {
 	return cmp.Or(p.Factors[W].Upload(f[W]), p.Factors[H].Upload(f[H]))
 }
 
+// SetRandom sets the factors to Random ones.
+func (p *Pair) SetRandom(margins [2][]float64, seed uint64) error {
+	f, err := Random(p.Backend, margins, p.Rank, seed)
+	defer f.Release()
+	if err != nil {
+		return err
+	}
+	return p.Set(f)
+}
+
 // Get downloads both factors.
 func (p *Pair) Get() (f Factors, err error) {
-	if f[W], err = kernels.DownloadFactor(p.Factors[W]); err == nil {
-		f[H], err = kernels.DownloadFactor(p.Factors[H])
+	if f[W], err = kernels.DownloadBulk(p.Factors[W]); err == nil {
+		f[H], err = kernels.DownloadBulk(p.Factors[H])
 	}
 	return f, err
 }
@@ -123,8 +138,15 @@ func (p *Pair) Scale(out, f kernels.Factor, by []float32) error {
 // Sums returns the column sums of a factor of the given side.
 func (p *Pair) Sums(side kernels.Side, f kernels.Factor) (_ []float64, err error) {
 	if p.ones[side] == nil {
-		rows := p.Run.Matrix().Len(side)
-		if p.ones[side], err = kernels.UploadFactor(p.Backend, &data.Dense{Rows: rows, Cols: 1, Values: slices.Repeat([]float32{1}, rows)}); err != nil {
+		ones, err := data.NewBulkDense(p.Run.Matrix().Len(side), 1)
+		if err != nil {
+			return nil, err
+		}
+		defer ones.Release()
+		for r := range ones.Values {
+			ones.Values[r] = 1
+		}
+		if p.ones[side], err = kernels.UploadFactor(p.Backend, ones); err != nil {
 			return nil, err
 		}
 		p.open.Add(p.ones[side])
@@ -177,21 +199,23 @@ func ColumnSums(m *data.Dense) []float64 {
 
 // Random returns positive factors whose product has about the given margins. A
 // row or column with nothing in it gets zeros.
-func Random(backend kernels.Backend, margins [2][]float64, rank int, seed uint64) (f Factors) {
+func Random(backend kernels.Backend, margins [2][]float64, rank int, seed uint64) (f Factors, err error) {
 	total := floats.SumCompensated(margins[W])
 	// The two sides get equal sizes, so that a penalty weighs alike on both.
 	balance := math.Sqrt(length(margins[H]) / length(margins[W]))
 	for _, side := range Sides {
-		key, m := random.New(seed, "non-negative start").At(int64(side)), data.NewDense(len(margins[side]), rank)
+		if f[side], err = data.NewBulkDense(len(margins[side]), rank); err != nil {
+			return f, err
+		}
+		key, m := random.New(seed, "non-negative start").At(int64(side)), f[side]
 		scale := 2 * [2]float64{balance, 1 / balance}[side] / math.Sqrt(total*float64(rank))
 		parallel.Ranges(kernels.HostThreads(backend), m.Rows, 1024, func(_, lo, hi int) {
 			for i := lo * rank; i < hi*rank; i++ {
 				m.Values[i] = float32(scale * margins[side][i/rank] * key.At(int64(i)).Float())
 			}
 		})
-		f[side] = m
 	}
-	return f
+	return f, nil
 }
 
 func length(values []float64) (norm float64) {

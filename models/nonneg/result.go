@@ -22,7 +22,7 @@ type Arranged struct {
 }
 
 // Arrange moves the scale of each component into its weights, which it
-// multiplies by unit, and puts the largest first.
+// multiplies by unit, and puts the largest first. The weights take the place of f[W].
 func Arrange(f Factors, unit float64) (*Arranged, error) {
 	sums, masses := ColumnSums(f[H]), ColumnSums(f[W])
 	for k := range masses {
@@ -35,7 +35,7 @@ func Arrange(f Factors, unit float64) (*Arranged, error) {
 	for _, k := range a.Order {
 		a.Scales = append(a.Scales, float32(sums[k]))
 	}
-	a.Weights, a.Components = a.Pick(f[W]), a.Pick(f[H]).Transposed()
+	a.Weights, a.Components = a.reorder(f[W]), a.Pick(f[H]).Transposed()
 	for k, from := range a.Order {
 		if sums[from] > 0 {
 			row, inverse := a.Components.Row(k), 1/sums[from]
@@ -49,14 +49,20 @@ func Arrange(f Factors, unit float64) (*Arranged, error) {
 
 // Pick returns a copy of a factor with its components in order.
 func (a *Arranged) Pick(m *data.Dense) *data.Dense {
-	out := data.NewDense(m.Rows, m.Cols)
+	return a.reorder(&data.Dense{Rows: m.Rows, Cols: m.Cols, Values: slices.Clone(m.Values)})
+}
+
+// reorder is Pick in place.
+func (a *Arranged) reorder(m *data.Dense) *data.Dense {
+	from := make([]float32, m.Cols)
 	for r := range m.Rows {
-		from, to := m.Row(r), out.Row(r)
+		row := m.Row(r)
+		copy(from, row)
 		for k, at := range a.Order {
-			to[k] = from[at]
+			row[k] = from[at]
 		}
 	}
-	return out
+	return m
 }
 
 // ScaleWeights multiplies each column of w by its scale and by unit.
@@ -87,14 +93,18 @@ func Unscaled(components *data.Dense, scales []float32) *data.Dense {
 
 // Summarize describes the training set from its weights. measure names what they share out.
 func (a *Arranged) Summarize(set *data.Set, measure string) models.Summary {
-	s, totals, mean := models.NewSummarizer(set, a.Weights.Cols), make([]float64, set.Rows()), 0.0
-	for r := range totals {
+	totalOf := func(r int) (total float64) {
 		for _, w := range a.Weights.Row(r) {
-			totals[r] += float64(w)
+			total += float64(w)
 		}
-		mean += totals[r] / float64(len(totals))
+		return total
 	}
-	for r, total := range totals {
+	s, rows, mean := models.NewSummarizer(set, a.Weights.Cols), set.Rows(), 0.0
+	for r := range rows {
+		mean += totalOf(r) / float64(rows)
+	}
+	for r := range rows {
+		total := totalOf(r)
 		for k, w := range a.Weights.Row(r) {
 			// Adding to the total keeps the smallest rows from leading every list.
 			if amount := float64(w); amount > 0 {

@@ -74,6 +74,7 @@ func fit(ctx context.Context, backend kernels.Backend, job train.Job, cfg Config
 	if err != nil {
 		return nil, err
 	}
+	defer t.result.Release()
 	m := &Model{SingularValues: t.result.Values, space: s}
 	for _, v := range m.SingularValues {
 		m.Variances = append(m.Variances, v*v/degreesOfFreedom(moments.Weight, centred))

@@ -101,7 +101,7 @@ type trainer struct {
 }
 
 func (t *trainer) Start(int) error {
-	return t.Set(nonneg.Random(t.Backend, t.Margins, t.Rank, t.cfg.Seed))
+	return t.SetRandom(t.Margins, t.cfg.Seed)
 }
 
 func (t *trainer) Step(at train.Position) (train.Outcome, error) {
@@ -130,6 +130,7 @@ func (t *trainer) Keep() error { return nil }
 
 func (t *trainer) model(set *data.Set, result *train.Result) (*Model, error) {
 	factors, err := t.Get()
+	defer factors.Release()
 	if err != nil {
 		return nil, err
 	}

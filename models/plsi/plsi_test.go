@@ -63,7 +63,10 @@ func expect(corpus *data.Corpus, theta, phi [][]float64) (docs, words map[[2]int
 func TestItIsEM(t *testing.T) {
 	const topics, alpha, beta = 3, 0.25, 0.125
 	set := check(synth.Corpus(synth.Text{Docs: 30, Words: 40, Tokens: 600, Topics: topics}))(t)
-	start := nonneg.Random(backend, nonneg.Margins(kernels.Matrix{Sparse: set.Counts()}), topics, 0)
+	start, err := nonneg.Random(backend, nonneg.Margins(kernels.Matrix{Sparse: set.Counts()}), topics, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
 	sums := nonneg.ColumnSums(start[nonneg.H])
 	theta := distributions(set.Rows(), topics, func(d, k int) float64 { return float64(start[nonneg.W].Row(d)[k])*sums[k] + 1e-30 })
 	phi := distributions(topics, set.Cols(), func(k, w int) float64 { return float64(start[nonneg.H].Row(w)[k]) })

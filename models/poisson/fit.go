@@ -59,7 +59,7 @@ func fit(ctx context.Context, backend kernels.Backend, set *data.Set, name strin
 // warmUp leaves a rough maximum-likelihood fit in the factors.
 func warmUp(ctx context.Context, c *nonneg.Counts, seed uint64) error {
 	const iterations = 50
-	err := c.Set(nonneg.Random(c.Backend, c.Margins, c.Rank, seed))
+	err := c.SetRandom(c.Margins, seed)
 	for i := 0; i < iterations && err == nil; i++ {
 		err = cmp.Or(ctx.Err(), c.UpdateKL(nonneg.W, 0, 0, 1), c.UpdateKL(nonneg.H, 0, 0, 1))
 	}
@@ -151,7 +151,7 @@ func (t *trainer) posterior() (geometric, means nonneg.Factors, err error) {
 		if err := t.means(t.Pair, side, t.Priors[side]); err != nil {
 			return geometric, means, err
 		}
-		means[side], err = kernels.DownloadFactor(t.Factors[side])
+		means[side], err = kernels.DownloadBulk(t.Factors[side])
 		if err := cmp.Or(err, t.Factors[side].Upload(geometric[side])); err != nil {
 			return geometric, means, err
 		}
@@ -161,6 +161,8 @@ func (t *trainer) posterior() (geometric, means nonneg.Factors, err error) {
 
 func (t *trainer) model(set *data.Set, result *train.Result) (*Model, error) {
 	geometric, means, err := t.posterior()
+	defer geometric.Release()
+	defer means.Release()
 	if err != nil {
 		return nil, err
 	}

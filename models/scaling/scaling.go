@@ -35,7 +35,22 @@ func (s *Scaling) convert(m *data.Dense, value func(s *Scaling, j int, v float32
 	if s == nil {
 		return m
 	}
-	out := data.NewDense(m.Rows, m.Cols)
+	return s.convertInto(data.NewDense(m.Rows, m.Cols), m, value)
+}
+
+// ApplyBulk is Apply into a data.NewBulkDense.
+func (s *Scaling) ApplyBulk(m *data.Dense) (*data.Dense, error) {
+	if s == nil {
+		return m, nil
+	}
+	out, err := data.NewBulkDense(m.Rows, m.Cols)
+	if err != nil {
+		return nil, err
+	}
+	return s.convertInto(out, m, (*Scaling).apply), nil
+}
+
+func (s *Scaling) convertInto(out, m *data.Dense, value func(s *Scaling, j int, v float32) float32) *data.Dense {
 	for r := range m.Rows {
 		to := out.Row(r)
 		for j, v := range m.Row(r) {

@@ -219,7 +219,7 @@ func (it *Iteration) fetch(a kernels.Factor, small *mat.Dense) (_ *data.Dense, e
 	if err := it.transform(out, a, 1, small, false); err != nil {
 		return nil, err
 	}
-	return kernels.DownloadFactor(out)
+	return kernels.DownloadBulk(out)
 }
 
 // Save stores the state between two steps.

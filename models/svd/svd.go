@@ -27,6 +27,12 @@ type Result struct {
 	Left, Right *data.Dense
 }
 
+// Release ends the life of the vectors, which may lie in scratch files.
+func (r *Result) Release() {
+	r.Left.Release()
+	r.Right.Release()
+}
+
 // Top returns the k leading singular triplets of a run's matrix, well enough to
 // start another method from: the squared values to about one part in a hundred.
 func Top(ctx context.Context, backend kernels.Backend, run kernels.MatrixRun, k int, key random.Key) (_ *Result, err error) {

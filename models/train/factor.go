@@ -8,7 +8,8 @@ import (
 
 // SaveFactor stores a factor in a checkpoint.
 func SaveFactor(f *modelfile.File, name string, factor kernels.Factor) error {
-	m, err := kernels.DownloadFactor(factor)
+	m, err := kernels.DownloadBulk(factor)
+	defer m.Release()
 	if err == nil {
 		modelfile.Put(f, name, m.Values, m.Rows, m.Cols)
 	}
