@@ -70,6 +70,9 @@ func (s Side) Other() Side { return 1 - s }
 type Matrix struct {
 	Dense  *data.Dense
 	Sparse *data.Sparse
+	// FactorCols, unless 0, is about how many columns one side's factors will have in
+	// all. A backend that must choose whether the matrix streams leaves room for them.
+	FactorCols int
 }
 
 // Len returns the number of rows (ByRows) or of columns (ByColumns).

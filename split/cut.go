@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gpufit/gpufit/group"
 	"github.com/gpufit/gpufit/internal/raw"
+	"github.com/gpufit/gpufit/kernels"
 )
 
 // cut deals rows to the ranks, and this rank's share to its devices.
@@ -15,10 +17,31 @@ type cut struct {
 	ranks []int
 	// spans are this rank's, in order. None is empty.
 	spans []span
+	// pages are those of the devices that stream. They last as long as the run, or any factor cut like it.
+	pages kernels.Closers
+	users atomic.Int32
+}
+
+// hold keeps the pages open until release. Both do nothing to nil.
+func (c *cut) hold() {
+	if c != nil {
+		c.users.Add(1)
+	}
+}
+
+func (c *cut) release() error {
+	if c == nil || c.users.Add(-1) > 0 {
+		return nil
+	}
+	return c.pages.Close()
 }
 
 // span is the rows [lo, hi) on a device.
-type span struct{ lo, hi, device int }
+type span struct {
+	lo, hi, device int
+	// chunk, where the rows stream, opens their run and factors in the device's place.
+	chunk kernels.Backend
+}
 
 // spread reports whether there is more than one device in all.
 func (b *Backend) spread() bool { return len(b.devices) > 1 || b.options.Group.Size() > 1 }
@@ -30,7 +53,7 @@ func (b *Backend) cutRows(rows int, before func(row int) int64) *cut {
 	own := divide(ranks[rank], ranks[rank+1], len(b.devices), before)
 	for device := range b.devices {
 		if own[device] < own[device+1] {
-			c.spans = append(c.spans, span{own[device], own[device+1], device})
+			c.spans = append(c.spans, span{lo: own[device], hi: own[device+1], device: device})
 		}
 	}
 	return c

@@ -39,6 +39,7 @@ func (b *Backend) NewFactor(rows, cols int) (kernels.Factor, error) {
 			f.home = r.cut
 		}
 	}
+	f.home.hold()
 	return f, nil
 }
 
@@ -98,17 +99,18 @@ func (f *factor) moveTo(c *cut) error {
 		var err error
 		held, err = kernels.DownloadBulk(f)
 		defer held.Release()
-		if err := cmp.Or(err, f.Close()); err != nil {
+		if err := cmp.Or(err, f.vacate()); err != nil {
 			return err
 		}
 	}
+	c.hold()
 	f.cut, f.parts = c, make([]kernels.Factor, len(c.spans))
 	err := c.each(func(i int, s span) (err error) {
-		f.parts[i], err = f.backend.devices[s.device].NewFactor(s.hi-s.lo, f.cols)
+		f.parts[i], err = cmp.Or(s.chunk, f.backend.devices[s.device]).NewFactor(s.hi-s.lo, f.cols)
 		return err
 	})
 	if err != nil {
-		return errors.Join(err, f.Close())
+		return errors.Join(err, f.vacate())
 	}
 	if held == nil {
 		return nil
@@ -142,10 +144,18 @@ func (f *factor) Download(to *data.Dense) error {
 }
 
 func (f *factor) Close() error {
+	err := errors.Join(f.vacate(), f.home.release())
+	f.home = nil
+	return err
+}
+
+// vacate frees the parts, which leaves the factor unused.
+func (f *factor) vacate() error {
 	var parts kernels.Closers
 	for _, part := range f.parts {
 		parts.Add(part)
 	}
+	err := errors.Join(parts.Close(), f.cut.release())
 	f.cut, f.parts = nil, nil
-	return parts.Close()
+	return err
 }

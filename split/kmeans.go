@@ -11,13 +11,13 @@ import (
 // OpenKMeans implements kernels.KMeansBackend. Each span's sums are exact in its
 // own fixed point, and are added in float64.
 func (b *Backend) OpenKMeans(points kernels.Points) (kernels.KMeansRun, error) {
-	if !b.spread() {
-		return b.Backend.OpenKMeans(points)
+	x := kernels.Matrix{Dense: points.Dense, Sparse: points.Sparse}
+	if run, cut, err := tryWhole(b, x, func() (kernels.KMeansRun, error) { return b.Backend.OpenKMeans(points) }); !cut {
+		return run, err
 	}
 	if err := points.ValidateShape(); err != nil {
 		return nil, err
 	}
-	x := kernels.Matrix{Dense: points.Dense, Sparse: points.Sparse}
 	parts, err := openRows(b, x, func(device kernels.Backend, part kernels.Matrix, s span) (kernels.KMeansRun, error) {
 		return device.OpenKMeans(kernels.Points{Dense: part.Dense, Sparse: part.Sparse, Weights: rowsOf(points.Weights, s, 1)})
 	})

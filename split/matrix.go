@@ -13,8 +13,8 @@ import (
 // cut as they are. One that spans the columns is whole on every rank's first
 // device, and is copied to the others for each pass.
 func (b *Backend) OpenMatrix(m kernels.Matrix) (kernels.MatrixRun, error) {
-	if !b.spread() {
-		return b.Backend.OpenMatrix(m)
+	if run, cut, err := tryWhole(b, m, func() (kernels.MatrixRun, error) { return b.Backend.OpenMatrix(m) }); !cut {
+		return run, err
 	}
 	if err := m.Validate(); err != nil {
 		return nil, err

@@ -35,8 +35,8 @@ type parameters[Spec family] interface{ Validate(spec Spec) error }
 func openMixture[Spec family, P parameters[Spec]](b *Backend, spec Spec, common kernels.MixtureSpec, x kernels.Matrix,
 	open func(kernels.Backend, kernels.MixtureSpec, kernels.Matrix) (kernels.MixtureRun[P], error),
 ) (kernels.MixtureRun[P], error) {
-	if !b.spread() {
-		return open(b.Backend, common, x)
+	if run, cut, err := tryWhole(b, x, func() (kernels.MixtureRun[P], error) { return open(b.Backend, common, x) }); !cut {
+		return run, err
 	}
 	if err := spec.Validate(); err != nil {
 		return nil, err

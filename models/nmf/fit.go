@@ -13,6 +13,7 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/nonneg"
+	"github.com/gpufit/gpufit/models/svd"
 	"github.com/gpufit/gpufit/models/terms"
 	"github.com/gpufit/gpufit/models/train"
 )
@@ -31,6 +32,12 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	}
 	if p.Unit != 1 {
 		defer memory.Release(x.Values())
+	}
+	if cfg.Loss == Frobenius && !x.observed {
+		x.FactorCols = 2 * cfg.Components
+	}
+	if cfg.Init == NNDSVD {
+		x.FactorCols += svd.FactorCols(cfg.Components)
 	}
 	pair, err := nonneg.Open(backend, x.Matrix, cfg.Components)
 	if err != nil {

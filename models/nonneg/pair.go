@@ -48,6 +48,7 @@ type Pair struct {
 
 // Open uploads x, with factors of zeros. The caller closes the pair.
 func Open(backend kernels.Backend, x kernels.Matrix, rank int) (*Pair, error) {
+	x.FactorCols += 2 * rank // The pair's own and a spare; x counts any others.
 	run, err := backend.OpenMatrix(x)
 	if err != nil {
 		return nil, err

@@ -60,6 +60,7 @@ func fit(ctx context.Context, backend kernels.Backend, job train.Job, cfg Config
 	if centred {
 		a.Shift = [2][]float32{kernels.ByRows: roots, kernels.ByColumns: s.centre()}
 	}
+	x.FactorCols = svd.FactorCols(k)
 	if a.Run, err = backend.OpenMatrix(x); err != nil {
 		return nil, err
 	}

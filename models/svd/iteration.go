@@ -60,9 +60,17 @@ type Iteration struct {
 	ritz []float64
 }
 
+// widthFor returns the columns of a basis, which are more than k and fill whole vectors.
+func widthFor(k int) int {
+	const spare, vector = 8, 16
+	return (k + max(spare, k/8) + vector - 1) / vector * vector
+}
+
+// FactorCols returns the kernels.Matrix.FactorCols of a search for k triplets.
+func FactorCols(k int) int { return widthFor(k) + k }
+
 // NewIteration prepares to find k singular triplets. Start or Restore comes next.
 func NewIteration(backend kernels.Backend, a Operator, k int) (_ *Iteration, err error) {
-	const spare, vector = 8, 16 // The basis has more columns than k, and fills whole vectors.
 	x := a.Run.Matrix()
 	it := &Iteration{Operator: a, backend: backend, k: k, short: kernels.ByColumns}
 	if x.Len(kernels.ByRows) < x.Len(kernels.ByColumns) {
@@ -74,7 +82,7 @@ func NewIteration(backend kernels.Backend, a Operator, k int) (_ *Iteration, err
 	if k < 1 || k > kernels.MaxRank {
 		return nil, fmt.Errorf("a decomposition has 1 to %d components, not %d", kernels.MaxRank, k)
 	}
-	it.width = min((k+max(spare, k/8)+vector-1)/vector*vector, x.Len(it.short), kernels.MaxRank)
+	it.width = min(widthFor(k), x.Len(it.short), kernels.MaxRank)
 	it.link, it.ritz = mat.NewDense(it.width, it.width, nil), make([]float64, it.width)
 	for _, f := range []*kernels.Factor{&it.previous, &it.basis, &it.next, &it.spare} {
 		if err == nil {
