@@ -69,6 +69,11 @@ func (b *Backend) NewFactor(rows, cols int) (_ kernels.Factor, err error) {
 
 func (f *factor) Shape() (rows, cols int) { return f.rows, f.cols }
 
+// part returns the rows [lo, hi), which share the factor's memory.
+func (f *factor) part(lo, hi int) *factor {
+	return &factor{backend: f.backend, rows: hi - lo, cols: f.cols, stride: f.stride, values: f.values.slice(int64(lo*f.stride), int64(hi*f.stride))}
+}
+
 func (f *factor) Close() error {
 	return errors.Join(f.memory.free(), f.floats.memory.free(), f.sums.memory.free())
 }
@@ -162,7 +167,7 @@ func (b *Backend) gramOnDevice(x, y *factor) (buffer[float64], error) {
 	if err != nil {
 		return sums, err
 	}
-	return sums, b.multiplyDeep(buffer[float32]{}, sums, denseOperand{x.values, x.cols, x.rows, x.stride, true}, y, &y.floats)
+	return sums, y.backend.multiplyDeep(buffer[float32]{}, sums, denseOperand{x.values, x.cols, x.rows, x.stride, true}, y, &y.floats)
 }
 
 // Gram implements kernels.MatrixBackend.

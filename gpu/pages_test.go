@@ -16,11 +16,16 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// withHosts runs a test with memory that is pinned, and with memory that is staged in many pieces.
-func withHosts(t *testing.T, test func(t *testing.T)) {
+// stageLittle makes staged copies take many pieces.
+func stageLittle(t *testing.T) {
 	whole := stageBytes
 	t.Cleanup(func() { stageBytes = whole })
 	stageBytes = 100
+}
+
+// withHosts runs a test with host memory that is pinned, and with memory that is staged.
+func withHosts(t *testing.T, test func(t *testing.T)) {
+	stageLittle(t)
 	t.Run("pinned", test)
 	t.Run("staged", func(t *testing.T) {
 		emulator.Configure(t, emulator.Machine{Pinned: 2 * stageBytes})

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	hostmemory "github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -18,9 +19,14 @@ type tokenRun struct {
 	spec    kernels.TokenSpec
 	memory  *memory
 
-	corpus tokenCorpus
-	table  topicTable
-	terms  tokenTerms
+	// parts is the whole corpus, or its chunks in a run that streams, which has a pager.
+	parts []*tokenPart
+	pager *pager
+	// gathered is where a run that streams returns its assignments.
+	gathered []uint16
+
+	table topicTable
+	terms tokenTerms
 	// valid is the last sweep's priors.
 	valid kernels.Priors
 	// counts is words × topics. A sweep reads the table's copy of it, and moves
@@ -31,6 +37,7 @@ type tokenRun struct {
 
 // OpenTokens implements kernels.TokenBackend. It allocates all that plain LDA
 // needs. Terms and shapes get their memory in the first sweep that has them.
+// Documents that do not fit beside the table stream.
 func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
@@ -38,20 +45,31 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := checkFrequencies(spec.Corpus, math.MaxUint32); err != nil {
 		return nil, err
 	}
-	r := &tokenRun{backend: b, spec: spec}
+	whole := &tokenPart{hi: spec.Corpus.Docs()}
+	r := &tokenRun{backend: b, spec: spec, parts: []*tokenPart{whole}}
 	var err error
-	if r.memory, err = b.allocate(r.plan()...); err != nil {
-		return nil, err
+	if r.memory, err = b.allocate(append(whole.plan(b, spec.Corpus), r.plan()...)...); errors.Is(err, kernels.ErrNoRoom) {
+		err = r.stream()
 	}
-	if err := r.start(); err != nil {
+	if err == nil {
+		err = r.start()
+	}
+	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
-// TokenRowBytes implements kernels.TokenBackend: the counts, the table and the word's head.
+// TokenRowBytes implements kernels.TokenBackend: the counts, the table, the
+// word's head, and its share of the staging and of the columns' partial sums.
 func (b *Backend) TokenRowBytes(spec kernels.TokenSpec, _ int64) int64 {
-	return 8*int64(spec.Topics) + 4*int64(samplerFor(spec.Topics).lanes*headEntries) + 16
+	words, topics := max(spec.Corpus.Vocabulary, 1), spec.Topics
+	slabs := ceilDiv(words, slabWords(words, topics))
+	bytes := 8*topics + 8 + ceilDiv(10*stagingFor(words, topics)+slabs*(8*topics+32), words)
+	if sampler := samplerFor(topics); sampler.heads {
+		bytes += 4*sampler.lanes*headEntries + 8
+	}
+	return int64(bytes)
 }
 
 // checkFrequencies refuses a corpus in which a word, and so perhaps a count, passes the limit.
@@ -69,11 +87,11 @@ func checkFrequencies(corpus *data.Corpus, limit int64) error {
 	return nil
 }
 
+// plan lists all but the documents.
 func (r *tokenRun) plan() []request {
 	corpus, topics := r.spec.Corpus, r.spec.Topics
 	tokens := int64(len(corpus.Words))
 	return slices.Concat(
-		r.corpus.plan(r.backend, corpus),
 		r.table.plan(r.backend, corpus.Vocabulary, topics),
 		r.docs.plan(topics, max(docBins/topics, minDocBins), tokens),
 		r.cells.plan(1, cellBins, tokens),
@@ -82,24 +100,27 @@ func (r *tokenRun) plan() []request {
 }
 
 func (r *tokenRun) start() error {
-	if err := r.corpus.upload(); err != nil {
+	if err := r.eachPart((*tokenPart).upload); err != nil {
 		return err
 	}
-	c, docs := &r.corpus, r.spec.Corpus.Docs()
-	err := r.backend.launch("tokens_count.start_topics", warpEach(docs), c.offsets, docs, r.spec.Topics, r.spec.StartKey(), r.spec.FirstDoc, c.assigned)
-	if err != nil {
-		return err
-	}
-	return r.recount()
+	return r.reassign(func(p *tokenPart) error {
+		docs := p.hi - p.lo
+		return r.backend.launch("tokens_count.start_topics", warpEach(docs), p.offsets, docs, r.spec.Topics, r.spec.StartKey(), r.spec.FirstDoc+int64(p.lo), p.assigned)
+	})
 }
 
-// recount builds the counts from the assignments.
-func (r *tokenRun) recount() error {
+// reassign has assign set each part's topics, and builds the counts from them.
+func (r *tokenRun) reassign(assign func(*tokenPart) error) error {
 	if err := r.counts.zero(); err != nil {
 		return err
 	}
-	tokens := r.corpus.words.length
-	err := r.backend.launch("tokens_count.count_tokens", r.backend.strided(tokens), r.corpus.words, r.corpus.assigned, tokens, r.spec.Topics, r.counts)
+	err := r.eachPart(func(p *tokenPart) error {
+		if err := assign(p); err != nil {
+			return err
+		}
+		tokens := p.words.length
+		return r.backend.launch("tokens_count.count_tokens", r.backend.strided(tokens), p.words, p.assigned.input(), tokens, r.spec.Topics, r.counts)
+	})
 	if err != nil {
 		return err
 	}
@@ -111,19 +132,37 @@ func (r *tokenRun) Sweep(s kernels.Sweep) error {
 	if err := r.validate(s); err != nil {
 		return err
 	}
+	prior, err := ownDocFactor(s.DocPrior)
+	if err != nil {
+		return err
+	}
 	if err := r.buildTable(s); err != nil {
 		return err
 	}
+	err = r.eachPart(func(p *tokenPart) error {
+		if r.pager == nil {
+			return r.sweepPart(p, s)
+		}
+		if own := p.within(s, prior); own.Docs == nil || len(own.Docs) > 0 {
+			return r.sweepPart(p, own)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.backend.wait()
+}
+
+// sweepPart redraws a part's tokens, given the sweep as that part sees it.
+func (r *tokenRun) sweepPart(p *tokenPart, s kernels.Sweep) error {
 	s.Responses = responsesOf(s.Responses, s.Docs)
 	variant, err := r.terms.upload(&r.table, s.Terms)
 	if err != nil {
 		return err
 	}
-	keys := docKeys{shared: r.spec.SweepKey(s.Iteration), firstDoc: r.spec.FirstDoc}
-	if err := r.corpus.sample(&r.table, sampling{keys: keys, docs: s.Docs, variant: variant, burn: 1, sweeps: 1, wordTopic: r.counts}); err != nil {
-		return err
-	}
-	return r.backend.wait()
+	keys := docKeys{shared: r.spec.SweepKey(s.Iteration), firstDoc: r.spec.FirstDoc + int64(p.lo)}
+	return p.sample(&r.table, sampling{keys: keys, docs: s.Docs, variant: variant, burn: 1, sweeps: 1, wordTopic: r.counts})
 }
 
 // validate checks a shape only when it is new: reading its cells would take longer than the sweep.
@@ -135,9 +174,11 @@ func (r *tokenRun) validate(s kernels.Sweep) error {
 	if err := s.Validate(r.spec); err != nil {
 		return err
 	}
+	if r.pager != nil && s.Responses != nil && !slices.IsSorted(s.Responses.Offsets) { // Chunks are cut by them all.
+		return errors.New("the responses' offsets are out of order")
+	}
 	r.valid = priors
-	_, err := ownDocFactor(s.DocPrior)
-	return err
+	return nil
 }
 
 func (r *tokenRun) buildTable(s kernels.Sweep) error {
@@ -164,9 +205,19 @@ func (r *tokenRun) buildTable(s kernels.Sweep) error {
 func (r *tokenRun) Counts() (*kernels.TopicCounts, error) { return r.table.rows.download(r.counts) }
 
 // Assignments implements kernels.TokenRun.
-func (r *tokenRun) Assignments() ([]uint16, error) {
-	z := make([]uint16, r.corpus.assigned.length)
-	if err := r.corpus.assigned.download(z); err != nil {
+func (r *tokenRun) Assignments() (z []uint16, err error) {
+	switch tokens := len(r.spec.Corpus.Words); {
+	case r.pager == nil:
+		z = make([]uint16, tokens)
+	case r.gathered == nil:
+		if r.gathered, err = hostmemory.Bulk[uint16](int64(tokens)); err != nil {
+			return nil, err
+		}
+		fallthrough
+	default:
+		z = r.gathered
+	}
+	if err := r.eachPart(func(p *tokenPart) error { return p.assigned.download(r.of(z, p)) }); err != nil {
 		return nil, err
 	}
 	return z, nil
@@ -177,13 +228,12 @@ func (r *tokenRun) Assign(z []uint16) error {
 	if err := r.spec.ValidateAssignments(z); err != nil {
 		return err
 	}
-	if err := r.corpus.assigned.upload(z); err != nil {
-		return err
-	}
-	return r.recount()
+	return r.reassign(func(p *tokenPart) error { return p.assigned.upload(r.of(z, p)) })
 }
 
 // Close implements kernels.TokenRun.
 func (r *tokenRun) Close() error {
-	return errors.Join(r.memory.free(), r.table.close(), r.corpus.close(), r.terms.close())
+	hostmemory.Release(r.gathered)
+	r.gathered = nil
+	return errors.Join(r.closeParts(), r.memory.free(), r.table.close(), r.terms.close())
 }

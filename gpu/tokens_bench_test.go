@@ -50,12 +50,12 @@ func settledRun(b *testing.B, text synth.Text, topics int) (*tokenRun, kernels.S
 	s := kernels.Sweep{Priors: evenPriors(topics, min(0.1, 10/float32(topics)), 0.01)}
 
 	// A profiler takes a kernel's first launches, so these sweeps use its twin for long documents.
-	long := run.corpus.long
-	run.corpus.long = run.corpus.filled
+	long := run.parts[0].long
+	run.parts[0].long = run.parts[0].filled
 	for ; s.Iteration < sweeps; s.Iteration++ {
 		noError(b, run.Sweep(s))
 	}
-	run.corpus.long = long
+	run.parts[0].long = long
 	return run, s
 }
 
@@ -69,7 +69,7 @@ func benchmarkTokenSweep(b *testing.B, text synth.Text, topics int, table kernel
 	for s.Table = table; b.Loop(); s.Iteration++ {
 		noError(b, run.Sweep(s))
 	}
-	reportTokens(b, run.corpus.words.length)
+	reportTokens(b, run.parts[0].words.length)
 }
 
 func BenchmarkTokensNews(b *testing.B) { benchmarkTokenSweep(b, newsShape, 1024, kernels.TableMean) }
@@ -98,7 +98,7 @@ func benchmarkTokenTerms(b *testing.B, topics int, add func(*tokenRun, *kernels.
 	for s.Iteration++; b.Loop(); s.Iteration++ {
 		noError(b, run.Sweep(s))
 	}
-	reportTokens(b, run.corpus.words.length)
+	reportTokens(b, run.parts[0].words.length)
 }
 
 // ownMixtures gives each document its smoothed counts as its prior.
@@ -137,7 +137,7 @@ func BenchmarkTokensBursty(b *testing.B) {
 	benchmarkTokenTerms(b, 1024, func(run *tokenRun, s *kernels.Sweep) {
 		run.spec.Bursty, s.Burst = true, filled(1, 1024, 50).Values
 		z := given(run.Assignments())(b)
-		noError(b, run.corpus.words.upload(inBags(run.spec.Corpus, z).Words))
+		noError(b, run.parts[0].words.upload(inBags(run.spec.Corpus, z).Words))
 		noError(b, run.Assign(z))
 	})
 }
@@ -153,7 +153,7 @@ func BenchmarkTokenDocCounts(b *testing.B) {
 		noError(b, run.DocCounts(counts))
 		noError(b, run.backend.wait())
 	}
-	reportTokens(b, run.corpus.words.length)
+	reportTokens(b, run.parts[0].words.length)
 }
 
 // BenchmarkTokenSummaries times what a fit asks for every tenth sweep.

@@ -22,9 +22,14 @@ type tableColumns struct {
 	hostSlabs, hostFirst []int64
 }
 
+// slabWords returns the most words in a slab.
+func slabWords(words, topics int) int {
+	const least = 8
+	return max(ceilDiv(words, columnThreads/topics), least)
+}
+
 func (c *tableColumns) plan(groups []int, topics int) []request {
-	const leastWords = 8 // of a slab
-	each := max(ceilDiv(groups[len(groups)-1], columnThreads/topics), leastWords)
+	each := slabWords(groups[len(groups)-1], topics)
 	c.hostSlabs, c.hostFirst = nil, []int64{0}
 	for g, end := range groups[1:] {
 		slabs := ceilDiv(end-groups[g], each)

@@ -53,8 +53,8 @@ type docOrder struct {
 func (c *tokenCorpus) plan(b *Backend, corpus *data.Corpus) []request {
 	c.backend, c.host = b, corpus
 	return []request{
-		need(&c.offsets, len(corpus.Offsets)), need(&c.order, corpus.Docs()),
-		need(&c.words, len(corpus.Words)), need(&c.assigned, len(corpus.Words)),
+		needReadOnly(&c.offsets, len(corpus.Offsets)), needReadOnly(&c.order, corpus.Docs()),
+		needReadOnly(&c.words, len(corpus.Words)), need(&c.assigned, len(corpus.Words)),
 	}
 }
 
@@ -64,7 +64,7 @@ func (c *tokenCorpus) upload() error {
 	}
 	var order []uint32
 	order, c.long, c.filled = longestFirst(c.host, nil)
-	return cmp.Or(c.order.upload(order), c.offsets.upload(c.host.Offsets), c.words.upload(c.host.Words))
+	return cmp.Or(c.order.share(order), c.offsets.share(c.host.Offsets), c.words.share(c.host.Words))
 }
 
 // ordered returns the order of the given documents, where nil is all. It is valid until the next call.

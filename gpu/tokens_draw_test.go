@@ -124,7 +124,7 @@ func TestLongCountsDrawWhatShortOnesDo(t *testing.T) {
 	b, corpus := emulator.Open(t, Open), generatedText(t, synth.Text{Tokens: 400, Docs: 21, Words: 20})
 	for _, topics := range append([]int{2048, kernels.MaxTopics}, samplerTopics...) {
 		short, long := openTokenRun(t, b, corpus, topics), openTokenRun(t, b, corpus, topics)
-		long.corpus.long = long.corpus.filled - 6
+		long.parts[0].long = long.parts[0].filled - 6
 		s := kernels.Sweep{Priors: evenPriors(topics, 0.01, 0.01)}
 		noError(t, short.Sweep(s))
 		noError(t, long.Sweep(s))

@@ -9,8 +9,12 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// stagedCounts is the most non-zero counts that cross the bus at once.
-const stagedCounts = 1 << 22
+// stagingFor returns the most non-zero counts that cross the bus at once: an
+// eighth of the cells, within bounds that keep the trips few and the memory small.
+func stagingFor(words, topics int) int {
+	const least, most = 1 << 14, 1 << 22 // Both hold the longest row.
+	return min(words*topics, max(words*topics/8, least), most)
+}
 
 // sparseRows moves word-topic counts between the host, where they are sparse,
 // and the GPU, where they are dense, a range of words at a time.
@@ -24,7 +28,7 @@ type sparseRows struct {
 
 func (s *sparseRows) plan(b *Backend, words, topics int) []request {
 	s.backend, s.words, s.topics = b, words, topics
-	staged := min(words*topics, stagedCounts)
+	staged := stagingFor(words, topics)
 	return []request{need(&s.offsets, words+1), need(&s.topic, staged), need(&s.count, staged)}
 }
 

@@ -31,13 +31,13 @@ func (v *valueTally) plan(rows, bins int, total int64) []request {
 	return []request{need(&v.small, rows*v.bins), need(&v.large, total/int64(v.bins))}
 }
 
-// collect launches a kernel, with the tally after its other arguments, and returns the histograms.
-func (v *valueTally) collect(b *Backend, kernel string, g grid, args ...any) ([]kernels.Histogram, error) {
+// collect returns the histograms of what tally's kernels add up.
+func (v *valueTally) collect(tally func() error) ([]kernels.Histogram, error) {
 	if err := v.small.zero(); err != nil {
 		return nil, err
 	}
 	small := make([]int64, v.small.length)
-	if err := cmp.Or(b.launch(kernel, g, append(args, v.bins, v.small, v.large)...), v.small.download(small)); err != nil {
+	if err := cmp.Or(tally(), v.small.download(small)); err != nil {
 		return nil, err
 	}
 	listed := make([]int64, small[0])
@@ -55,16 +55,22 @@ func (v *valueTally) collect(b *Backend, kernel string, g grid, args ...any) ([]
 	return histograms, nil
 }
 
-// overDocs returns the grid of a kernel whose blocks are one warp, with a count for each topic.
-func (r *tokenRun) overDocs(kernel string) (grid, error) {
-	g, err := r.backend.resident(kernel, warpSize, 4*r.spec.Topics)
-	g.blocks = min(g.blocks, r.spec.Corpus.Docs())
-	return g, err
+// overDocs launches on each part a kernel whose blocks are one warp, with a count
+// for each topic. more returns its arguments after the documents and the topics.
+func (r *tokenRun) overDocs(kernel string, more func(*tokenPart) []any) error {
+	full, err := r.backend.resident(kernel, warpSize, 4*r.spec.Topics)
+	if err != nil {
+		return err
+	}
+	return r.eachPart(func(p *tokenPart) error {
+		g, docs := full, p.hi-p.lo
+		g.blocks = min(g.blocks, docs)
+		return r.backend.launch(kernel, g, append([]any{p.offsets, docs, p.assigned.input(), r.spec.Topics}, more(p)...)...)
+	})
 }
 
 // DocCounts implements kernels.TokenRun.
 func (r *tokenRun) DocCounts(out kernels.Factor) error {
-	const countDocs = "tokens_count.count_docs"
 	if err := kernels.ValidateDocFactor(out, r.spec.Corpus, r.spec.Topics); err != nil {
 		return err
 	}
@@ -72,28 +78,23 @@ func (r *tokenRun) DocCounts(out kernels.Factor) error {
 	if err != nil {
 		return err
 	}
-	g, err := r.overDocs(countDocs)
-	if err != nil {
-		return err
-	}
-	return r.backend.launch(countDocs, g, r.corpus.offsets, f.rows, r.corpus.assigned, f.cols, f.values, f.stride)
+	return r.overDocs("tokens_count.count_docs", func(p *tokenPart) []any { return []any{f.part(p.lo, p.hi).values, f.stride} })
 }
 
 // Histograms implements kernels.TokenRun.
 func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
-	const tallyDocs = "tokens_count.tally_docs"
-	b, docs, topics := r.backend, r.spec.Corpus.Docs(), r.spec.Topics
-	g, err := r.overDocs(tallyDocs)
+	b, docs, cells := r.backend, &r.docs, &r.cells
+	docTopic, err := docs.collect(func() error {
+		return r.overDocs("tokens_count.tally_docs", func(*tokenPart) []any { return []any{docs.bins, docs.small, docs.large} })
+	})
 	if err != nil {
 		return nil, err
 	}
-	docTopic, err := r.docs.collect(b, tallyDocs, g, r.corpus.offsets, docs, r.corpus.assigned, topics)
-	if err != nil {
-		return nil, err
-	}
-	g = b.strided(r.counts.length)
-	g.shared = 4 * r.cells.bins
-	wordTopic, err := r.cells.collect(b, "tokens_count.tally_cells", g, r.counts, r.counts.length)
+	g := b.strided(r.counts.length)
+	g.shared = 4 * cells.bins
+	wordTopic, err := cells.collect(func() error {
+		return b.launch("tokens_count.tally_cells", g, r.counts, r.counts.length, cells.bins, cells.small, cells.large)
+	})
 	if err != nil {
 		return nil, err
 	}

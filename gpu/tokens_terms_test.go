@@ -108,7 +108,7 @@ func TestLongBurstyDocumentsDrawExactly(t *testing.T) {
 	const topics = 70
 	corpus := inBags(generatedText(t, synth.Text{Tokens: 800, Docs: 20, Words: 15}), nil)
 	run := openTokenRun(t, emulator.Open(t, Open), corpus, topics)
-	run.spec.Bursty, run.corpus.long = true, run.corpus.filled
+	run.spec.Bursty, run.parts[0].long = true, run.parts[0].filled
 	s := kernels.Sweep{Priors: evenPriors(topics, 0.05, 0.1), Terms: kernels.Terms{Burst: filled(1, topics, 20).Values}}
 	for s.Iteration = range 2 {
 		before := given(run.Assignments())(t)
@@ -143,7 +143,7 @@ func termsJob(corpus *data.Corpus, topics int, bursty bool) (_ []uint16, err err
 // sweepAndInfer makes one sweep, infers under its terms, and leaves the documents' counts in out.
 func sweepAndInfer(b *Backend, corpus *data.Corpus, s kernels.Sweep, out kernels.Factor) (_ []uint16, err error) {
 	topics := len(s.Priors.Doc)
-	run, err := b.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: topics, Bursty: s.Burst != nil})
+	run, err := openResident(b, kernels.TokenSpec{Corpus: corpus, Topics: topics, Bursty: s.Burst != nil})
 	if err != nil {
 		return nil, err
 	}

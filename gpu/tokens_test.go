@@ -60,6 +60,15 @@ func openTokenRun(t testing.TB, b *Backend, corpus *data.Corpus, topics int) *to
 	return run.(*tokenRun)
 }
 
+// openResident is OpenTokens for a job that must fail when an allocation does, and not stream.
+func openResident(b *Backend, spec kernels.TokenSpec) (kernels.TokenRun, error) {
+	run, err := b.OpenTokens(spec)
+	if err == nil && run.(*tokenRun).pager != nil {
+		return nil, errors.Join(errors.New("the run streams"), run.Close())
+	}
+	return run, err
+}
+
 func mixtureQuery(corpus *data.Corpus, topics, burn, samples int) kernels.Query {
 	q := kernels.Query{Corpus: corpus, Burn: burn, Samples: samples, Mixtures: make([]float32, corpus.Docs()*topics)}
 	q.Topics = make([]uint16, len(corpus.Words))
@@ -89,7 +98,7 @@ func tokenJob(corpus *data.Corpus, topics int) (results []any, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, b.Close()) }()
-	run, err := b.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: topics})
+	run, err := openResident(b, kernels.TokenSpec{Corpus: corpus, Topics: topics})
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package kernels
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/random"
@@ -185,6 +186,22 @@ func (s Sweep) Validate(spec TokenSpec) error {
 		return err
 	}
 	return s.Priors.Validate(spec.Topics, spec.Corpus.Vocabulary)
+}
+
+// DocsWithin returns those of a Sweep's Docs that lie in [lo, hi), counted from lo. Nil stays nil.
+func DocsWithin(docs []int32, lo, hi int) []int32 {
+	if docs == nil {
+		return nil
+	}
+	first, _ := slices.BinarySearch(docs, int32(lo))
+	own := []int32{}
+	for _, d := range docs[first:] {
+		if int(d) >= hi {
+			break
+		}
+		own = append(own, d-int32(lo))
+	}
+	return own
 }
 
 // ValidateTopics checks a number of topics.

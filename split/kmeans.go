@@ -51,7 +51,7 @@ func (r *kmeansRun) Batch(centres *data.Dense, rows []int32) (*kernels.ClusterSu
 		return nil, err
 	}
 	return r.total(centres, func(i int, s span) (*kernels.ClusterSums, error) {
-		return r.runs[i].Batch(centres, docsWithin(rows, s))
+		return r.runs[i].Batch(centres, kernels.DocsWithin(rows, s.lo, s.hi))
 	})
 }
 

@@ -104,28 +104,12 @@ func (p *tokenParts) sweep(s kernels.Sweep) (err error) {
 	p.counts = nil
 	return p.cut.each(func(i int, docs span) error {
 		own := s
-		own.Docs, own.Responses = docsWithin(s.Docs, docs), s.Responses.Slice(docs.lo, docs.hi)
+		own.Docs, own.Responses = kernels.DocsWithin(s.Docs, docs.lo, docs.hi), s.Responses.Slice(docs.lo, docs.hi)
 		if priors != nil {
 			own.DocPrior = priors[i]
 		}
 		return p.runs[i].Sweep(own)
 	})
-}
-
-// docsWithin returns those of a sweep's documents that lie in a span, counted from its start.
-func docsWithin(docs []int32, s span) []int32 {
-	if docs == nil {
-		return nil
-	}
-	lo, _ := slices.BinarySearch(docs, int32(s.lo))
-	own := []int32{}
-	for _, d := range docs[lo:] {
-		if int(d) >= s.hi {
-			break
-		}
-		own = append(own, d-int32(s.lo))
-	}
-	return own
 }
 
 // docHistograms returns the whole corpus's kernels.TokenHistograms.DocTopic.

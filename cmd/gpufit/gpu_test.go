@@ -34,3 +34,16 @@ func TestAutoSaysWhyItLeftAGPUUnused(t *testing.T) {
 	s.fails(exitFailure, "fit lda notes.csv --device gpu -o m", "compute capability 6.1")
 	s.contains(s.ok("doctor"), "GPU 0", "compute capability 6.1")
 }
+
+func TestSeveralGPUsFitWhatOneDoes(t *testing.T) {
+	s := emulated(t, emulator.Machine{Devices: 3})
+	s.env = append(s.env, "CUDA_VISIBLE_DEVICES=2,1")
+	const fit = "fit lda notes.csv -k 3 --iters 2 "
+	s.ok(fit + "-o one")
+	_, notices := s.exits(0, fit+"-o all --gpus all")
+	s.contains(notices, "Emulated GPU 2", "and Emulated GPU 1")
+	if one, all := s.ok("predict one new-notes.csv"), s.ok("predict all new-notes.csv --gpus 0,1"); one != all {
+		t.Errorf("one GPU gave\n%s\nand two\n%s", one, all)
+	}
+	s.fails(exitFailure, fit+"-o hidden --gpus 0,2", "there is no GPU 2")
+}
