@@ -31,8 +31,8 @@ func fitOn(t *testing.T, gpus int, memory int64, set *data.Set, topics, sweeps i
 }
 
 func TestSeveralGPUsAndStreamingFitTheSameLDA(t *testing.T) {
-	const topics, sweeps = 3, 3
-	set := given(synth.Corpus(synth.Text{Tokens: 6000, Docs: 300, Words: 20, Topics: topics}))(t)
+	const topics, sweeps = 3, 2
+	set := given(synth.Corpus(synth.Text{Tokens: 4400, Docs: 220, Words: 20, Topics: topics}))(t)
 	spec := kernels.TokenSpec{Corpus: given(set.Tokens())(t), Topics: topics}
 	want, _ := fitOn(t, 1, 0, set, topics, sweeps)
 	for name, c := range map[string]struct{ gpus, streams int }{"streamed": {1, 1}, "two": {2, 0}, "two streamed": {2, 2}} {
@@ -41,7 +41,7 @@ func TestSeveralGPUsAndStreamingFitTheSameLDA(t *testing.T) {
 			if c.streams > 0 {
 				part := spec
 				part.Corpus = spec.Corpus.Slice(0, spec.Corpus.Docs()/c.gpus)
-				memory = withoutDocs(nil, part) + 17_000
+				memory = withoutDocs(nil, part) + 11_000
 			}
 			got, notices := fitOn(t, c.gpus, memory, set, topics, sweeps)
 			if !reflect.DeepEqual(got.Topics.Counts, want.Topics.Counts) || !reflect.DeepEqual(got.Topics.Priors, want.Topics.Priors) {

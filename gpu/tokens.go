@@ -62,12 +62,16 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 
 // TokenRowBytes implements kernels.TokenBackend: the counts, the table, the
 // word's head, and its share of the staging and of the columns' partial sums.
+// A shape's Cells are not counted.
 func (b *Backend) TokenRowBytes(spec kernels.TokenSpec, _ int64) int64 {
 	words, topics := max(spec.Corpus.Vocabulary, 1), spec.Topics
 	slabs := ceilDiv(words, slabWords(words, topics))
 	bytes := 8*topics + 8 + ceilDiv(10*stagingFor(words, topics)+slabs*(8*topics+32), words)
 	if sampler := samplerFor(topics); sampler.heads {
 		bytes += 4*sampler.lanes*headEntries + 8
+	}
+	if spec.Shaped { // more partial sums, and the weights less a token's own count
+		bytes += 4 + 4*topics + ceilDiv(slabs*(8*topics+32), words)
 	}
 	return int64(bytes)
 }

@@ -83,6 +83,9 @@ func TestStreamedTokensDrawWhatResidentOnesDo(t *testing.T) {
 		spec := kernels.TokenSpec{Corpus: corpus, Topics: 5, Seed: 1, FirstDoc: 1 << 33, Bursty: bursty}
 		want := everyTokenCall(t, b, given(b.OpenTokens(spec))(t).(*tokenRun))
 		withHosts(t, func(t *testing.T) {
+			if fullSize() {
+				stageBytes = 64 << 10
+			}
 			run := given(openStreamed(b, spec, bytesBefore(corpus, corpus.Docs())-1))(t)
 			if len(run.parts) < leastChunks {
 				t.Errorf("there are %d chunks", len(run.parts))
@@ -160,6 +163,19 @@ func TestStreamedTokensSurviveEveryDriverFailure(t *testing.T) {
 		}
 		return run.start()
 	})
+}
+
+func TestTokenRowBytesCoverAShape(t *testing.T) {
+	const words, topics = 512, 64
+	b := emulator.Open(t, Open)
+	run, s := openTokenRun(t, b, data.NewCorpus(words, []uint32{1}), topics), kernels.Sweep{Priors: evenPriors(topics, 1, 1)}
+	s.Priors.Shape = &kernels.WordShape{Words: filled(1, words, 2).Values}
+	plain, shaped := b.held, run.spec
+	shaped.Shaped = true
+	noError(t, run.Sweep(s))
+	if took, said := b.held-plain, words*(b.TokenRowBytes(shaped, 1)-b.TokenRowBytes(run.spec, 1)); took < said || took > said+2048 {
+		t.Errorf("the shape took %d bytes, not %d", took, said)
+	}
 }
 
 // The rows' bytes must cover a run's plan, without much to spare.

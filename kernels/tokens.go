@@ -48,6 +48,8 @@ type TokenSpec struct {
 	FirstDoc int64
 	// Table is the kind that the sweeps will use. It guides the planning of memory alone.
 	Table Table
+	// Shaped says that their priors will have a Shape. It too only guides that planning.
+	Shaped bool
 	// Bursty says that every sweep has a Terms.Burst, and that the assignments
 	// carry Repeat. None does at the start.
 	Bursty bool

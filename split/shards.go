@@ -46,15 +46,17 @@ func (b *Backend) wordBlocks(spec kernels.TokenSpec) ([]int, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
-	before := make([]int64, words+1)
+	frequency, before := make([]int64, words), make([]int64, words+1)
 	for _, w := range spec.Corpus.Words {
-		before[w+1]++
+		frequency[w]++
 	}
-	for w := range words {
-		before[w+1] = before[w] + rowBytes(before[w+1])
-	}
-	if before[words] <= room {
-		return nil, nil
+	for _, spec.Shaped = range []bool{spec.Shaped, true} { // The whole table, then blocks, which have a shape.
+		for w, tokens := range frequency {
+			before[w+1] = before[w] + rowBytes(tokens)
+		}
+		if before[words] <= room {
+			return nil, nil
+		}
 	}
 	left := room - int64(spec.Topics/restTopics+2)*rowBytes(restTopics)
 	if before[words] > left*maxBlocks {
