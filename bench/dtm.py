@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from supervised import Task, passages
 
 TIME = ("--time", "label")
+ALPHA = 0.3  # of the mixtures that score both programs
 LADDER = (5, 10, 20, 40, 80, 160, 500)
 Floats = NDArray[np.float64]
 
@@ -29,7 +30,7 @@ def quality(task: Task, sizes: list[int]) -> None:
 
 
 class Race:
-    """Document completion by decade, on the same tokens for both programs."""
+    """Document completion by decade, with the same tokens and the same scorer for both programs."""
 
     def __init__(self, task: Task, topics: int) -> None:
         self.task, self.topics = task, topics
@@ -38,55 +39,41 @@ class Race:
         self.first = min(r["label"] for r in task.train) // 10
         self.periods = max(r["label"] for r in task.train) // 10 - self.first + 1
         shuffle = random.Random(0)
-        docs = [(r["label"], shuffle.sample(words, len(words))) for r, words in zip(task.test, test, strict=True) if len(words) > 1]
-        self.years = [year for year, _ in docs]
-        self.observed, self.scored = [words[::2] for _, words in docs], [words[1::2] for _, words in docs]
-        halves = ({"label": year, "text": " ".join(words)} for year, words in zip(self.years, self.observed, strict=True))
-        task.path("observed").write_text("".join(json.dumps(r) + "\n" for r in halves))
+        self.test = [(self.period(r["label"]), shuffle.sample(doc, len(doc))) for r, doc in zip(task.test, test, strict=True) if len(doc) > 1]
 
     def period(self, year: int) -> int:
         return int(min(max(year // 10 - self.first, 0), self.periods - 1))
 
-    def weights(self, phi: Floats, words: list[str], docs: list[list[str]]) -> list[Floats]:
-        """Return each document's topics x tokens probabilities, given phi as topics x periods x words."""
-        ids = {word: i for i, word in enumerate(words)}
-        return [phi[:, self.period(year), [ids[w] for w in doc]] for year, doc in zip(self.years, docs, strict=True)]
-
-    def perplexity(self, phi: Floats, words: list[str], mixtures: Floats) -> float:
-        logs = [np.log(mixture @ w) for mixture, w in zip(mixtures, self.weights(phi, words, self.scored), strict=True)]
+    def perplexity(self, phi: Floats, words: list[str]) -> float:
+        """Score topics x periods x words on half of each document, with a mixture found by EM on the other half."""
+        ids, logs = {word: i for i, word in enumerate(words)}, []
+        for period, doc in self.test:
+            weights = phi[:, period, [ids[w] for w in doc]].astype(np.float64)
+            observed, mixture = weights[:, ::2], np.full(self.topics, 1 / self.topics)
+            for _ in range(20):
+                mixture = ALPHA + mixture * (observed @ (1 / (mixture @ observed)))
+                mixture /= mixture.sum()
+            logs.append(np.log(mixture @ weights[:, 1::2]))
         return float(np.exp(-np.concatenate(logs).mean()))
 
     def ours(self, sweeps: int) -> tuple[float, float]:
         task, out = self.task, self.task.folder / f"arrays{sweeps}"
         seconds = task.fit("dtm", self.topics, *TIME, "--period", "decade", "--iters", sweeps)
-        task.run("export", task.folder / "model", task.path("observed"), "--to", "npy", "-o", out)
-        words = json.loads((out / "columns.json").read_text())
-        return seconds, self.perplexity(np.load(out / "components_by_time.npy"), words, np.load(out / "rows.npy"))
+        task.run("export", task.folder / "model", "--to", "npy", "-o", out)
+        return seconds, self.perplexity(np.load(out / "components_by_time.npy"), json.loads((out / "columns.json").read_text()))
 
     def tomotopy(self, budget: float) -> tuple[float, int, float]:
-        """Return its seconds, sweeps and perplexity: the better under its own inference and under EM on its topics."""
+        """Return its seconds, sweeps and perplexity at its default settings."""
         model = importlib.import_module("tomotopy").DTModel(k=self.topics, t=self.periods, seed=1)
         for record, doc in zip(self.task.train, self.train, strict=True):
             if doc:
                 model.add_doc(doc, timepoint=self.period(record["label"]))
         start = time.perf_counter()
         while time.perf_counter() - start < budget:
-            model.train(20, workers=self.task.threads, callback_interval=0)
-        seconds, words = time.perf_counter() - start, list(model.used_vocabs)
-        phi = np.array([[model.get_topic_word_dist(k, timepoint=t) for t in range(self.periods)] for k in range(self.topics)], dtype=np.float64)
-        docs = [model.make_doc(doc, timepoint=self.period(year)) for year, doc in zip(self.years, self.observed, strict=True)]
-        own = np.array(model.infer(docs, iterations=50, workers=self.task.threads)[0])
-        folded = np.array([fold_in(w) for w in self.weights(phi, words, self.observed)])
-        return seconds, model.global_step, float(np.nanmin([self.perplexity(phi, words, m) for m in (own, folded)]))
-
-
-def fold_in(weights: Floats, alpha: float = 0.5) -> Floats:
-    """Return a document's mixture by EM, from its topics x tokens probabilities."""
-    mixture = np.full(len(weights), 1 / len(weights))
-    for _ in range(30):
-        mixture = alpha + mixture * (weights @ (1 / (mixture @ weights)))
-        mixture /= mixture.sum()
-    return mixture
+            model.train(10, workers=self.task.threads, callback_interval=0)
+        seconds = time.perf_counter() - start
+        phi = np.array([[model.get_topic_word_dist(k, timepoint=t) for t in range(self.periods)] for k in range(self.topics)])
+        return seconds, model.global_step, self.perplexity(phi, list(model.used_vocabs))
 
 
 def speed(task: Task, topics: int, budget: float) -> None:
@@ -109,7 +96,7 @@ def speed(task: Task, topics: int, budget: float) -> None:
 def main() -> None:
     p = parser(__doc__)
     p.add_argument("--sizes", type=int, nargs="*", default=[20, 50], help="numbers of topics to compare with LDA")
-    p.add_argument("--peer-seconds", type=float, default=30)
+    p.add_argument("--peer-seconds", type=float, default=45)
     args = p.parse_args()
     print(f"{machine()}, {args.threads} threads")
     with tempfile.TemporaryDirectory() as folder:

@@ -42,6 +42,9 @@ func TestEveryModelThroughEveryCommand(t *testing.T) {
 				if !s.exists(input) {
 					s.ok("bench" + model + generated + " -k 3 --write " + input)
 				}
+				if spec.Side.Has(models.SideTimes) {
+					model += "--time " + s.writeYears() + " "
+				}
 				s.ok("fit" + model + input + " -k 3 --iters 10 --resume -o m")
 				s.contains(s.ok("show m "+input), spec.Name, "share")
 				s.object("show m", "model", "components")
