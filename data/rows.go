@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"strings"
 
 	"github.com/gpufit/gpufit/internal/raw"
 )
@@ -57,7 +58,7 @@ func (s *Set) Slice(lo, hi int) *Set {
 		Schema: s.Schema, FirstRow: s.FirstRow + lo, IDs: cut(s.IDs, lo, hi),
 		Labels: cut(s.Labels, lo, hi), Times: cut(s.Times, lo, hi), Texts: cut(s.Texts, lo, hi),
 		Weights: cut(s.Weights, lo, hi), Unknown: cut(s.Unknown, lo, hi), Missing: s.Missing,
-		Covariates: cutCovariates(s.Covariates, lo, hi),
+		Covariates: cutCovariates(s.Covariates, lo, hi), Links: s.Links.partial(),
 	}
 	switch {
 	case s.Corpus != nil:
@@ -107,7 +108,7 @@ func (s *Set) describe(rows []int) *Set {
 		Schema: s.Schema, Missing: s.Missing, IDs: make([]string, len(rows)),
 		Labels: pick(s.Labels, rows), Times: pick(s.Times, rows), Texts: pick(s.Texts, rows),
 		Weights: pick(s.Weights, rows), Unknown: pick(s.Unknown, rows),
-		Covariates: pickCovariates(s.Covariates, rows),
+		Covariates: pickCovariates(s.Covariates, rows), Links: s.Links.partial(),
 	}
 	for i, r := range rows {
 		out.IDs[i] = s.ID(r)
@@ -134,7 +135,7 @@ func pick[T any](values []T, rows []int) []T {
 }
 
 // Hash identifies the values that a fit depends on: the shape, the views, the entries, the
-// row weights and the covariates. It tells changed data from unchanged data at memory speed
+// row weights, the covariates and the links. It tells changed data from unchanged data at memory speed
 // (a SHA-256 over the CRC-32C of each 64 KiB); it is not proof against forgery.
 func (s *Set) Hash() string {
 	parts := [][]byte{raw.Bytes([]int64{int64(s.Rows()), int64(s.Cols())}), raw.Bytes(s.Weights)}
@@ -150,6 +151,22 @@ func (s *Set) Hash() string {
 	}
 	parts = append(parts, hashedCovariates(s.Covariates)...)
 	parts = append(parts, s.Schema.hashedViews()...)
+	if s.Links != nil {
+		return hash(parts) + linksMark + hash(s.hashedLinks())
+	}
+	return hash(parts)
+}
+
+// linksMark stands before the part of a Hash that the links make.
+const linksMark = "+"
+
+// Matches reports whether the set is the one with that Hash, or is its rows without their links.
+func (s *Set) Matches(hash string) bool {
+	own := s.Hash()
+	return hash == own || strings.HasPrefix(hash, own+linksMark)
+}
+
+func hash(parts [][]byte) string {
 	const block = 64 << 10
 	table := crc32.MakeTable(crc32.Castagnoli)
 	var sums []byte

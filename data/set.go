@@ -28,6 +28,8 @@ type Set struct {
 	Times []string
 	// Covariates are further things known of the rows, for the models that regress on them.
 	Covariates []Covariate
+	// Links join rows by their ids, for the models that take them.
+	Links *Links
 	// Texts are the documents as they were read, kept only on request.
 	Texts []string
 	// Weights count each row that many times, for the models that take them.

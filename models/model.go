@@ -146,9 +146,9 @@ type PredictOptions struct {
 	TokenTopics bool `flag:"token-topics" help:"topic models: give each token's topic too"`
 	// Iterations is the number of inference passes; 0 is the model's default.
 	Iterations int `flag:"iters" help:"inference passes over each row; more give steadier mixtures"`
-	// Top asks package predict for that many unseen items for each user, or a
-	// ViewPredictor for that many words of each missing view.
-	Top int `flag:"top" help:"ratings: list this many top unseen items for each of the input's users (default 10 if it has no items); multiview: this many words for a missing view (default 10)"`
+	// Top asks package predict for that many unseen items for each user, a Linker
+	// for that many links, or a ViewPredictor for that many words of each missing view.
+	Top int `flag:"top" help:"ratings: list this many top unseen items for each of the input's users (default 10 if it has no items); multiview: this many words for a missing view (default 10); rtm: this many links for each document (default 5)"`
 }
 
 // Prediction holds one result for each input row.

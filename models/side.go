@@ -21,6 +21,8 @@ const (
 	SideViews
 	// SideTimes is data.Set.Times.
 	SideTimes
+	// SideLinks is data.Set.Links.
+	SideLinks
 )
 
 // sideMakers holds a function for each kind. It fills in its kind where set
@@ -33,6 +35,7 @@ var sideMakers = []struct {
 	{SideCovariates, addCovariates},
 	{SideViews, addViews},
 	{SideTimes, addTimes},
+	{SideLinks, addLinks},
 }
 
 // Has reports whether s includes a kind.

@@ -88,7 +88,7 @@ func (m *Fitted) WithTexts(set *data.Set) (*Fitted, error) {
 	if set.Texts == nil {
 		return nil, errors.New("the input holds no document text")
 	}
-	if set.Hash() != m.InputHash {
+	if !set.Matches(m.InputHash) {
 		return nil, ErrOtherInput
 	}
 	out := *m

@@ -68,9 +68,8 @@ func (f Format) Check(model models.Model, opts models.PredictOptions) error {
 	if opts.TokenTopics && f != CSV && f != JSONLines {
 		return fmt.Errorf("a .%s file cannot hold tokens' topics: use .csv or .jsonl", f)
 	}
-	_, hasViews := model.(models.ViewPredictor)
-	if _, ok := model.(models.Recommender); opts.Top < 0 || opts.Top > 0 && !ok && !hasViews {
-		return errors.New("--top takes a positive number, and a model of ratings or of views")
+	if err := checkTop(model, opts.Top); err != nil {
+		return err
 	}
 	if _, ok := model.(models.Painter); f == PNG && !ok {
 		return fmt.Errorf("%s cannot draw a picture", model.Common().Model)
@@ -119,7 +118,7 @@ func (j Job) write(ctx context.Context, w io.Writer, format Format) error {
 	}
 	switch format {
 	case CSV, JSONLines:
-		return j.each(ctx, newTable(w, j.Model.Common(), format).write)
+		return j.withLinks().each(ctx, newTable(w, j.Model.Common(), format).write)
 	case NPY:
 		return j.each(ctx, func(s slice) error { return writeArray(w, s, j.Set.Rows()) })
 	case PNG:

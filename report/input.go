@@ -34,7 +34,7 @@ func (v *view) apply(ctx context.Context, backend kernels.Backend, model models.
 	if err := v.CheckInput(set); err != nil {
 		return err
 	}
-	v.input, v.training = set, set.Hash() == v.InputHash && set.Rows() == v.Summary.Rows
+	v.input, v.training = set, set.Matches(v.InputHash) && set.Rows() == v.Summary.Rows
 	if set.Ratings != nil { // A rating has no scores or label of its own to show.
 		return nil
 	}

@@ -45,6 +45,9 @@ func TestEveryModelThroughEveryCommand(t *testing.T) {
 				if spec.Side.Has(models.SideTimes) {
 					model += "--time " + s.writeYears() + " "
 				}
+				if spec.Side.Has(models.SideLinks) {
+					model += "--links " + s.writeLinks() + " "
+				}
 				s.ok("fit" + model + input + " -k 3 --iters 10 --resume -o m")
 				s.contains(s.ok("show m "+input), spec.Name, "share")
 				s.object("show m", "model", "components")

@@ -29,7 +29,7 @@ func (a *app) evalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if set.Hash() == model.Common().InputHash {
+		if set.Matches(model.Common().InputHash) {
 			a.notice("this is the training input, so the scores are not held-out ones")
 		}
 		scores, err := models.Evaluate(cmd.Context(), backend, model, set)

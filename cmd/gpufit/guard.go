@@ -19,7 +19,7 @@ func (a *app) guard(in *input, paths, others []string, outputs ...string) error 
 		return err
 	}
 	paths = read.Paths(paths)
-	files := slices.Concat(others, paths, []string{in.Vocab, in.ID, in.Label, in.Time, in.Weight, in.Metadata}, strings.Split(in.stopWords, ","))
+	files := slices.Concat(others, paths, []string{in.Vocab, in.ID, in.Label, in.Time, in.Weight, in.Metadata, in.Links}, strings.Split(in.stopWords, ","))
 	if len(paths) > 0 {
 		listed, err := read.Files(paths, in.Options)
 		if err != nil {

@@ -39,6 +39,8 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.Time, "time", "", "column of dates or years, or a file of one a line")
 	f.StringVar(&in.Weight, "weight", "", "column of row weights, or a file of one a line")
 	f.StringVar(&in.Metadata, "metadata", "", "table that holds the covariates, matched by id or else by row")
+	f.StringVar(&in.Links, "links", "", "rtm: edge list, a table with the ids of two linked documents in each row")
+	f.StringSliceVar(&in.LinkColumns, "link-columns", nil, "rtm: the edge list's two columns of ids, as in citing,cited (default: detected)")
 	f.StringVar(&in.User, "user", "", "ratings: column of users (default: detected)")
 	f.StringVar(&in.Item, "item", "", "ratings: column of items (default: detected)")
 	f.StringVar(&in.Value, "value", "", "ratings: column of values (default: detected)")
@@ -107,6 +109,19 @@ func (in *input) check() error {
 	return usage(opts.Validate())
 }
 
+// checkLinks refuses links that would go unused, and a fit that lacks them.
+func (in *input) checkLinks(spec models.Spec, fitting bool) error {
+	switch takes := spec.Side.Has(models.SideLinks); {
+	case in.Links == "" && takes && fitting:
+		return usagef("%s needs --links, an edge list with the ids of two linked documents in each row", spec.Name)
+	case in.Links != "" && !takes:
+		return usagef("%s takes no links; rtm does", spec.Name)
+	case in.Links != "" && !fitting && in.cmd.Name() != "eval":
+		return usagef("%s reads no links: give --links to fit, select or eval", in.cmd.Name())
+	}
+	return nil
+}
+
 // options returns the flags as the reader takes them.
 func (a *app) options(in *input) (read.Options, error) {
 	opts := in.Options
@@ -161,7 +176,7 @@ func (a *app) loadLike(ctx context.Context, in *input, paths []string, model mod
 	if err := m.CheckInput(set); err != nil {
 		return nil, fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 	}
-	if known, unknown := models.CountWords(set); m.Summary.Words && unknown > 0 && set.Hash() != m.InputHash {
+	if known, unknown := models.CountWords(set); m.Summary.Words && unknown > 0 && !set.Matches(m.InputHash) {
 		a.noticef("skipped %s (%.1f%%) outside the model's vocabulary", count(int64(unknown), "token"), 100*unknown/(known+unknown))
 	}
 	if unknown := models.CountUnknown(model, set); unknown > 0 {
@@ -185,6 +200,9 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 	}
 	if opts.WantViews = spec.Side.Has(models.SideViews); !opts.WantViews && opts.Views != nil {
 		return nil, usagef("%s takes no views; multiview does, and --text joins columns into one document", spec.Name)
+	}
+	if err := in.checkLinks(spec, like == nil); err != nil {
+		return nil, err
 	}
 	var set *data.Set
 	done := make(chan error, 1)

@@ -40,7 +40,7 @@ func (a *app) reportCommand() *cobra.Command {
 		}
 		in.KeepTexts = true
 		err = a.withOptionalInput(cmd.Context(), in, args[1:], model, func(set *data.Set, backend kernels.Backend) error {
-			if set != nil && set.Hash() != model.Common().InputHash {
+			if set != nil && !set.Matches(model.Common().InputHash) {
 				a.notice("this is not the training input; the model is applied to it as new data")
 			}
 			return report.Save(cmd.Context(), output, model, report.Options{Title: cmp.Or(title, filepath.Base(args[0])), Input: set, Backend: backend})

@@ -114,6 +114,8 @@ func (b *batch) add(cells []cell, line int) {
 	}
 	if b.ratings {
 		b.checkRating(cells, line)
+	} else if b.links {
+		b.checkLink(cells, line)
 	}
 	if b.err != nil {
 		return

@@ -71,7 +71,7 @@ func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
 		return nil, fmt.Errorf("%s %d: %w", unit, top.line, err)
 	}
 	if !named {
-		if l.Header == "" {
+		if l.Header == "" && l.edges == nil {
 			l.notice("%s %d is read as data; pass --header yes if it names the columns", unit, top.line)
 		}
 		t.names, t.headerless, t.rows, t.first = numbersFromOne(width), true, rows[titles:], top.line
@@ -79,6 +79,9 @@ func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
 	}
 	if name := top.cells[0]; l.Header == "" && width == 1 && !kindOf(body, 0).numeric && !isAmong(name, textNames) && !l.isAskedFor(name) {
 		l.notice("%s %d is read as the column's name; pass --header no if it is a document", unit, top.line)
+	}
+	if l.edges != nil && !l.namesEnds(top) {
+		l.notice("%s %d is read as the columns' names: %s", unit, top.line, listOf(top.cells, 4))
 	}
 	t.header = top.cells
 	t.rows = slices.DeleteFunc(body, func(r sampleRow) bool { return slices.Equal(r.cells, top.cells) })
@@ -99,6 +102,9 @@ func lacksRowNames(header sampleRow, body []sampleRow) bool {
 
 // countTitles returns how many rows stand above the table.
 func (l *loader) countTitles(rows []sampleRow) int {
+	if l.edges != nil {
+		return l.linkTitles(rows)
+	}
 	extents := make([]int, len(rows))
 	for i, row := range rows {
 		extents[i] = row.extent()
@@ -143,6 +149,9 @@ func lastHeading(rows []sampleRow) int {
 func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 	if l.Header != "" {
 		return l.Header == "yes", nil
+	}
+	if l.edges != nil {
+		return l.isLinkHeader(top, body), nil
 	}
 	if l.Want == WantRatings {
 		return l.isRatingHeader(top, body)

@@ -51,6 +51,9 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 	default:
 		err = l.finishMatrix()
 	}
+	if err == nil {
+		err = l.joinLinks()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +87,8 @@ type loader struct {
 
 	// views are those to find among a table's columns.
 	views []columnView
+	// edges is set where this loader reads only an edge list.
+	edges *edgeList
 
 	ratings ratingList
 	// pivots is set where the ratings are to become a matrix.
@@ -217,6 +222,8 @@ func (l *loader) readFile(path string) (*part, Format, error) {
 	format, err := l.chooseFormat(in)
 	if err == nil && l.Want == WantRatings {
 		format, err = l.ratingFormat(in, format)
+	} else if err == nil && l.edges != nil {
+		format, err = l.linkFormat(in, format)
 	}
 	if err := cmp.Or(err, l.checkHoldsViews(format)); err != nil {
 		return nil, "", err

@@ -80,6 +80,10 @@ type Options struct {
 	// Metadata is a table that holds covariates which the input lacks. Its rows
 	// are matched by id where both have ids, and otherwise by their order.
 	Metadata string
+	// Links is an edge list that joins the rows by their ids. LinkColumns name its
+	// two columns of ids; the default is those with usual names, or the only two.
+	Links       string
+	LinkColumns []string
 	// User, Item and Value name the columns of ratings. The defaults are columns
 	// with usual names, such as userId, or else the first three.
 	User, Item, Value string
@@ -157,6 +161,9 @@ func (o *Options) Validate() error {
 	}
 	if o.Text != "" && len(o.Columns) > 0 {
 		return errors.New("--text and --columns cannot be combined: a model is fitted to text or to numbers")
+	}
+	if o.LinkColumns != nil && (len(o.LinkColumns) != 2 || o.Links == "") {
+		return errors.New("--link-columns names two columns of the file that --links names")
 	}
 	if _, err := charset(o.Encoding); err != nil {
 		return err

@@ -32,6 +32,7 @@ type plan struct {
 	allowMissing bool
 	transpose    bool
 	ratings      bool
+	links        bool
 
 	// model is the schema to follow: the model's or the first input's, if any.
 	model *data.Schema
@@ -57,6 +58,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 	}
 	if l.Want == WantRatings {
 		return l.planRatings(p)
+	}
+	if l.edges != nil {
+		return l.planLinks(p)
 	}
 	if l.described != nil {
 		return l.planMetadata(p)

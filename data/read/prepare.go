@@ -18,6 +18,9 @@ import (
 // so memory grows with the rows and the words but not with the tokens. Want,
 // KeepTexts and OnDisk are ignored. With Like, text is held in memory.
 func Prepare(ctx context.Context, paths []string, opts Options, path string) (prepared.Summary, error) {
+	if opts.Links != "" {
+		return prepared.Summary{}, errors.New("a prepared corpus holds no links: give --links to the fit")
+	}
 	opts.Want, opts.KeepTexts, opts.OnDisk = WantTokens, false, false
 	if opts.viewNames() != nil || opts.WantViews || !slices.Equal(paths, Paths(paths)) {
 		return prepareViews(ctx, paths, opts, path)

@@ -21,6 +21,7 @@ import (
 	"github.com/gpufit/gpufit/models/plsi"
 	"github.com/gpufit/gpufit/models/pmf"
 	"github.com/gpufit/gpufit/models/poisson"
+	"github.com/gpufit/gpufit/models/rtm"
 	"github.com/gpufit/gpufit/models/supervised"
 	"github.com/gpufit/gpufit/models/vae"
 )
@@ -37,6 +38,7 @@ func All() []models.Spec {
 		supervised.MedLDASpec,
 		supervised.SLDASpec,
 		multiview.Spec,
+		rtm.Spec,
 		plsi.Spec,
 		vae.ProdLDASpec,
 		vae.NVDMSpec,

@@ -187,18 +187,7 @@ func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 	if err := t.Draw(at, sweep); err != nil || !topic.Measured(at) {
 		return train.Outcome{}, err
 	}
-	evidence, err := t.Evidence()
-	if err != nil {
-		return train.Outcome{}, err
-	}
-	if t.Learning(at) {
-		// Labels press a document into a few topics, and push into those whatever
-		// words it has. Priors that followed, α down and β up, predict new labels worse.
-		for k, alpha := range evidence.Learn(t.Fitted.Priors).Doc {
-			t.Fitted.Priors.Doc[k] = max(alpha, t.Alpha)
-		}
-	}
-	return t.Outcome(at, evidence.LogLikelihood(t.Fitted.Priors)), nil
+	return t.MeasureTilted(at)
 }
 
 const labelsMember = "labels_digest"

@@ -198,6 +198,22 @@ func (c *Chain) Measure(at train.Position) (train.Outcome, error) {
 	return c.Outcome(at, evidence.LogLikelihood(c.Fitted.Priors)+evidence.BurstLogLikelihood(c.Burst)), nil
 }
 
+// MeasureTilted is Measure for sweeps under responses. Those press a document into
+// a few topics, and push into these whatever words it has. Priors that followed,
+// α down and β up, predict worse; so α is not learned below its start, and β is kept.
+func (c *Chain) MeasureTilted(at train.Position) (train.Outcome, error) {
+	evidence, err := c.Evidence()
+	if err != nil {
+		return train.Outcome{}, err
+	}
+	if c.Learning(at) {
+		for k, alpha := range evidence.Learn(c.Fitted.Priors).Doc {
+			c.Fitted.Priors.Doc[k] = max(alpha, c.Alpha)
+		}
+	}
+	return c.Outcome(at, evidence.LogLikelihood(c.Fitted.Priors)), nil
+}
+
 // Keep does nothing: there is one restart, and it ends in the state to keep.
 func (c *Chain) Keep() error { return nil }
 
