@@ -45,10 +45,9 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if err := checkFrequencies(spec.Corpus, math.MaxUint32); err != nil {
 		return nil, err
 	}
-	whole := &tokenPart{hi: spec.Corpus.Docs()}
-	r := &tokenRun{backend: b, spec: spec, parts: []*tokenPart{whole}}
-	var err error
-	if r.memory, err = b.allocate(append(whole.plan(b, spec.Corpus), r.plan()...)...); errors.Is(err, kernels.ErrNoRoom) {
+	r := &tokenRun{backend: b, spec: spec}
+	err := r.reside()
+	if errors.Is(err, kernels.ErrNoRoom) {
 		err = r.stream()
 	}
 	if err == nil {

@@ -30,6 +30,33 @@ type tokenPart struct {
 // bytesBefore returns the device memory that the documents before d take.
 func bytesBefore(corpus *data.Corpus, d int) int64 { return 6*corpus.Offsets[d] + 12*int64(d) }
 
+// shapeBytes returns the memory to leave for the shape that the spec announces.
+func (r *tokenRun) shapeBytes() int64 {
+	if !r.spec.Shaped {
+		return 0
+	}
+	var s tableShape
+	words, topics := r.spec.Corpus.Vocabulary, r.spec.Topics
+	return planBytes(append(s.columns.plan([]int{0, words}, topics),
+		need(&s.byWord, words), need(&s.byTopic, topics), need(&s.lessOwn.buffer, words*topics))...)
+}
+
+// reside opens a run with all its documents on the GPU.
+func (r *tokenRun) reside() error {
+	b, whole := r.backend, &tokenPart{hi: r.spec.Corpus.Docs()}
+	plan := append(whole.plan(b, r.spec.Corpus), r.plan()...)
+	room, err := b.Room()
+	if err != nil {
+		return err
+	}
+	if planBytes(plan...) > room-r.shapeBytes() {
+		return kernels.ErrNoRoom
+	}
+	r.parts = []*tokenPart{whole}
+	r.memory, err = b.allocate(plan...)
+	return err
+}
+
 // stream opens a run that does not fit, with its table on the GPU and its documents in chunks.
 func (r *tokenRun) stream() (err error) {
 	b, corpus := r.backend, r.spec.Corpus
@@ -40,7 +67,7 @@ func (r *tokenRun) stream() (err error) {
 	if err != nil {
 		return err
 	}
-	// Half of the room is left for terms and factors.
+	room -= r.shapeBytes() // Half of the rest is left for terms and factors.
 	total := bytesBefore(corpus, corpus.Docs())
 	finest := total/mostChunks + 1
 	for bytes := max(min(room/2/kernels.ResidentChunks, total/leastChunks), finest); ; bytes /= 2 {

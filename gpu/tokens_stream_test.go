@@ -178,6 +178,15 @@ func TestTokenRowBytesCoverAShape(t *testing.T) {
 	}
 }
 
+func TestDocumentsStreamToLeaveRoomForAShape(t *testing.T) {
+	b, spec := emulator.Open(t, Open), kernels.TokenSpec{Corpus: evenDocs(64, 40), Topics: 2, Shaped: true}
+	spec.Corpus.Vocabulary = 256
+	b.Limit(withoutDocs(b, spec)+planBytes(new(tokenCorpus).plan(b, spec.Corpus)...)+3000, nil)
+	run, s := given(b.OpenTokens(spec))(t), kernels.Sweep{Priors: evenPriors(2, 1, 1)}
+	s.Priors.Shape = &kernels.WordShape{Words: filled(1, 256, 2).Values}
+	noError(t, errors.Join(run.Sweep(s), run.Close()))
+}
+
 // The rows' bytes must cover a run's plan, without much to spare.
 func TestTokenRowBytesMatchThePlan(t *testing.T) {
 	b := &Backend{session: &session{}}

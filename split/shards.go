@@ -110,6 +110,7 @@ type share struct {
 }
 
 func (b *Backend) openShards(spec kernels.TokenSpec, c *cut, blocks []int) (kernels.TokenRun, error) {
+	spec.Shaped = true
 	r := &shardRun{gathered: gathered{spec: spec}, backend: b, cut: c, blocks: blocks, shares: make([]share, len(c.spans))}
 	err := c.each(func(i int, docs span) error {
 		s, errs := &r.shares[i], [3]error{}
