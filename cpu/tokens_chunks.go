@@ -44,14 +44,13 @@ type chunkCounter struct {
 	words []uint32
 	seen  []bool
 	sums  []countRange
-	spare []kernels.TopicCounts // one for each worker
 }
 
 func newChunkCounter(threads int, spec kernels.TokenSpec, size int) *chunkCounter {
 	words := spec.Corpus.Words
 	c := &chunkCounter{
 		chunk: newWordCounter(threads, spec, words[:size]), size: size, words: words,
-		seen: make([]bool, spec.Corpus.Vocabulary), spare: make([]kernels.TopicCounts, threads),
+		seen: make([]bool, spec.Corpus.Vocabulary),
 	}
 	for _, w := range words {
 		c.seen[w] = true
@@ -68,13 +67,18 @@ func (c *chunkCounter) count(z []uint16) ([]countRange, error) {
 	for i := range c.sums {
 		clear(c.sums[i].Offsets)
 	}
-	errs := make([]error, len(c.spare))
+	spares, errs := make([]kernels.TopicCounts, c.chunk.threads), make([]error, c.chunk.threads)
+	defer func() {
+		for worker := range spares {
+			spares[worker].Release()
+		}
+	}()
 	for lo := 0; lo < len(z); lo += c.size {
 		hi := min(lo+c.size, len(z))
 		c.chunk.sortTokens(c.words[lo:hi])
 		counts, err := c.chunk.count(z[lo:hi])
-		parallel.For(len(c.spare), len(counts), func(worker, job int) {
-			sum, spare := &c.sums[job], &c.spare[worker]
+		parallel.For(len(spares), len(counts), func(worker, job int) {
+			sum, spare := &c.sums[job], &spares[worker]
 			errs[worker] = cmp.Or(errs[worker], spare.Add(1, &sum.TopicCounts, &counts[job].TopicCounts, 1))
 			copy(sum.Offsets, spare.Offsets)
 			sum.Topic, sum.Count = append(sum.Topic[:0], spare.Topic...), append(sum.Count[:0], spare.Count...)

@@ -20,7 +20,7 @@ func (c *TopicCounts) Add(threads int, a, b *TopicCounts, sign int64) error {
 	words := a.Words()
 	// Each job writes where it would start if no cell were in both tables.
 	start := func(w int) int64 { return a.Offsets[w] - a.Offsets[0] + b.Offsets[w] - b.Offsets[0] }
-	if err := c.reserve(words, start(words)); err != nil {
+	if err := c.Reserve(words, start(words)); err != nil {
 		return err
 	}
 	parallel.Ranges(threads, words, jobWords, func(_, lo, hi int) {
@@ -42,8 +42,8 @@ func (c *TopicCounts) Add(threads int, a, b *TopicCounts, sign int64) error {
 	return nil
 }
 
-// reserve gives c that many words and entries, of any value.
-func (c *TopicCounts) reserve(words int, entries int64) error {
+// Reserve gives c that many words and entries, of any value, where Add would put them.
+func (c *TopicCounts) Reserve(words int, entries int64) error {
 	if cap(c.Offsets) <= words {
 		c.Offsets = make([]int64, words+1)
 	}

@@ -133,6 +133,7 @@ func (s *sampler) update(at train.Position, learn bool) (logLikelihood float64, 
 		if err != nil {
 			return 0, err
 		}
+		defer counts.Release()
 		logLikelihood += wordLogLikelihood(counts, *priors)
 		if learn {
 			s.updateWords(key.At(0), counts, s.Method == topic.Exact && at.Iteration != at.Last)

@@ -148,7 +148,9 @@ func TestOnlyTheHalvesOfOneTopicGainByMerging(t *testing.T) {
 		counts, err := run.Counts()
 		must(t, err)
 		v := view{set.Corpus, z, counts, counts.Totals(), kernels.Priors{Doc: []float32{0.1, 0.1, 0.1, 0.1}, Word: 0.1}}
-		if pairs, gains := v.similarPairs(), v.gains([]pair{{0, 3}, {1, 2}}); pairs[0] != (pair{0, 3}) || !(gains[0] > 0 && gains[1] < 0) {
+		pairs, err := v.similarPairs()
+		must(t, err)
+		if gains := v.gains([]pair{{0, 3}, {1, 2}}); pairs[0] != (pair{0, 3}) || !(gains[0] > 0 && gains[1] < 0) {
 			t.Errorf("split %s: the pairs are %v and the gains %v", name, pairs, gains)
 		}
 	}

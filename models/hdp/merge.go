@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/topic"
 )
@@ -32,12 +33,17 @@ func (s *sampler) merge() (merged bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	defer counts.Release()
 	z, err := s.Run.Assignments()
 	if err != nil {
 		return false, err
 	}
 	v := view{corpus: s.Corpus, z: z, counts: counts, totals: counts.Totals(), priors: s.Fitted.Priors}
-	pairs, into, alpha := v.similarPairs(), make([]uint16, s.Topics), slices.Clone(v.priors.Doc)
+	pairs, err := v.similarPairs()
+	if err != nil {
+		return false, err
+	}
+	into, alpha := make([]uint16, s.Topics), slices.Clone(v.priors.Doc)
 	for k := range into {
 		into[k] = uint16(k)
 	}
@@ -50,7 +56,11 @@ func (s *sampler) merge() (merged bool, err error) {
 	if !merged {
 		return false, nil
 	}
-	next := make([]uint16, len(z))
+	next, err := memory.Bulk[uint16](int64(len(z)))
+	if err != nil {
+		return false, err
+	}
+	defer memory.Release(next)
 	for i, k := range z {
 		next[i] = into[k&^kernels.Repeat] | k&kernels.Repeat
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -40,12 +41,16 @@ type profiles struct {
 	roots []float32
 }
 
-func newProfiles(c *kernels.TopicCounts) profiles {
-	p, totals := profiles{c, make([]float32, len(c.Count))}, c.Totals()
+func newProfiles(c *kernels.TopicCounts) (profiles, error) {
+	roots, err := memory.Bulk[float32](int64(len(c.Count)))
+	if err != nil {
+		return profiles{}, err
+	}
+	p, totals := profiles{c, roots}, c.Totals()
 	for i, k := range c.Topic {
 		p.roots[i] = float32(math.Sqrt(float64(c.Count[i]) / float64(totals[k])))
 	}
-	return p
+	return p, nil
 }
 
 // addOverlaps adds to row i of out the Bhattacharyya coefficients of topic first+i with every topic.
@@ -63,14 +68,20 @@ func (p profiles) addOverlaps(first int, out *data.Dense) {
 
 // similarPairs returns disjoint pairs, each of a topic and the larger one that it
 // overlaps most. The halves of one topic share its words or its documents.
-func (v view) similarPairs() []pair {
-	topics, tables := v.counts.Topics, []profiles{newProfiles(v.counts), newProfiles(v.docCounts())}
+func (v view) similarPairs() ([]pair, error) {
+	words, wordsErr := newProfiles(v.counts)
+	defer memory.Release(words.roots)
+	docs, docsErr := newProfiles(v.docCounts())
+	defer memory.Release(docs.roots)
+	if err := cmp.Or(wordsErr, docsErr); err != nil {
+		return nil, err
+	}
+	topics := v.counts.Topics
 	all, overlap := make([]pair, topics), make([]float32, topics)
 	parallel.Ranges(0, topics, 64, func(_, lo, hi int) {
 		sums := data.NewDense(hi-lo, topics)
-		for _, p := range tables {
-			p.addOverlaps(lo, sums)
-		}
+		words.addOverlaps(lo, sums)
+		docs.addOverlaps(lo, sums)
 		for k := lo; k < hi; k++ {
 			all[k] = pair{k, k}
 			for other, sum := range sums.Row(k - lo) {
@@ -88,5 +99,5 @@ func (v view) similarPairs() []pair {
 			pairs, taken[p[0]], taken[p[1]] = append(pairs, p), true, true
 		}
 	}
-	return pairs
+	return pairs, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/topic"
@@ -24,15 +25,22 @@ func (s *sampler) model(set *data.Set, result *train.Result) (*Model, error) {
 	for i, k := range used {
 		number[k] = i
 	}
+	defer s.Fitted.Counts.Release()
+	counts, countsErr := renumberCounts(s.Fitted.Counts, number, len(used))
+	z, err = renumberTokens(s.Corpus, z, number)
+	defer memory.Release(z)
+	if err := cmp.Or(countsErr, err); err != nil {
+		return nil, err
+	}
 	p := s.Fitted.Priors
 	topics := &topic.Topics{Burst: pick(s.Burst, used), InferenceSpec: kernels.InferenceSpec{
-		Counts: renumberCounts(s.Fitted.Counts, number, len(used)), Samples: s.Fitted.Samples,
+		Counts: counts, Samples: s.Fitted.Samples,
 		Priors: kernels.Priors{Doc: pick(p.Doc, used), Word: p.Word},
 	}}
 	if p.Shape != nil {
 		topics.Priors.Shape = &kernels.WordShape{Words: p.Shape.Words, Topics: pick(p.Shape.Topics, used)}
 	}
-	m := s.ModelOf(set, result, topics, renumberTokens(s.Corpus, z, number))
+	m := s.ModelOf(set, result, topics, z)
 	m.Summary.Facts = append(s.facts(len(used)), s.BurstFacts(topics.Burst)...)
 	if capBinds(len(used), s.Topics) {
 		s.cfg.Noticef("the cap binds: %d of at most %d topics are in use, so the text may hold more; raise -k", len(used), s.Topics)
@@ -70,8 +78,12 @@ func pick(values []float32, topics []int) (picked []float32) {
 }
 
 // renumberCounts gives topic k the new number[k], or leaves it out where that is −1.
-func renumberCounts(c *kernels.TopicCounts, number []int, size int) *kernels.TopicCounts {
-	out := &kernels.TopicCounts{Topics: size, Offsets: make([]int64, len(c.Offsets)), Topic: make([]uint16, 0, len(c.Topic)), Count: make([]int64, 0, len(c.Topic))}
+func renumberCounts(c *kernels.TopicCounts, number []int, size int) (*kernels.TopicCounts, error) {
+	out := &kernels.TopicCounts{Topics: size}
+	if err := out.Reserve(c.Words(), int64(len(c.Topic))); err != nil {
+		return nil, err
+	}
+	out.Topic, out.Count = out.Topic[:0], out.Count[:0]
 	row := make([]int64, size)
 	for w := range c.Words() {
 		topics, counts := c.Row(w)
@@ -87,13 +99,16 @@ func renumberCounts(c *kernels.TopicCounts, number []int, size int) *kernels.Top
 		}
 		out.Offsets[w+1] = int64(len(out.Topic))
 	}
-	return out
+	return out, nil
 }
 
 // renumberTokens is renumberCounts for assignments. A token whose topic is left
 // out takes that of the token before it in its document, or else the largest.
-func renumberTokens(corpus *data.Corpus, z []uint16, number []int) []uint16 {
-	out := make([]uint16, len(z))
+func renumberTokens(corpus *data.Corpus, z []uint16, number []int) ([]uint16, error) {
+	out, err := memory.Bulk[uint16](int64(len(z)))
+	if err != nil {
+		return nil, err
+	}
 	for d := range corpus.Docs() {
 		var last uint16
 		for i := corpus.Offsets[d]; i < corpus.Offsets[d+1]; i++ {
@@ -103,7 +118,7 @@ func renumberTokens(corpus *data.Corpus, z []uint16, number []int) []uint16 {
 			out[i] = last
 		}
 	}
-	return out
+	return out, nil
 }
 
 func (s *sampler) facts(used int) []models.Fact {

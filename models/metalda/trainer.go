@@ -132,6 +132,7 @@ func (t *trainer) drawBeta(at train.Position) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
+	defer counts.Release()
 	evidence, likelihood := t.words.weigh(key.At(0), counts)
 	costly := 2*len(t.words.Has.Index) > len(t.Corpus.Words)
 	if costly && at.Iteration > earlyBeta && at.Iteration%rareBeta != 0 && at.Iteration != at.Last {

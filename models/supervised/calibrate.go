@@ -25,6 +25,7 @@ const (
 // each fold under the last sweep's counts less its own. The fit has run so many sweeps.
 func (p *problem) inferAnew(ctx context.Context, backend kernels.Backend, chain *topic.Chain, rows []int, sweeps int) (*data.Dense, error) {
 	all, countsErr := chain.Run.Counts()
+	defer all.Release()
 	z, err := chain.Run.Assignments()
 	if err := errors.Join(countsErr, err); err != nil {
 		return nil, err
