@@ -50,7 +50,10 @@ func (l *loop) pause(ctx context.Context) error {
 	if err != nil || l.saver.Path == "" || stop == nil && !due {
 		return cmp.Or(err, stop)
 	}
-	err = l.save()
+	err, fatal := l.save()
+	if fatal != nil {
+		return fmt.Errorf("after iteration %d %w: %w", l.At.Iteration, ErrCheckpointFailed, fatal)
+	}
 	l.saver.last = time.Now()
 	switch {
 	case stop == nil && err != nil:
@@ -94,22 +97,23 @@ func (e *Interrupted) Error() string {
 // Unwrap returns the context's error.
 func (e *Interrupted) Unwrap() error { return e.cause }
 
-func (l *loop) save() error {
+// save writes a checkpoint. A failure to collect the state is fatal in a group,
+// since the other ranks may be waiting for this one's part of it.
+func (l *loop) save() (err, fatal error) {
 	f := modelfile.New()
 	defer f.Release()
 	f.Manifest = l.manifest
 	f.Manifest.Kind = modelfile.KindCheckpoint
 	f.PutJSON(stateMember, l.state)
-	if err := l.trainer.Save(f); err != nil {
-		return err
+	if err = l.trainer.Save(f); err != nil && l.Options.Group.Size() > 1 {
+		return nil, err
 	}
-	var err error
-	if l.Options.Group.Rank() == 0 {
+	if err == nil && l.Options.Group.Rank() == 0 {
 		err = f.Save(l.saver.Path)
 	}
 	// No rank may end the job while rank 0 is writing.
-	_, waitErr := l.Options.Group.Numbers("the end of a checkpoint", 0)
-	return cmp.Or(err, waitErr)
+	_, fatal = l.Options.Group.Numbers("the end of a checkpoint", 0)
+	return err, fatal
 }
 
 // resume restores the checkpoint, if one is wanted and exists.

@@ -14,6 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/group"
+	"github.com/gpufit/gpufit/group/grouptest"
 	"github.com/gpufit/gpufit/internal/modelfile"
 )
 
@@ -199,5 +201,23 @@ func TestAFailedCheckpointCostsANoticeNotTheRun(t *testing.T) {
 	}
 	if _, _, err := runFor(job(opts, 1), 2, 0); !errors.Is(err, ErrCheckpointFailed) || !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled run that saved nothing gave %v", err)
+	}
+}
+
+// fullDisk is a halver that has no room to collect its state.
+type fullDisk struct{ halver }
+
+func (*fullDisk) Save(*modelfile.File) error { return errors.New("no space left") }
+
+func TestARankThatCannotCollectItsStateEndsTheFitWithTheCause(t *testing.T) {
+	checkpoint := Checkpoint{Path: filepath.Join(t.TempDir(), "checkpoint"), Every: time.Nanosecond}
+	err := grouptest.Run(2, func(g *group.Group) error {
+		h := halver{floors: []float64{0}}
+		trainers := []Trainer{&h, &fullDisk{h}}
+		_, err := Run(t.Context(), job(Options{Iterations: 5, Checkpoint: checkpoint, Group: g}, 1), trainers[g.Rank()])
+		return err
+	})
+	if !errors.Is(err, ErrCheckpointFailed) || !strings.Contains(err.Error(), "no space left") {
+		t.Errorf("got %v", err)
 	}
 }
