@@ -148,9 +148,15 @@ func (r *shardRun) eachDoc(s *share, do func(d int, at, end int64)) {
 
 func (r *shardRun) standIns() int { return (r.spec.Topics + restTopics - 1) / restTopics }
 
-// withBlock calls use with runs on the words [lo, hi).
-func (r *shardRun) withBlock(lo, hi int, use func(*tokenParts) error) error {
-	words := hi - lo + r.standIns()
+// standInsUnder adds stand-ins that no token uses, where the share of the others
+// in the prior could pass the greatest that a word may have.
+func (r *shardRun) standInsUnder(p kernels.Priors) int {
+	return max(r.standIns(), int(2*slices.Max(p.WordSums(0, r.spec.Corpus.Vocabulary))/kernels.MaxPrior)+1)
+}
+
+// withBlock calls use with runs on the words [lo, hi), and so many stand-ins.
+func (r *shardRun) withBlock(lo, hi, standIns int, use func(*tokenParts) error) error {
+	words := hi - lo + standIns
 	parts, err := r.backend.openParts(r.spec, r.cut, words, func(i int, _ span) *data.Corpus {
 		s := &r.shares[i]
 		s.block.Vocabulary = words
@@ -178,10 +184,10 @@ func (r *shardRun) withBlock(lo, hi int, use func(*tokenParts) error) error {
 	return errors.Join(err, parts.close())
 }
 
-func (r *shardRun) eachBlock(use func(block, lo, hi int, parts *tokenParts) error) error {
+func (r *shardRun) eachBlock(standIns int, use func(block, lo, hi int, parts *tokenParts) error) error {
 	for block, lo := range r.blocks[:len(r.blocks)-1] {
 		hi := r.blocks[block+1]
-		if err := r.withBlock(lo, hi, func(parts *tokenParts) error { return use(block, lo, hi, parts) }); err != nil {
+		if err := r.withBlock(lo, hi, standIns, func(parts *tokenParts) error { return use(block, lo, hi, parts) }); err != nil {
 			return err
 		}
 	}
@@ -198,9 +204,10 @@ func (r *shardRun) Sweep(s kernels.Sweep) error {
 	if !s.Plain() || s.Counts != nil || s.Docs != nil || s.KeepTable || shape != nil && (shape.Cells != nil || shape.Groups != nil) {
 		return errNoShards
 	}
-	return r.eachBlock(func(block, lo, hi int, parts *tokenParts) error {
+	standIns := r.standInsUnder(s.Priors)
+	return r.eachBlock(standIns, func(block, lo, hi int, parts *tokenParts) error {
 		own := s
-		own.Iteration, own.Priors.Shape = s.Iteration*maxBlocks+block, r.blockShape(s.Priors, lo, hi)
+		own.Iteration, own.Priors.Shape = s.Iteration*maxBlocks+block, r.blockShape(s.Priors, lo, hi, standIns)
 		if err := parts.sweep(own); err != nil {
 			return err
 		}
@@ -215,7 +222,7 @@ func (r *shardRun) Sweep(s kernels.Sweep) error {
 }
 
 // blockShape returns the prior of the words [lo, hi) and of the stand-ins.
-func (r *shardRun) blockShape(p kernels.Priors, lo, hi int) *kernels.WordShape {
+func (r *shardRun) blockShape(p kernels.Priors, lo, hi, standIns int) *kernels.WordShape {
 	weights, shape := slices.Repeat([]float32{1}, r.spec.Corpus.Vocabulary), &kernels.WordShape{}
 	if p.Shape != nil {
 		shape.Topics = p.Shape.Topics
@@ -225,8 +232,13 @@ func (r *shardRun) blockShape(p kernels.Priors, lo, hi int) *kernels.WordShape {
 	for _, weight := range slices.Concat(weights[:lo], weights[hi:]) {
 		rest += float64(weight)
 	}
-	each := max(float32(rest/float64(r.standIns())), slices.Min(weights))
-	shape.Words = slices.Concat(weights[lo:hi], slices.Repeat([]float32{each}, r.standIns()))
+	// A share may be less than any word's, but not less than a prior can be.
+	least := 2 * kernels.MinCellPrior / p.Word
+	if shape.Topics != nil {
+		least /= slices.Min(shape.Topics)
+	}
+	each := max(float32(rest/float64(standIns)), min(least, slices.Min(weights)))
+	shape.Words = slices.Concat(weights[lo:hi], slices.Repeat([]float32{each}, standIns))
 	return shape
 }
 
@@ -249,7 +261,7 @@ func (r *shardRun) Counts() (_ *kernels.TopicCounts, err error) {
 	cells, cellsErr := mapped.NewScratch(memory.Scratch)
 	table := &kernels.TopicCounts{Topics: r.spec.Topics, Offsets: []int64{0}}
 	if err = errors.Join(topicsErr, cellsErr); err == nil {
-		err = r.eachBlock(func(_, lo, hi int, parts *tokenParts) error {
+		err = r.eachBlock(r.standIns(), func(_, lo, hi int, parts *tokenParts) error {
 			block, err := parts.total()
 			if err != nil {
 				return err
@@ -274,7 +286,7 @@ func (r *shardRun) Counts() (_ *kernels.TopicCounts, err error) {
 
 func (r *shardRun) Histograms() (*kernels.TokenHistograms, error) {
 	h := &kernels.TokenHistograms{}
-	return h, r.eachBlock(func(block, lo, hi int, parts *tokenParts) error {
+	return h, r.eachBlock(r.standIns(), func(block, lo, hi int, parts *tokenParts) error {
 		table, err := parts.total()
 		if err != nil {
 			return err
