@@ -32,8 +32,11 @@ func Check(what string, bytes int64) error {
 	}
 	runtime.GC() // Some of what is held may be garbage.
 	if left := max(Limit()-held(), 0); bytes > left {
-		return fmt.Errorf("not enough memory for %s: %s needed, and at most %s of this machine's %s is left",
-			what, Format(bytes), Format(left), Format(Limit()))
+		whole := "this machine's " + Format(Limit())
+		if capped {
+			whole = "the " + Format(Limit()) + " that --memory allows for data"
+		}
+		return fmt.Errorf("not enough memory for %s: %s needed, and at most %s of %s is left", what, Format(bytes), Format(left), whole)
 	}
 	return nil
 }

@@ -27,3 +27,11 @@ func TestLiveDataCountsAndGarbageDoesNot(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestARefusalUnderACapNamesIt(t *testing.T) {
+	defer func() { capped = false }()
+	capped = true
+	if err := Check("a lot", 1<<55); err == nil || !strings.Contains(err.Error(), "--memory") {
+		t.Errorf("got %v", err)
+	}
+}
