@@ -106,6 +106,9 @@ func reserveProbabilities(topics, words int) ([]float32, error) {
 // Probabilities returns the topics × words table φ, whose rows sum to 1 over each group of words.
 func (t *Topics) Probabilities() *data.Dense { return t.probabilitiesIn(nil) }
 
+// bandCells is how many probabilities in a file are worked on at a time.
+const bandCells = 1 << 19
+
 // probabilitiesIn is Probabilities in the given space, if that is enough.
 func (t *Topics) probabilitiesIn(space []float32) *data.Dense {
 	scalesOf, groups := t.scales(), t.Priors.Groups(t.Counts.Words())
@@ -124,14 +127,23 @@ func (t *Topics) probabilitiesIn(space []float32) *data.Dense {
 			}
 		}
 	})
-	parallel.Ranges(0, phi.Cols, 1024, func(_, lo, hi int) {
-		for w := lo; w < hi; w++ {
-			scales := scalesOf(w)
-			topics, counts := t.Counts.Row(w)
-			for i, k := range topics {
-				phi.Row(int(k))[w] = float32((float64(counts[i]) + t.prior(w, int(k))) * scales[k])
+	// A word's cells lie all over the table, so a file takes them a few topics at a time.
+	band, done := phi.Rows, make([]int32, phi.Cols)
+	if space != nil {
+		band = max(bandCells/phi.Cols, 1)
+	}
+	for first := 0; first < phi.Rows; first += band {
+		parallel.Ranges(0, phi.Cols, 1024, func(_, lo, hi int) {
+			for w := lo; w < hi; w++ {
+				scales := scalesOf(w)
+				topics, counts := t.Counts.Row(w)
+				for i := int(done[w]); i < len(topics) && int(topics[i]) < first+band; i++ {
+					k := topics[i]
+					done[w]++
+					phi.Row(int(k))[w] = float32((float64(counts[i]) + t.prior(w, int(k))) * scales[k])
+				}
 			}
-		}
-	})
+		})
+	}
 	return phi
 }
