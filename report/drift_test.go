@@ -13,6 +13,7 @@ type drifting struct{ bare }
 
 func newDrifting() drifting {
 	m := drifting{planted(4, 600)}
+	m.Schema.Columns = make([]string, m.Schema.Width)
 	copy(m.Schema.Columns, []string{markup[0], "second", "third", "fourth"})
 	m.Summary.ByTime = nil
 	for t, name := range []string{"1990", "2000", "2010"} {
