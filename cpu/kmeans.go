@@ -89,7 +89,14 @@ func (r *kmeansRun) aim(centres *data.Dense) (s searcher) {
 // chunks spreads [0, n) over the workers. Few rows make smaller chunks.
 func (r *kmeansRun) chunks(n int, do func(worker, lo, hi int)) {
 	size := min(kmeansChunk, (n/(4*r.threads*filterRows)+1)*filterRows)
-	parallel.Ranges(r.threads, n, size, do)
+	rowBytes := 0 // mapped, for each of the n
+	if x := r.points.Dense; x != nil && n > 0 {
+		rowBytes = min(4*len(x.Values)/n, memory.Scattered)
+	}
+	parallel.Ranges(r.threads, n, size, func(worker, lo, hi int) {
+		memory.Touch(rowBytes * (hi - lo))
+		do(worker, lo, hi)
+	})
 }
 
 func (r *kmeansRun) Step(centres *data.Dense) (*kernels.ClusterSums, error) {

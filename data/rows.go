@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"strings"
 
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/raw"
 )
 
@@ -96,6 +97,7 @@ func (s *Set) Pick(rows []int) *Set {
 	case s.Dense != nil:
 		out.Dense = NewDense(len(rows), s.Cols())
 		for i, r := range rows {
+			memory.Touch(memory.Scattered)
 			copy(out.Dense.Row(i), s.Dense.Row(r))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 )
 
 // Limits of the k-means kernel. Within MaxCoordinate no squared distance leaves
@@ -131,6 +132,7 @@ func (p Points) Weight(r int) float64 {
 // CopyRow writes every column of row r to dst.
 func (p Points) CopyRow(dst []float32, r int) {
 	if p.Dense != nil {
+		memory.Touch(memory.Scattered)
 		copy(dst, p.Dense.Row(r))
 		return
 	}

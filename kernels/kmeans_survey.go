@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 )
@@ -93,6 +94,7 @@ func (s *Survey) locate(p Points) {
 	key := random.New(0, "survey")
 	sample := func(i, of int) []float32 { // one row from each of so many equal runs
 		lo, hi := i*p.Rows()/of, (i+1)*p.Rows()/of
+		memory.Touch(memory.Scattered)
 		return p.Dense.Row(lo + key.At(int64(i)).Below(hi-lo))
 	}
 	rows, column := make([][]float32, medianOf), make([]float32, medianOf)

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/random"
 )
 
@@ -107,6 +108,7 @@ func (r *rowReader) read(row int) (index []uint32, values []float32) {
 }
 
 func (r *rowReader) convert(row int) (index []uint32, values []float32) {
+	memory.Touch(memory.Scattered)
 	switch {
 	case r.set.Corpus != nil:
 		index, values = r.countWords(r.set.Corpus.Doc(row))

@@ -34,7 +34,7 @@ type opener[Run io.Closer] func(device kernels.Backend, part kernels.Matrix, s s
 
 // tryWhole opens a run on the only device. cut says that it must be cut after all.
 func tryWhole[Run io.Closer](b *Backend, x kernels.Matrix, open func() (Run, error)) (run Run, cut bool, err error) {
-	if b.spread() || x.FactorCols > 0 && x.Validate() == nil && crowds(b.Backend, x, span{hi: x.Len(kernels.ByRows)}) {
+	if b.spread() || (x.Dense == nil) != (x.Sparse == nil) && crowds(b.Backend, x, span{hi: x.Len(kernels.ByRows)}) {
 		return run, true, nil
 	}
 	run, err = open()
@@ -47,14 +47,15 @@ func canStream(device kernels.Backend, err error) bool {
 	return ok && errors.Is(err, kernels.ErrNoRoom)
 }
 
-// crowds reports whether a span would leave a device that can stream no room for its factors.
+// crowds reports whether a span would leave a device that can stream too little
+// room for what comes after the opening: factors, parameters and scratch space.
 func crowds(device kernels.Backend, x kernels.Matrix, s span) bool {
-	if x.FactorCols == 0 || !canStream(device, kernels.ErrNoRoom) {
+	if s.lo >= s.hi || !canStream(device, kernels.ErrNoRoom) {
 		return false
 	}
 	room, err := device.Room() // The opening meets any failure again.
 	before := bytesOf(x)
-	return err == nil && before(s.hi)-before(s.lo)+columnBytes(x) > room
+	return err == nil && before(s.hi)-before(s.lo)+columnBytes(x) > room-room/8
 }
 
 // openRows cuts a valid matrix, and opens a run on each span. A device that
@@ -140,11 +141,12 @@ func workOf(x kernels.Matrix) func(row int) int64 {
 	return func(row int) int64 { return int64(row) * int64(x.Dense.Cols) }
 }
 
-// bytesOf estimates the device memory of what precedes a row. Sparse entries may be held twice.
+// bytesOf estimates the device memory of what precedes a row. A sparse matrix
+// with factors is held by columns too.
 func bytesOf(x kernels.Matrix) func(row int) int64 {
 	valueBytes, work := int64(4), workOf(x)
 	if x.Sparse != nil {
-		valueBytes = 16
+		valueBytes = 8 + 8*int64(min(x.FactorCols, 1))
 	}
 	return func(row int) int64 { return valueBytes*work(row) + int64(row)*int64(rowBytes+4*x.FactorCols) }
 }

@@ -231,7 +231,7 @@ func (t *trainer) partition(restart int) (*statistics, error) {
 	points, variances := t.points, t.startUnits()
 	if t.scaling != nil {
 		// Only a sample is scaled, so that a large input is never copied.
-		points = t.sample(max(1<<16, 64*t.k))
+		points = sampleOf(t.points, max(1<<16, 64*t.k))
 		points.Dense = t.scaling.Apply(points.Dense)
 	}
 	c, err := kmeans.Cluster(t.ctx, t.backend, points, t.k, random.New(t.Seed, "mixture start").At(int64(restart)), startIterations)
@@ -266,12 +266,6 @@ func (t *trainer) startUnits() []float64 {
 		floats.MulTo(units, t.scaling.Scale, t.scaling.Scale)
 	}
 	return units
-}
-
-// sample returns a copy of up to n rows.
-func (t *trainer) sample(n int) kernels.Points {
-	picked := (&data.Set{Dense: t.points.Dense, Weights: t.points.Weights}).Pick(sampleRows(t.points.Rows(), t.points.Weights, n))
-	return kernels.Points{Dense: picked.Dense, Weights: picked.Weights}
 }
 
 func (t *trainer) Step(at train.Position) (train.Outcome, error) {

@@ -108,7 +108,7 @@ func (t *trainer) coarsen(q *posterior) (*posterior, error) {
 // statistics of all the rows under the result.
 func (t *trainer) fromFewerRows(q *posterior) (_ *statistics, err error) {
 	few := *t
-	few.state, few.points = state{progress: progress{Prior: q.prior}}, t.sample(min(t.points.Rows()/thinning, maxThinned))
+	few.state, few.points = state{progress: progress{Prior: q.prior}}, sampleOf(t.points, min(t.points.Rows()/thinning, maxThinned))
 	if few.run, err = t.layout.open(t.backend, few.points.Dense, few.points.Weights); err != nil {
 		return nil, err
 	}

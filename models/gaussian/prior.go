@@ -46,7 +46,7 @@ func newPrior(points kernels.Points, columns scaling.Moments, fraction float64, 
 	if fraction > 0 {
 		floats.ScaleTo(p.Variances, fraction, columns.Variance)
 	} else {
-		for j, local := range localVariances(points.Dense, sampleRows(points.Rows(), points.Weights, sampled), columns.Variance) {
+		for j, local := range localVariances(sampleOf(points, sampled).Dense, columns.Variance) {
 			p.Variances[j] = min(max(local, 1e-14*columns.Variance[j]), widest*columns.Variance[j])
 		}
 	}
@@ -75,15 +75,19 @@ func newPrior(points kernels.Points, columns scaling.Moments, fraction float64, 
 // and most of all a small cluster's.
 func (p Prior) narrow(points kernels.Points, l layout) error {
 	const least = 1e-4 // of each variance
-	rows := sampleRows(points.Rows(), points.Weights, 256+4*l.d)
-	if len(rows) < 3*l.d { // Chance would explain too much.
+	sample := sampleOf(points, 256+4*l.d).Dense
+	if sample.Rows < 3*l.d { // Chance would explain too much.
 		return nil
 	}
 	l = l.resized(1)
-	freedom, scatter, x := float64(len(rows)-l.d), l.diagonal(p.Variances), make([]float64, l.d)
+	freedom, scatter, x := float64(sample.Rows-l.d), l.diagonal(p.Variances), make([]float64, l.d)
 	floats.Scale(least*freedom, scatter)
-	for _, r := range rows {
-		l.addOuter(scatter, 0, 1, floats.SubTo(x, convert[float64](points.Dense.Row(r)), p.Mean))
+	varies := make([]bool, l.d)
+	for r := range sample.Rows {
+		l.addOuter(scatter, 0, 1, floats.SubTo(x, convert[float64](sample.Row(r)), p.Mean))
+		for j, v := range sample.Row(r) {
+			varies[j] = varies[j] || v != sample.Values[j]
+		}
 	}
 	roots, err := l.roots(scatter, true)
 	if err != nil {
@@ -95,7 +99,7 @@ func (p Prior) narrow(points kernels.Points, l layout) error {
 	}
 	for j, precision := range precisions {
 		// A constant column has nothing to explain.
-		if slices.ContainsFunc(rows, func(r int) bool { return points.Dense.Row(r)[j] != points.Dense.Row(rows[0])[j] }) {
+		if varies[j] {
 			p.Variances[j] = min(p.Variances[j], max(1/precision, minVariance))
 		}
 	}
@@ -106,7 +110,7 @@ func (p Prior) narrow(points kernels.Points, l layout) error {
 // knowing the clusters, from the gaps between nearest neighbours among some rows.
 // Unlike a column's whole variance, it is not inflated by outliers or by the
 // space between clusters. It is huge where neighbours never differ.
-func localVariances(points *data.Dense, rows []int, variances []float64) []float64 {
+func localVariances(points *data.Dense, variances []float64) []float64 {
 	const medianSquare = 0.455 // of a standard normal
 	scales := make([]float32, points.Cols)
 	for j, v := range variances {
@@ -115,8 +119,8 @@ func localVariances(points *data.Dense, rows []int, variances []float64) []float
 		}
 	}
 	gaps := make([][]float64, points.Cols)
-	for _, r := range rows {
-		for j, v := range nearest(points, rows, points.Row(r), scales) {
+	for r := range points.Rows {
+		for j, v := range nearest(points, points.Row(r), scales) {
 			gap := float64(v) - float64(points.Row(r)[j])
 			gaps[j] = append(gaps[j], gap*gap)
 		}
@@ -131,16 +135,16 @@ func localVariances(points *data.Dense, rows []int, variances []float64) []float
 	whole := max(floats.Sum(parts), math.SmallestNonzeroFloat64)
 	for j, squares := range gaps {
 		if first := slices.IndexFunc(squares, func(v float64) bool { return v > 0 }); first >= 0 {
-			out[j] = squares[(first+len(squares))/2] / (2 * medianSquare) * math.Pow(float64(len(rows)), 2*parts[j]/whole)
+			out[j] = squares[(first+len(squares))/2] / (2 * medianSquare) * math.Pow(float64(points.Rows), 2*parts[j]/whole)
 		}
 	}
 	return out
 }
 
 // nearest returns the nearest of the rows that differ from x, or x if none does.
-func nearest(points *data.Dense, rows []int, x, scales []float32) []float32 {
+func nearest(points *data.Dense, x, scales []float32) []float32 {
 	best, least := x, float32(math.MaxFloat32)
-	for _, r := range rows {
+	for r := range points.Rows {
 		distance := float32(0)
 		for j, v := range points.Row(r) {
 			gap := (v - x[j]) * scales[j]
@@ -151,6 +155,12 @@ func nearest(points *data.Dense, rows []int, x, scales []float32) []float32 {
 		}
 	}
 	return best
+}
+
+// sampleOf returns a copy of up to n rows.
+func sampleOf(points kernels.Points, n int) kernels.Points {
+	picked := (&data.Set{Dense: points.Dense, Weights: points.Weights}).Pick(sampleRows(points.Rows(), points.Weights, n))
+	return kernels.Points{Dense: picked.Dense, Weights: picked.Weights}
 }
 
 // sampleRows returns up to n ascending rows, one from each nth of those that have any weight.
