@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/group"
 	"github.com/gpufit/gpufit/group/grouptest"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/kernels/kerneltest"
 	"github.com/gpufit/gpufit/models"
@@ -148,4 +150,27 @@ func TestEveryRankNamesABadValueByItsRow(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+// With no memory to spare, every array of over 1 MB is a file, and a use after its release is a fault.
+func TestRowsInScratchFilesGiveTheSameFit(t *testing.T) {
+	set, err := synth.Blobs(synth.Points{Rows: 270_000, Cols: 2, Clusters: 2, Spread: 4})
+	must(t, err)
+	opts := train.Options{Iterations: 2}
+	defer func(limit func() int64) { memory.Limit = limit }(memory.Limit)
+	plenty := memory.Limit
+	for _, config := range []models.Config{
+		&kmeans.Config{Clusters: 2, Restarts: 1, Standardize: true, Options: opts}, &kmeans.Config{Clusters: 2, Restarts: 1, Distance: kmeans.Cosine, Options: opts},
+		&gmm.Config{Clusters: 2, Settings: gaussian.Settings{Settings: mixture.Settings{Options: opts}}},
+	} {
+		var fits []*models.Fitted
+		for _, memory.Limit = range []func() int64{plenty, func() int64 { return 1 << 20 }} {
+			model, err := config.Fit(t.Context(), cpu.New(1), set)
+			must(t, err)
+			fits = append(fits, model.Common())
+		}
+		if !reflect.DeepEqual(fits[0].Components, fits[1].Components) || !reflect.DeepEqual(fits[0].Summary, fits[1].Summary) {
+			t.Errorf("%T differs on disk", config)
+		}
+	}
 }
