@@ -1,6 +1,7 @@
 package group_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,8 +30,8 @@ func TestExchanges(t *testing.T) {
 			swapped, swapErr := group.Swap(g, "b", sent[g.Rank()])
 			summed := slices.Clone(terms[g.Rank()])
 			sumErr := group.Sum(g, "c", summed)
-			if gatherErr != nil || swapErr != nil || sumErr != nil || !slices.Equal(summed, sum) {
-				return fmt.Errorf("%v, %v, %v; the sum is %v, not %v", gatherErr, swapErr, sumErr, summed, sum)
+			if err := errors.Join(gatherErr, swapErr, sumErr); err != nil || !slices.Equal(summed, sum) {
+				return fmt.Errorf("the sum is %v, not %v: %w", summed, sum, err)
 			}
 			for from := range size {
 				if !slices.Equal(gathered[from], sent[from][0]) || !slices.Equal(swapped[from], sent[from][g.Rank()]) {

@@ -53,7 +53,8 @@ func termJoints() (joints []joint) {
 	add("real response", func(j *joint) {
 		const y0, y2, variance = 0.9, -0.4, 1.2
 		j.observed = func(first, last []float64) float64 {
-			return -(math.Pow(y0-(1.5*first[0]-first[1]), 2) + math.Pow(y2-(1.5*last[0]-last[1]), 2)) / (2 * variance)
+			miss0, miss2 := y0-(1.5*first[0]-first[1]), y2-(1.5*last[0]-last[1])
+			return -(miss0*miss0 + miss2*miss2) / (2 * variance)
 		}
 		j.terms.Responses = &kernels.Responses{
 			Weights: pairs(1.5, -1), Linear: []float32{y0 / variance, 0, y2 / variance}, Quadratic: []float32{1 / variance, 0, 1 / variance},
@@ -62,7 +63,8 @@ func termJoints() (joints []joint) {
 	add("margin", func(j *joint) { // Only the first document has a label y; λ is its auxiliary variable.
 		const y, c, margin, lambda = -1, 0.7, 0.5, 0.6
 		j.observed = func(first, _ []float64) float64 {
-			return -math.Pow(lambda+c*(margin-y*(0.4*first[1]-1.8*first[0])), 2) / (2 * lambda)
+			shifted := lambda + c*(margin-y*(0.4*first[1]-1.8*first[0]))
+			return -shifted * shifted / (2 * lambda)
 		}
 		j.terms.Responses = &kernels.Responses{
 			Weights: pairs(9, 9, -1.8, 0.4), Offsets: []int64{0, 1, 1, 1}, Row: []int32{1},

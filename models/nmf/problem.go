@@ -63,7 +63,7 @@ func learnProblem(set *data.Set, cfg Config) (problem, input, error) {
 	// Each factor takes the root of the unit.
 	p.L1, p.L2 = float32(float64(cfg.L1)*math.Sqrt(p.Unit)/p.lossUnit()), float32(float64(cfg.L2)*p.Unit/p.lossUnit())
 	// A sparse copy takes 16 bytes for each entry, by rows and by columns.
-	if x.Dense != nil && positive < len(x.Values())/10 && !(memory.Capped() && 16*int64(positive) > memory.Limit()/4) {
+	if x.Dense != nil && positive < len(x.Values())/10 && (!memory.Capped() || 16*int64(positive) <= memory.Limit()/4) {
 		x.Matrix = kernels.Matrix{Sparse: set.Counts()}
 	}
 	x, err = p.inUnit(x)
