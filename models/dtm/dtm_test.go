@@ -14,6 +14,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/lda"
+	"github.com/gpufit/gpufit/models/modeltest"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -71,7 +72,7 @@ func config() Config { return Config{Topics: 2, Options: train.Options{Iteration
 
 func fit(t *testing.T, set *data.Set, cfg Config) *Model {
 	t.Helper()
-	m, err := Fit(t.Context(), cpu.New(2), set, cfg)
+	m, err := Fit(t.Context(), modeltest.ShapesAnnounced{Backend: cpu.New(2)}, set, cfg)
 	must(t, err)
 	return m
 }

@@ -129,7 +129,7 @@ func (t *trainer) reopen(z []uint16) error {
 		return err
 	}
 	t.Corpus, t.cells = corpus, data.NewDense(corpus.Vocabulary, t.Topics)
-	run, err := t.backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: t.Topics, Seed: t.cfg.Seed})
+	run, err := t.backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: t.Topics, Seed: t.cfg.Seed, Shaped: true})
 	if err != nil {
 		return err
 	}

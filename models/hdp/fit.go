@@ -88,7 +88,7 @@ type state struct {
 
 func open(backend kernels.Backend, corpus *data.Corpus, cfg *Config, np bool) (*sampler, error) {
 	chain, err := topic.OpenChain(backend, corpus, topic.Settings{
-		Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors, Burstiness: cfg.Burstiness,
+		Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors, Burstiness: cfg.Burstiness, Shaped: np,
 	}, &cfg.Options)
 	if err != nil {
 		return nil, err

@@ -59,7 +59,7 @@ func open(ctx context.Context, backend kernels.Backend, set *data.Set, cfg *Conf
 		return nil, err
 	}
 	t.effects = newEffects(t.design, rows, cfg.Topics)
-	t.Chain, err = topic.OpenChain(backend, corpus, topic.Settings{Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta}, &cfg.Options)
+	t.Chain, err = topic.OpenChain(backend, corpus, topic.Settings{Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, Shaped: t.words != nil}, &cfg.Options)
 	if err != nil {
 		return nil, errors.Join(err, t.docs.factor.Close())
 	}

@@ -55,7 +55,7 @@ func open(backend kernels.Backend, set *data.Set, cfg *Config) (*trainer, error)
 	if set.Schema.Views == nil {
 		return nil, errors.New("the input has no views: name its columns with --views, or give one input for each view")
 	}
-	settings := topic.Settings{Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors}
+	settings := topic.Settings{Topics: cfg.Topics, Method: cfg.Method, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors, Shaped: true}
 	chain, err := topic.OpenChain(backend, corpus, settings, &cfg.Options)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/modeltest"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -44,7 +45,7 @@ func planted(t *testing.T, seed uint64, docs int, betas ...float64) *data.Set {
 }
 
 func fit(t *testing.T, set *data.Set, topics int) *Model {
-	m, err := Fit(t.Context(), cpu.New(1), set, Config{Topics: topics, Options: train.Options{Iterations: 200}})
+	m, err := Fit(t.Context(), modeltest.ShapesAnnounced{Backend: cpu.New(1)}, set, Config{Topics: topics, Options: train.Options{Iterations: 200}})
 	must(t, err)
 	return m
 }

@@ -69,7 +69,7 @@ func OpenChain(backend kernels.Backend, corpus *data.Corpus, s Settings, o *trai
 			return nil, err
 		}
 	}
-	run, err := backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: s.Topics, Seed: o.Seed, Table: tables[s.Method], Bursty: s.Bursty})
+	run, err := backend.OpenTokens(kernels.TokenSpec{Corpus: corpus, Topics: s.Topics, Seed: o.Seed, Table: tables[s.Method], Bursty: s.Bursty, Shaped: s.Shaped})
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type Settings struct {
 	// Alpha is per topic, not the sum.
 	Alpha, Beta           float32
 	FixedPriors, NoWarmUp bool
+	// Shaped says that the priors will have a Shape, for which a device keeps room.
+	Shaped bool
 	Burstiness
 }
 
