@@ -9,11 +9,15 @@ import (
 
 // Drifter is a model whose components' words change over the periods that its
 // Summary.ByTime lists. Show, export and the report give them by period.
+// Its predictions name each row's period in the Texts of the column PeriodColumn.
 type Drifter interface {
 	Model
 	// Course returns a component's word probabilities, as periods × words.
 	Course(component int) *data.Dense
 }
+
+// PeriodColumn is the column in which a Drifter predicts periods.
+const PeriodColumn = "period"
 
 // Courses returns a function that gives a component's Course, and up to n words
 // of each period, ranked as by TopWords. It is nil for a model that is no Drifter.

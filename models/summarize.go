@@ -36,6 +36,12 @@ func NewSummarizer(set *data.Set, components int) *Summarizer {
 	}
 }
 
+// SetPeriods groups the rows by these periods, one for each, and not by their
+// dates. It comes before any Add.
+func (s *Summarizer) SetPeriods(names []string) {
+	s.times = newGrouping(names, len(names), len(s.amounts))
+}
+
 // Part is one row's part in one component.
 type Part struct {
 	Row, Component int

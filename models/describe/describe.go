@@ -12,8 +12,9 @@ import (
 )
 
 // Input returns the components' shares of set, overall and by its labels and
-// times. It also finds the typical rows, except for a clustering, since a
-// prediction does not say how central a row is.
+// times, which a models.Drifter bins by its own periods. It also finds the
+// typical rows, except for a clustering, since a prediction does not say how
+// central a row is.
 func Input(ctx context.Context, backend kernels.Backend, model models.Model, set *data.Set) (models.Summary, error) {
 	if _, ok := model.(topic.Sampled); ok {
 		return summarizeTokens(ctx, backend, model, set)
@@ -28,14 +29,25 @@ func summarizeTokens(ctx context.Context, backend kernels.Backend, model models.
 		return models.Summary{}, err
 	}
 	topics := make([]uint16, 0, len(corpus.Words))
+	_, drifts := model.(models.Drifter)
+	var periods []string
 	err = models.PredictSlices(ctx, backend, model, set, models.PredictOptions{TokenTopics: true}, func(_ *data.Set, p *models.Prediction) error {
 		topics = append(topics, p.TokenTopics...)
+		for _, column := range p.Columns {
+			if drifts && column.Name == models.PeriodColumn {
+				periods = append(periods, column.Texts...)
+			}
+		}
 		return nil
 	})
 	if err != nil {
 		return models.Summary{}, err
 	}
-	return topic.Summarize(set, corpus, topics, model.Common().Components), nil
+	s := topic.NewSummarizer(set, corpus, model.Common().Size())
+	if periods != nil {
+		s.SetPeriods(periods)
+	}
+	return s.OfTokens(topics, model.Common().Components), nil
 }
 
 // summarizeRows counts each row's cluster, its signed scores, or else its positive weights.

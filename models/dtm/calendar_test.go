@@ -1,6 +1,7 @@
 package dtm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/gpufit/gpufit/models"
 )
 
 func TestCalendars(t *testing.T) {
@@ -24,6 +27,13 @@ func TestCalendars(t *testing.T) {
 		{"2020-01-01 2020-03-01", Auto, 1, "9 of 7 days from 2019-12-30"},
 		{"2020-02-28 2020-03-01", Day, 1, "3 of 1 day from 2020-02-28"},
 		{"2020-05-09 2021", Quarter, 1, "6 of 3 months from 2020-04"},
+		{"2021-01-03 2021-01-04", Week, 1, "2 of 7 days from 2020-12-28"},
+		{"2021-01-04 2021-01-10", Week, 1, "1 of 7 days from 2021-01-04"},
+		{"2020-01-31 2020-02-01", Month, 1, "2 of 1 month from 2020-01"},
+		{"2020-03-31 2020-04-01", Quarter, 1, "2 of 3 months from 2020-01"},
+		{"1999-12-31 2000-01-01", Decade, 1, "2 of 10 years from 1990"},
+		{"1990 1999", Decade, 1, "1 of 10 years from 1990"},
+		{"2020-01 2020-03", Week, 1, "no date gives its day"},
 		{"1993 2000", Year, 4, "3 of 4 years from 1992"},
 		{"1993 2000", Month, 1, "no date gives its month"},
 		{"1900-01-01 2000-01-01", Day, 1, "36525 periods"},
@@ -61,4 +71,15 @@ func TestADateLiesBetweenItsPeriodsNameAndTheNext(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEveryPeriodIsAcceptedAndInTheHelp(t *testing.T) {
+	var cfg Config
+	settings := models.Settings(&cfg)
+	flag := settings[slices.IndexFunc(settings, func(s models.Setting) bool { return s.Name == "period" })]
+	for period := range lengths {
+		if err := cmp.Or(flag.Set(string(period)), cfg.Resolve()); err != nil || cfg.Period != period || !strings.Contains(flag.Help, string(period)) {
+			t.Errorf("--period %s gives %s and the error %v; its help is %q", period, cfg.Period, err, flag.Help)
+		}
+	}
 }

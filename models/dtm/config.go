@@ -54,11 +54,12 @@ const name = "dtm"
 type Config struct {
 	train.Options
 
-	Topics int    `json:"topics" flag:"k" help:"number of topics, from 1 to 4096 (default 20)"`
-	Period Period `json:"period" flag:"period" choices:"auto,day,month,year" help:"day, month or year, or their spans week, quarter and decade (default auto: the shortest that gives at most 30 periods)"`
+	Topics int `json:"topics" flag:"k" help:"number of topics, from 1 to 4096 (default 20)"`
+	// Period may also be Week, Quarter or Decade, which are spans of its listed choices.
+	Period Period `json:"period" flag:"period" choices:"auto,day,month,year" help:"day, week, month, quarter, year or decade (default auto: the shortest that gives at most 30 periods)"`
 	Span   int    `json:"span" flag:"span" help:"join this many of --period into one, as in --period year --span 4 (default 1)"`
 
-	Memory      float64 `json:"memory" flag:"memory" help:"tokens that a topic hands to the next period; more makes its words drift more slowly (default: learned)"`
+	Memory      float64 `json:"memory" flag:"topic-memory" help:"tokens that a topic hands to the next period; more makes its words drift more slowly (default: learned)"`
 	Alpha       float32 `json:"alpha" flag:"alpha" help:"where the document prior starts, per topic (default 0.1, or 10/k above 100 topics)"`
 	Beta        float32 `json:"beta" flag:"beta" help:"where the word prior starts, per word (default 0.01)"`
 	FixedPriors bool    `json:"fixed_priors" flag:"fixed-priors" help:"keep alpha's sum, beta and the memory as they start"`
@@ -78,7 +79,7 @@ func (c *Config) Resolve() error {
 	case c.Span > 1 && c.Period == Auto:
 		return errors.New("a span needs a period to count, as in --period year --span 4")
 	case c.Memory != 0 && !(c.Memory >= least.Memory && c.Memory <= most.Memory):
-		return fmt.Errorf("the memory must be from %g to %g tokens, not %g", least.Memory, most.Memory, c.Memory)
+		return fmt.Errorf("a topic's memory must be from %g to %g tokens, not %g", least.Memory, most.Memory, c.Memory)
 	}
 	c.Span = max(c.Span, 1)
 	return errors.Join(topic.Resolve(&c.Topics, &c.Alpha, &c.Beta), c.Options.Resolve(500, 0))

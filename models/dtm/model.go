@@ -91,7 +91,7 @@ func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.
 		if p, err = topics.Predict(ctx, backend, timed, opts); err != nil {
 			return err
 		}
-		column := models.Column{Name: "period", Values: slices.Repeat([]float64{-1}, len(groupOf)), Texts: make([]string, len(groupOf))}
+		column := models.Column{Name: models.PeriodColumn, Values: slices.Repeat([]float64{-1}, len(groupOf)), Texts: make([]string, len(groupOf))}
 		for d, g := range groupOf {
 			if int(g) < m.Calendar.Count {
 				column.Values[d], column.Texts[d] = float64(g), m.Summary.ByTime[g].Name

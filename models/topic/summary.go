@@ -13,8 +13,12 @@ const shortDoc = 20
 
 // Summarize describes the training set from each token's topic z.
 func Summarize(set *data.Set, corpus *data.Corpus, z []uint16, components *data.Dense) models.Summary {
-	s := NewSummarizer(set, corpus, components.Rows)
-	counts := make([]int32, components.Rows)
+	return NewSummarizer(set, corpus, components.Rows).OfTokens(z, components)
+}
+
+// OfTokens adds each token's topic z, and returns the summary.
+func (s Summarizer) OfTokens(z []uint16, components *data.Dense) models.Summary {
+	corpus, counts := s.corpus, make([]int32, components.Rows)
 	for d := range corpus.Docs() {
 		topics := z[corpus.Offsets[d]:corpus.Offsets[d+1]]
 		for _, k := range topics {
@@ -41,6 +45,9 @@ type Summarizer struct {
 func NewSummarizer(set *data.Set, corpus *data.Corpus, topics int) Summarizer {
 	return Summarizer{models.NewSummarizer(set, topics), corpus}
 }
+
+// SetPeriods is that of models.Summarizer.
+func (s Summarizer) SetPeriods(names []string) { s.parts.SetPeriods(names) }
 
 func (s Summarizer) add(doc, topic int, n float32) {
 	length := float32(len(s.corpus.Doc(doc)))
