@@ -25,6 +25,13 @@ func TestLinks(t *testing.T) {
 	s.contains(s.ok("predict m new-notes.csv --top 2"), "id,topic,link_1,score_1,link_2,score_2,tokens")
 	s.write("new.txt", "x1 x2\n")
 	s.object("eval m new-notes.csv --links new.txt", "auc", "perplexity")
+	links := strings.Fields(s.read("edges"))
+	first, _, _ := strings.Cut(links[1], ",")
+	_, third, _ := strings.Cut(links[2], ",")
+	s.write("held.csv", links[0]+"\n"+first+","+third+"\n")
+	scores, notices := s.exits(0, "eval m notes.csv --links held.csv")
+	s.contains("\n"+scores, "\nauc ")
+	s.contains(notices, "no score but auc is a held-out one")
 
 	s.fails(exitFailure, "eval m notes.csv --links new.txt", `"x1"`)
 	s.fails(exitFailure, "select rtm notes.csv -k 2 --links new.txt", `"x1"`)
