@@ -12,8 +12,8 @@ func TestMetaLDAPredictsFromLabelsOnlyWhereAsked(t *testing.T) {
 	s.write("posts.csv", "text,label\n"+strings.Repeat("oak elm ash oak,tree\ncod eel ray cod,fish\ntin lead zinc tin,metal\n", 20))
 	s.write("bare.csv", "text\noak cod\n")
 	s.write("labelled.csv", "text,label\noak cod,fish\n")
-	for flags, reads := range map[string]bool{"": false, " --covariates label": true} {
-		s.ok("fit metalda posts.csv -k 3 --iters 60 -o m" + flags)
+	for flags, reads := range map[string]bool{"": false, "--covariates label": true} {
+		s.ok("fit metalda posts.csv -k 3 --iters 60 -o m " + flags)
 		s.ok("predict m bare.csv -o bare.jsonl")
 		s.ok("predict m labelled.csv -o labelled.jsonl")
 		if bare, labelled := s.read("bare.jsonl"), s.read("labelled.jsonl"); (bare != labelled) != reads {

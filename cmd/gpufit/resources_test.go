@@ -21,3 +21,11 @@ func TestWrongResourcesAreWrongCalls(t *testing.T) {
 	}
 	s.fails(exitFailure, "fit lda notes.csv -o m --gpus 0", "GPUs asked for cannot be used")
 }
+
+func TestProcessesThatCannotJoinDoNotEachFit(t *testing.T) {
+	s := newShell(t)
+	s.env = append(s.env, "SLURM_STEP_NUM_TASKS=4", "SLURM_PROCID=0")
+	s.fails(exitFailure, "fit lda notes.csv -o m", "4 processes were started together")
+	s.ok("fit lda notes.csv --iters 2 -o m --no-mpi")
+	s.ok("version")
+}

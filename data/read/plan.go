@@ -259,12 +259,13 @@ func (l *loader) announce(p *plan) {
 		schema = &l.set.Schema
 	}
 	var said, left []string
-	if p.views != nil {
+	switch {
+	case p.views != nil:
 		said = append(said, "views from "+listOf(p.namesOf(p.text), 5))
-	} else if p.text != nil {
+	case p.text != nil:
 		schema.TextColumn = strings.Join(p.namesOf(p.text), ",")
 		said = append(said, "text from "+listOf(p.namesOf(p.text), 5))
-	} else {
+	default:
 		said = append(said, "numbers from "+listOf(p.namesOf(p.numeric), 4))
 	}
 	for r := range roles {
