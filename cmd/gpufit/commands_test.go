@@ -48,6 +48,9 @@ func TestEveryModelThroughEveryCommand(t *testing.T) {
 				if spec.Side.Has(models.SideLinks) {
 					model += "--links " + s.writeLinks() + " "
 				}
+				if spec.Side.Has(models.SideViews) {
+					input = "one=" + input + " other=" + input
+				}
 				s.ok("fit" + model + input + " -k 3 --iters 10 --resume -o m")
 				s.contains(s.ok("show m "+input), spec.Name, "share")
 				s.object("show m", "model", "components")
@@ -73,7 +76,7 @@ func TestWrongCallsExitWith2(t *testing.T) {
 		"fitt": "unknown command", "fit": "name a model", "fit lad notes.csv -k 2": `no model "lad"`, "fit lda": "INPUT is missing",
 		"fit lda notes.csv": "-o", "models extra": "too many", "predict m": "INPUT is missing",
 		fit + "-k 0": "zero", fit + "--alpha 0": "zero", fit + "--iters 0": "zero", fit + "-k -1": "topics", fit + "-k 10001": "10000",
-		fit + "--tol 0": "needs --iters", fit + "-k x": "whole number", fit + "--beta nan": "finite", fit + "--method best": "mean or exact", fit + "--what": "unknown flag",
+		fit + "--tol 0": "needs --iters", fit + "-k x": "whole number", fit + "--beta nan": "finite", fit + "--method best": "mean, exact, vb", fit + "--what": "unknown flag",
 		fit + "--device tpu": "auto, cpu or gpu", fit + "--threads 0": "--threads", fit + "--format doc": "formats are",
 		fit + "--min-df 0": "--min-df", fit + "--stem klingon": "klingon", fit + "--encoding x": "encoding", fit + "--checkpoint-every 0": "positive",
 		"show m --by size": "--by", "show m --only 2": "from 0 to 1", "show m --top 0": "--top",
