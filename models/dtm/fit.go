@@ -66,7 +66,7 @@ func open(backend kernels.Backend, set *data.Set, cfg *Config) (*trainer, error)
 	if t.factor, err = backend.NewFactor(docs, topics); err != nil {
 		return nil, err
 	}
-	settings := topic.Settings{Topics: topics, Method: topic.Mean, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors, Shaped: true}
+	settings := topic.Settings{Topics: topics, Method: topic.Mean, Alpha: cfg.Alpha, Beta: cfg.Beta, FixedPriors: cfg.FixedPriors}
 	if t.Chain, err = topic.OpenChain(backend, corpus, settings, &cfg.Options); err != nil {
 		return nil, errors.Join(err, t.factor.Close())
 	}

@@ -54,7 +54,7 @@ func TestTablesThatCannotFitAreRefusedEarly(t *testing.T) {
 		t.Fatal(err)
 	}
 	priors := kernels.Priors{Doc: slices.Repeat([]float32{1}, cfg.Topics), Word: 1}
-	expectRefusal(t, run.Sweep(kernels.Sweep{Priors: priors, Table: kernels.TableDrawn}), "the exact method's table")
+	expectRefusal(t, run.Sweep(kernels.Sweep{Priors: priors, Table: kernels.TableDrawn}), "a table of 1000 words × 10000 topics")
 }
 
 func TestTokensThatCannotFitGoToDisk(t *testing.T) {
