@@ -4,8 +4,10 @@ WITH_CUDA := scripts/with-cuda
 KERNELS := $(wildcard kernels/cuda/*.cu)
 PTX := $(patsubst %.cu,%.ptx,$(KERNELS) $(wildcard gpu/testdata/*.cu))
 
-# The packages with a file that only the tag `gpu` builds.
-GPU_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*.go' '^//go:build (.* )?gpu' .)))
+# The files that only the tag `gpu` builds, their packages, and a pattern of their tests.
+GPU_FILES = $(shell grep -rlE --include='*.go' '^//go:build (.* )?gpu' .)
+GPU_PACKAGES = $(sort $(dir $(GPU_FILES)))
+GPU_TESTS = $(shell grep -hoP '^func \K(Test|Example|Fuzz)\w*' $(GPU_FILES) | paste -sd'|')
 
 # The property tests repeat exactly. RAPID_SEED=0 draws new cases.
 export RAPID_SEED ?= 1
@@ -30,7 +32,7 @@ test:
 
 # The CUDA backend's tests, on the emulator.
 test-gpu:
-	$(WITH_CUDA) go test -tags gpu $(GPU_PACKAGES)
+	@$(WITH_CUDA) go test -tags gpu -run '^($(GPU_TESTS))$$' $(GPU_PACKAGES)
 
 # Fits under a real mpirun, on this machine alone.
 test-mpi:
