@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/train"
 )
 
 // Compare checks a model on a second backend against a reference one. Their
@@ -37,8 +38,19 @@ func (s subject) compareQuality(t *testing.T, want subject) {
 		must(t, err)
 		return scores[0]
 	}
-	if got, want := main(s.model), main(want.model); !(math.Abs(got.Value-want.Value) <= 0.1*math.Abs(want.Value)) {
-		t.Errorf("the %s is %g, and the reference's %g", got.Name, got.Value, want.Value)
+	got, reference := main(s.model), main(want.model)
+	if math.Abs(got.Value-reference.Value) <= 0.1*math.Abs(reference.Value) {
+		return
+	}
+	// A sampler's score on so few rows may vary by more, and must then lie among the reference's own.
+	least, most := reference.Value, reference.Value
+	for seed := range uint64(8) {
+		model, err := want.fit(t.Context(), t, func(_ models.Config, o *train.Options) { o.Seed = 100 + seed })
+		must(t, err)
+		least, most = min(least, main(model).Value), max(most, main(model).Value)
+	}
+	if t.Logf("the %s is %g, and the reference's from %g to %g over seeds", got.Name, got.Value, least, most); !(got.Value >= least && got.Value <= most) {
+		t.Fail()
 	}
 }
 
