@@ -49,7 +49,7 @@ def disk(work: Path, threads: int) -> None:
         np.save(points, centres[rng.integers(32, size=4 * MIB)] + rng.random((4 * MIB, 64), dtype=np.float32))
     header(["Fit", "Data, MiB", "Cap", "Peak", "Seconds", "With no cap", "Speed (target 0.5)", "Same bytes"])
     for model, data, cap, flags in [
-        ("lda", corpus(work, 600_000, 20_000, 135_000_000), 128, ["-k", 20, "--iters", 6]),
+        ("lda", corpus(work, 600_000, 20_000, 135_000_000), 128, ["-k", 20, "--iters", 4]),
         ("kmeans", points, 256, ["-k", 32, "--iters", 10, "--restarts", 1]),
     ]:
         fit = ["fit", model, data, *flags, "--threads", threads, "-o"]
@@ -60,20 +60,23 @@ def disk(work: Path, threads: int) -> None:
 
 
 def ranks(work: Path, _: int) -> None:
-    """Time one and two single-threaded ranks on 50 M tokens."""
-    header(["K", "Sweeps", "One rank, s", "Two ranks, s", "Speed-up (target 1.7)", "MB received a sweep", "Same bytes"])
-    for topics, sweeps in [(40, 15), (1000, 6)]:
-        fit = ["fit", "lda", corpus(work, 200_000, 20_000, 50_000_000), "-k", topics, "--iters", sweeps, "--threads", 1, "-o"]
+    """Time one and two single-threaded ranks."""
+    header(["Corpus", "K", "Sweeps", "One rank, s", "Two ranks, s", "Speed-up (target 1.7)", "MB received a sweep", "Same bytes"])
+    for name, data, topics, sweeps in [
+        ("50 M tokens", lambda: corpus(work, 200_000, 20_000, 50_000_000), 40, 15),
+        ("20 Newsgroups", lambda: DATA / "20ng" / "docword.train.txt.gz", 1000, 100),
+    ]:
+        fit = ["fit", "lda", data(), "-k", topics, "--iters", sweeps, "--threads", 1, "-o"]
         one, two = run(*fit, work / "a"), run(*fit, work / "b", ranks=2)
         same = "yes" if filecmp.cmp(work / "a", work / "b", shallow=False) else "no"
         counts = two["received_bytes"] - two["tokens"]  # Half the tokens' topics arrive once, at the end.
-        row(topics, sweeps, f"{one['fit_seconds']:.1f}", f"{two['fit_seconds']:.1f}", f"{one['fit_seconds'] / two['fit_seconds']:.2f}", f"{counts / sweeps / 1e6:.1f}", same)
+        row(name, topics, sweeps, f"{one['fit_seconds']:.1f}", f"{two['fit_seconds']:.1f}", f"{one['fit_seconds'] / two['fit_seconds']:.2f}", f"{counts / sweeps / 1e6:.1f}", same)
 
 
 def shards(work: Path, _: int) -> None:
     """Fit 20 Newsgroups on two ranks, with a topic table larger than each one's cap."""
     news, topics, cap = DATA / "20ng", 2000, 128
-    fit = ["fit", "lda", news / "docword.train.txt.gz", "--vocab", news / "vocab.txt.gz", "-k", topics, "--iters", 40, "--threads", 1, "-o", work / "a"]
+    fit = ["fit", "lda", news / "docword.train.txt.gz", "--vocab", news / "vocab.txt.gz", "-k", topics, "--iters", 20, "--threads", 1, "-o", work / "a"]
     header(["Table", "K × V table, MiB", "Cap", "Peak", "Seconds", "Held-out perplexity"])
     for name, flags in [("Whole", []), ("In blocks", ["--memory", f"{cap}M"])]:
         result = run(*fit, *flags, ranks=2)
