@@ -22,7 +22,7 @@ PEER_SECONDS = 8
 
 
 def tomotopy_sweep(corpus: Corpus, threads: int) -> float | None:
-    """Return the seconds of tomotopy's fastest sweep."""
+    """Return the seconds a sweep in tomotopy's fastest pair of them: it draws the logits in every second one."""
     if importlib.util.find_spec("tomotopy") is None:
         return None
     model = importlib.import_module("tomotopy").CTModel(k=PEER_TOPICS, eta=0.01, seed=1)
@@ -30,10 +30,10 @@ def tomotopy_sweep(corpus: Corpus, threads: int) -> float | None:
         model.add_doc([str(w) for w in doc])
     model.train(0, workers=threads)
     sweeps: list[float] = []
-    while sum(sweeps) < PEER_SECONDS:
+    while 2 * sum(sweeps) < PEER_SECONDS:
         start = time.perf_counter()
-        model.train(1, workers=threads)
-        sweeps.append(time.perf_counter() - start)
+        model.train(2, workers=threads)
+        sweeps.append((time.perf_counter() - start) / 2)
     return min(sweeps)
 
 
