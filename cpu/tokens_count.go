@@ -147,7 +147,10 @@ func (c *wordCounter) count(z []uint16) ([]countRange, error) {
 }
 
 // fetchTopics fills as much of dst as it can with the topics of the tokens in
-// order. On its own, this loop keeps many cache misses in flight.
+// order. On its own, this loop keeps many cache misses in flight; inlined, it
+// would run out of registers.
+//
+//go:noinline
 func fetchTopics(dst, z []uint16, order []uint32) []uint16 {
 	dst = dst[:min(len(dst), len(order))]
 	for i, token := range order[:len(dst)] {
