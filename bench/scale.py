@@ -63,10 +63,10 @@ def ranks(work: Path, _: int) -> None:
     """Time one and two single-threaded ranks."""
     header(["Corpus", "K", "Sweeps", "One rank, s", "Two ranks, s", "Speed-up (target 1.7)", "MB received a sweep", "Same bytes"])
     for name, data, topics, sweeps in [
-        ("50 M tokens", lambda: corpus(work, 200_000, 20_000, 50_000_000), 40, 15),
-        ("20 Newsgroups", lambda: DATA / "20ng" / "docword.train.txt.gz", 1000, 100),
+        ("50 M tokens", corpus(work, 200_000, 20_000, 50_000_000), 40, 15),
+        ("20 Newsgroups", DATA / "20ng" / "docword.train.txt.gz", 1000, 100),
     ]:
-        fit = ["fit", "lda", data(), "-k", topics, "--iters", sweeps, "--threads", 1, "-o"]
+        fit = ["fit", "lda", data, "-k", topics, "--iters", sweeps, "--threads", 1, "-o"]
         one, two = run(*fit, work / "a"), run(*fit, work / "b", ranks=2)
         same = "yes" if filecmp.cmp(work / "a", work / "b", shallow=False) else "no"
         counts = two["received_bytes"] - two["tokens"]  # Half the tokens' topics arrive once, at the end.
