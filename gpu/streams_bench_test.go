@@ -76,7 +76,7 @@ func BenchmarkStreamedTokens(b *testing.B) {
 	if !emulator.Hardware() {
 		text, copies, topics, settling = synth.Text{Tokens: 500, Docs: 20, Words: 30}, 2, 8, 1
 	}
-	needHostMemory(b, 20*int64(text.Tokens)*int64(copies))
+	needHostMemory(b, 20*text.Tokens*int64(copies))
 	backend, one := emulator.Open(b, Open), cutLongDocs(generatedText(b, text), 500)
 	corpus := &data.Corpus{Offsets: []int64{0}, Words: slices.Repeat(one.Words, copies), Vocabulary: one.Vocabulary}
 	for c := range copies {

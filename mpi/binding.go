@@ -12,10 +12,14 @@ package mpi
 static MPI_Comm world(void) { return MPI_COMM_WORLD; }
 static MPI_Datatype word(void) { return MPI_UINT64_T; }
 
-static int start(int *threading, MPI_Comm *machine) {
+// The ranks on this machine, once started.
+static MPI_Comm local;
+static MPI_Comm machine(void) { return local; }
+
+static int start(int *threading) {
 	int code = MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, threading);
 	if (code == MPI_SUCCESS) code = MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-	if (code == MPI_SUCCESS) code = MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, machine);
+	if (code == MPI_SUCCESS) code = MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
 	return code;
 }
 */
@@ -69,14 +73,13 @@ func explain(code C.int) error {
 func start() (world, machine group.Transport, err error) {
 	_ = os.Setenv("OMPI_MCA_orte_execute_quiet", "1") // Abort's banner would bury the error before it.
 	var threading C.int
-	var local C.MPI_Comm
-	if err := onMainThread(func() C.int { return C.start(&threading, &local) }); err != nil {
+	if err := onMainThread(func() C.int { return C.start(&threading) }); err != nil {
 		return nil, nil, fmt.Errorf("starting MPI: %w", err)
 	}
 	if threading < C.MPI_THREAD_SERIALIZED {
 		return nil, nil, errors.New("this MPI library cannot be called from several threads in turn")
 	}
-	return newCommunicator(C.world()), newCommunicator(local), nil
+	return newCommunicator(C.world()), newCommunicator(C.machine()), nil
 }
 
 // affinity spells the set of processors that this process may run on.
