@@ -24,6 +24,7 @@ type Backend interface {
 	TokenBackend
 	MixtureBackend
 	KMeansBackend
+	NeighbourBackend
 	MatrixBackend
 	NeuralBackend
 	LogisticBackend
