@@ -12,7 +12,7 @@ GPU_TESTS = $(shell grep -hoP '^func \K(Test|Example|Fuzz)\w*' $(GPU_FILES) | pa
 # The property tests repeat exactly. RAPID_SEED=0 draws new cases.
 export RAPID_SEED ?= 1
 
-.PHONY: build gpu mpi test test-gpu test-mpi ptx check-ptx kernel-report gpu-kit test-gpu-kit clean
+.PHONY: build gpu mpi test test-gpu test-mpi ptx check-ptx kernel-report gpu-kit test-gpu-kit dist test-install test-arm64 test-race clean
 
 # bin/gpufit for the CPU alone.
 build:
@@ -57,6 +57,21 @@ gpu-kit:
 test-gpu-kit: gpu-kit
 	$(WITH_CUDA) go run -tags gpu ./gpu/emulator/emulate build/gpu-kit/run --emulated build/gpu-kit-results.txt \
 		|| { cat build/gpu-kit-results.txt; exit 1; }
+
+# Archives of every target, with checksums, in dist/.
+dist:
+	scripts/dist
+
+# Each way of installing the last commit, outside the checkout.
+test-install:
+	scripts/test-install
+
+# The tests of the portable code, on an emulated Arm processor.
+test-arm64:
+	scripts/test-arm64
+
+test-race:
+	go test -race -timeout 60m ./...
 
 clean:
 	rm -rf bin build dist

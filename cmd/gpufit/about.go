@@ -66,10 +66,13 @@ type versionInfo struct {
 	ModelFormat int `json:"model_format"`
 }
 
+// release is the version that scripts/dist gives a build.
+var release string
+
 func version() versionInfo {
 	v := versionInfo{Version: "(devel)", Go: runtime.Version(), ModelFormat: modelfile.Version}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		v.Version = cmp.Or(info.Main.Version, v.Version)
+		v.Version = cmp.Or(release, info.Main.Version, v.Version)
 	}
 	return v
 }

@@ -17,6 +17,9 @@ import (
 // a process: its arguments, streams, signals and exit code.
 const asProgram = "GPUFIT_TEST_AS_PROGRAM"
 
+// emulatedBy names what runs the test binary, where that is for another processor.
+const emulatedBy = "GPUFIT_TEST_EXEC"
+
 func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
 		main()
@@ -75,7 +78,7 @@ func (s *shell) command(line string) *exec.Cmd {
 	s.must(err)
 	ctx, cancel := context.WithTimeout(s.Context(), 2*time.Minute)
 	s.Cleanup(cancel)
-	words := slices.Concat(s.launcher, []string{program}, strings.Fields(line))
+	words := slices.Concat(s.launcher, strings.Fields(os.Getenv(emulatedBy)), []string{program}, strings.Fields(line))
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env = s.dir, append(append(os.Environ(), asProgram+"=1"), s.env...)
 	return cmd

@@ -45,6 +45,7 @@ func (a *app) rootCommand() *cobra.Command {
 		onRanks(apart, a.versionCommand()),
 	)
 	a.startBefore(root)
+	completeAll(root)
 	return root
 }
 

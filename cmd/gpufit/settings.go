@@ -24,8 +24,7 @@ func addSettings(cmd *cobra.Command, config any, leaveOut ...string) {
 				flag.NoOptDefVal = "true"
 			}
 			if len(s.Choices) > 0 {
-				// This fails only for a flag that is unknown or already has a completion.
-				_ = cmd.RegisterFlagCompletionFunc(s.Name, cobra.FixedCompletions(s.Choices, cobra.ShellCompDirectiveNoFileComp))
+				complete(cmd, s.Name, s.Choices...)
 			}
 		}
 	}
