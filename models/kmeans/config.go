@@ -16,12 +16,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/npy"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/space"
 	"github.com/gpufit/gpufit/models/terms"
 	"github.com/gpufit/gpufit/models/train"
 )
@@ -41,12 +41,12 @@ const (
 )
 
 // Distance is a way of comparing rows.
-type Distance string
+type Distance = space.Distance
 
 // The distances.
 const (
-	Euclidean Distance = "euclidean"
-	Cosine    Distance = "cosine"
+	Euclidean = space.Euclidean
+	Cosine    = space.Cosine
 )
 
 // Weighting is a way of turning counts of words into coordinates.
@@ -96,12 +96,9 @@ func (c *Config) Resolve() error {
 		return fmt.Errorf("the number of restarts must be positive, not %d", c.Restarts)
 	case c.Batch < 0:
 		return fmt.Errorf("the rows in a batch must be positive, not %d", c.Batch)
-	case !slices.Contains([]Distance{"", Euclidean, Cosine}, c.Distance):
-		return fmt.Errorf("the distance must be %s or %s, not %q", Euclidean, Cosine, c.Distance)
-	case c.Weighting.Validate() != nil:
-		return c.Weighting.Validate()
-	case c.Standardize && (c.Distance == Cosine || c.Weighting == BM25 || c.Weighting == TFIDF):
-		return errors.New("standardising is for numbers under Euclidean distance: it cannot be joined with cosine distance or a weighting of words")
+	}
+	if err := c.space().Validate(); err != nil {
+		return err
 	}
 	tolerance := defaultTolerance
 	if c.Batch > 0 {
@@ -149,52 +146,24 @@ func readCentres(path string) (_ *data.Dense, err error) {
 	return &data.Dense{Rows: r.Shape[0], Cols: r.Shape[1], Values: values}, err
 }
 
+func (c *Config) space() space.Settings {
+	return space.Settings{Distance: c.Distance, Weighting: c.Weighting, Standardize: c.Standardize}
+}
+
 // resolveFor fills in the defaults that depend on the data.
 func (c *Config) resolveFor(set *data.Set) error {
-	if c.Standardize && set.Corpus != nil {
-		return errors.New("standardising is for numbers: on text it would let the rarest words decide the clusters")
+	s, err := c.space().ResolveFor(set, c.Noticef)
+	if err != nil {
+		return err
 	}
-	if c.Weighting == "" {
-		c.Weighting = Unweighted
-		if !c.Standardize && holdsWords(set) {
-			c.Weighting = BM25
-			if set.Corpus == nil {
-				c.Noticef("the matrix looks like counts of words or genes, so it is weighted by BM25 and compared by cosine; --weighting none clusters its values as they are")
-			}
-		}
-	}
-	if c.Weighting != Unweighted || set.Corpus != nil {
-		c.Distance = cmp.Or(c.Distance, Cosine)
-	}
-	c.Distance = cmp.Or(c.Distance, Euclidean)
+	c.Distance, c.Weighting = s.Distance, s.Weighting
 
 	const quickWork, maxRestarts = 1 << 24, 10 // multiplications in an iteration
-	c.Restarts = cmp.Or(c.Restarts, min(max(quickWork/c.Clusters/max(entries(set), set.Cols(), 1), 1), maxRestarts))
+	c.Restarts = cmp.Or(c.Restarts, min(max(quickWork/c.Clusters/max(space.Entries(set), set.Cols(), 1), 1), maxRestarts))
 	if c.Start != nil && c.Start.Cols != set.Cols() {
 		return fmt.Errorf("the starting centres have %d columns, but the input has %d", c.Start.Cols, set.Cols())
 	}
 	return nil
-}
-
-// holdsWords reports whether set is text, or a sparse matrix of whole counts
-// that is nine tenths empty or has a vocabulary.
-func holdsWords(set *data.Set) bool {
-	if set.Sparse == nil {
-		return set.Corpus != nil
-	}
-	named := set.Schema.Columns != nil && !set.Schema.Numbered
-	return (named || 10*entries(set) < set.Rows()*set.Cols()) &&
-		!slices.ContainsFunc(set.Sparse.Values, func(v float32) bool { return v < 0 || v > data.MaxDocTokens || v != float32(int(v)) })
-}
-
-func entries(set *data.Set) int {
-	switch {
-	case set.Corpus != nil:
-		return len(set.Corpus.Words)
-	case set.Sparse != nil:
-		return len(set.Sparse.Values)
-	}
-	return len(set.Dense.Values)
 }
 
 // Splits reports that a fit can be divided among devices and ranks.

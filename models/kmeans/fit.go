@@ -10,6 +10,7 @@ import (
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/space"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -31,11 +32,11 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err := cfg.resolveFor(set); err != nil {
 		return nil, err
 	}
-	space, rows, moments, err := learnSpace(set, &cfg, kernels.HostThreads(backend))
+	within, rows, moments, err := space.Learn(set, cfg.space(), kernels.HostThreads(backend))
 	if err != nil {
 		return nil, err
 	}
-	defer rows.release(set)
+	defer rows.Release(set)
 	l, err := openLloyd(backend, rows.Points, moments)
 	if err != nil {
 		return nil, err
@@ -43,7 +44,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	defer func() { err = errors.Join(err, l.run.Close()) }()
 	l.spherical = cfg.Distance == Cosine
 
-	t := &trainer{lloyd: l, ctx: ctx, cfg: cfg, space: space}
+	t := &trainer{lloyd: l, ctx: ctx, cfg: cfg, space: within}
 	result, err := train.Run(ctx, train.Job{
 		Model: name, Config: cfg, Options: &cfg.Options, Data: set,
 		Objective: "inertia", Minimize: true, Restarts: cfg.Restarts, Items: int64(set.Rows()), Unit: "rows",
@@ -59,7 +60,7 @@ type trainer struct {
 	*lloyd
 	ctx   context.Context
 	cfg   Config
-	space *space
+	space *space.Space
 
 	centres, best *data.Dense
 	seen          []float64 // the weight behind each centre, for mini-batches
@@ -71,7 +72,7 @@ func (t *trainer) Start(restart int) (err error) {
 		ctx = context.WithoutCancel(ctx)
 	}
 	if t.cfg.Start != nil {
-		t.centres = t.space.enter(t.cfg.Start)
+		t.centres = t.space.Enter(t.cfg.Start)
 	} else if t.centres, err = t.seed(ctx, t.cfg.Clusters, random.New(t.cfg.Seed, "k-means++").At(int64(restart))); err != nil {
 		return err
 	}
@@ -139,13 +140,13 @@ func getCentres(f *modelfile.File, member string, rows, cols int) (*data.Dense, 
 
 // model labels the rows by the best centres, so that the summary and the last
 // objective are what a fresh prediction gives.
-func (t *trainer) model(set *data.Set, rows placed, result *train.Result) (*Model, error) {
+func (t *trainer) model(set *data.Set, rows space.Placed, result *train.Result) (*Model, error) {
 	c, err := t.finish(t.best)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Release()
-	rows.unassign(c.Labels, c.Distances)
+	rows.Unassign(c.Labels, c.Distances)
 	result.Curve.Points[len(result.Curve.Points)-1].Objective = c.Inertia * t.space.Unit * t.space.Unit
 	summary := models.SummarizeClusters(set, models.Assignment{
 		Clusters: c.Centres.Rows, Labels: c.Labels, Distances: c.Distances,
@@ -156,10 +157,10 @@ func (t *trainer) model(set *data.Set, rows placed, result *train.Result) (*Mode
 		t.cfg.Noticef("%s", short)
 		summary.Facts = append(summary.Facts, models.Fact{Name: "clusters", Text: short})
 	}
-	if len(rows.blank) > 0 {
-		t.cfg.Noticef("%d of the %d rows are empty, so they have no cosine distance and join no cluster", len(rows.blank), set.Rows())
+	if len(rows.Blank) > 0 {
+		t.cfg.Noticef("%d of the %d rows are empty, so they have no cosine distance and join no cluster", len(rows.Blank), set.Rows())
 	}
-	return &Model{Fitted: models.NewFitted(result, t.space.scaling.Restore(c.Centres), summary), space: t.space, centres: c.Centres}, nil
+	return &Model{Fitted: models.NewFitted(result, t.space.Scaling.Restore(c.Centres), summary), space: t.space, centres: c.Centres}, nil
 }
 
 // shortfall says why there are fewer clusters than were asked for, if there are.
@@ -175,13 +176,7 @@ func (t *trainer) shortfall(c *Clustering) string {
 }
 
 func (t *trainer) facts() []models.Fact {
-	distance := string(t.cfg.Distance)
-	if t.cfg.Weighting != Unweighted {
-		distance += ", with words weighted by " + string(t.cfg.Weighting)
-	} else if t.cfg.Standardize {
-		distance += ", on standardised columns"
-	}
-	facts := []models.Fact{{Name: "distance", Text: distance}}
+	facts := []models.Fact{{Name: "distance", Text: t.cfg.space().String()}}
 	if t.cfg.Restarts > 1 {
 		facts = append(facts, models.Fact{Name: "restarts", Text: fmt.Sprintf("the best of %d", t.cfg.Restarts)})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/eval"
 	"github.com/gpufit/gpufit/models/scaling"
+	"github.com/gpufit/gpufit/models/space"
 )
 
 // Clustering is a set of centres and what they make of some rows.
@@ -34,18 +35,34 @@ func (c *Clustering) Release() { models.Assignment{Labels: c.Labels, Distances: 
 // k-means++ from key, then up to the given number of Lloyd iterations. It
 // returns fewer than k centres only where there are fewer distinct rows, or
 // where the last iteration left a cluster empty.
-func Cluster(ctx context.Context, backend kernels.Backend, points kernels.Points, k int, key random.Key, iterations int) (_ *Clustering, err error) {
+func Cluster(ctx context.Context, backend kernels.Backend, points kernels.Points, k int, key random.Key, iterations int) (*Clustering, error) {
+	return cluster(ctx, backend, points, k, key, iterations, false)
+}
+
+// ClusterDirections is Cluster for rows of length 1, with centres of that length.
+func ClusterDirections(ctx context.Context, backend kernels.Backend, points kernels.Points, k int, key random.Key, iterations int) (*Clustering, error) {
+	return cluster(ctx, backend, points, k, key, iterations, true)
+}
+
+func cluster(ctx context.Context, backend kernels.Backend, points kernels.Points, k int, key random.Key, iterations int, spherical bool) (_ *Clustering, err error) {
 	if err := points.ValidateShape(); err != nil {
 		return nil, err
 	}
 	if err := checkSize(points.Rows(), points.Cols(), k); err != nil {
 		return nil, err
 	}
-	l, err := openLloyd(backend, points, scaling.Measure(points, kernels.HostThreads(backend)))
+	var moments scaling.Moments
+	if spherical {
+		moments = space.AboutOrigin(points)
+	} else {
+		moments = scaling.Measure(points, kernels.HostThreads(backend))
+	}
+	l, err := openLloyd(backend, points, moments)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, l.run.Close()) }()
+	l.spherical = spherical
 	centres, err := l.seed(ctx, k, key)
 	for previous := math.Inf(1); err == nil && iterations > 0; iterations-- {
 		var inertia float64

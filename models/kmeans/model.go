@@ -3,19 +3,19 @@ package kmeans
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/space"
 )
 
 // Model is a fitted k-means. Components holds the centres, in the input's own
 // units, or of length 1 under cosine distance.
 type Model struct {
 	*models.Fitted
-	space   *space
+	space   *space.Space
 	centres *data.Dense // in the space
 }
 
@@ -30,42 +30,34 @@ func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.
 		return nil, errors.New("kmeans assigns whole rows, and has no topics for tokens")
 	}
 	rows, c, err := m.assign(ctx, backend, set)
-	defer rows.release(set)
+	defer rows.Release(set)
 	if err != nil {
 		return nil, err
 	}
 	distances := make([]float64, len(c.Distances))
 	for r, square := range c.Distances {
-		distances[r] = m.space.distance(float64(square))
+		distances[r] = m.space.Length(float64(square))
 	}
 	return &models.Prediction{Best: c.Labels, Columns: []models.Column{{Name: "distance", Values: distances}}}, nil
-}
-
-// distance converts a squared distance between points.
-func (s *space) distance(square float64) float64 {
-	if s.Distance == Cosine {
-		return square / 2
-	}
-	return s.Unit * math.Sqrt(square)
 }
 
 // Score returns the inertia and, where the rows fall in two clusters or more,
 // the mean silhouette of a sample of them.
 func (m *Model) Score(ctx context.Context, backend kernels.Backend, set *data.Set) ([]models.Score, error) {
 	rows, c, err := m.assign(ctx, backend, set)
-	defer rows.release(set)
+	defer rows.Release(set)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Release()
 	scores := []models.Score{{Name: "inertia", Value: c.Inertia * m.space.Unit * m.space.Unit, Minimize: true}}
-	if value, ok := silhouette(rows.Points, c, m.space.distance, kernels.HostThreads(backend)); ok {
+	if value, ok := m.space.Silhouette(rows.Points, c.Labels, m.Size(), kernels.HostThreads(backend)); ok {
 		scores = append(scores, models.Score{Name: "silhouette", Value: value})
 	}
 	return scores, nil
 }
 
-func (m *Model) assign(ctx context.Context, backend kernels.Backend, set *data.Set) (rows placed, c *Clustering, err error) {
+func (m *Model) assign(ctx context.Context, backend kernels.Backend, set *data.Set) (rows space.Placed, c *Clustering, err error) {
 	if err := errors.Join(ctx.Err(), m.CheckColumns(set)); err != nil {
 		return rows, nil, err
 	}
@@ -73,7 +65,7 @@ func (m *Model) assign(ctx context.Context, backend kernels.Backend, set *data.S
 	if set.Rows() == 0 {
 		return rows, c, nil
 	}
-	if rows, err = m.space.place(set); err != nil {
+	if rows, err = m.space.Place(set); err != nil {
 		return rows, nil, err
 	}
 	l := &lloyd{points: rows.Points}
@@ -85,21 +77,21 @@ func (m *Model) assign(ctx context.Context, backend kernels.Backend, set *data.S
 		return rows, nil, err
 	}
 	c.Labels, c.Distances = l.labels, l.distances
-	rows.unassign(c.Labels, c.Distances)
+	rows.Unassign(c.Labels, c.Distances)
 	return rows, c, nil
 }
 
 // Encode stores the space and, where it scales the columns, the centres in it.
 func (m *Model) Encode(f *modelfile.File) {
-	m.space.encode(f)
-	if m.space.scaling != nil {
+	m.space.Encode(f)
+	if m.space.Scaling != nil {
 		putCentres(f, centresMember, m.centres)
 	}
 }
 
 func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error) {
 	m := &Model{Fitted: fitted, centres: fitted.Components}
-	if m.space, err = decodeSpace(f, m.Schema.Width); err == nil && m.space.scaling != nil {
+	if m.space, err = space.Decode(f, m.Schema.Width); err == nil && m.space.Scaling != nil {
 		m.centres, err = getCentres(f, centresMember, m.Size(), m.Schema.Width)
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-package kmeans
+package space
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 )
 
 // chooseScaling standardises, or else steps in only where float32 needs it.
-func (s *space) chooseScaling(m scaling.Moments, standardize bool) {
+func (s *Space) chooseScaling(m scaling.Moments, standardize bool) {
 	const least, most, farthest = 1e-9, 1e9, 1e12 // spreads and means whose squares are safe
 	chosen := m.Standard()
 	spread, offset := math.Sqrt(slices.Max(m.Variance)), max(slices.Max(m.Mean), -slices.Min(m.Mean))
@@ -34,7 +34,7 @@ func (s *space) chooseScaling(m scaling.Moments, standardize bool) {
 		}
 	}
 	if standardize || s.Unit != 1 || offset > farthest || s.Sparse && shifted {
-		s.scaling = chosen
+		s.Scaling = chosen
 	}
 }
 
@@ -50,7 +50,7 @@ const maxColumnRange = 1e14
 
 // checkRange refuses points in which a few values would drown the rest. They
 // are nearly always codes for missing data, such as 1e20.
-func (s *space) checkRange(points kernels.Points, m scaling.Moments, set *data.Set) error {
+func (s *Space) checkRange(points kernels.Points, m scaling.Moments, set *data.Set) error {
 	const samples = 31
 	lengths, x := make([]float64, samples), make([]float32, points.Cols())
 	for i := range samples {

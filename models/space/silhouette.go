@@ -1,4 +1,4 @@
-package kmeans
+package space
 
 import (
 	"math"
@@ -18,18 +18,18 @@ const (
 	minMembers = 8
 )
 
-// silhouette estimates the mean of (b−a) / max(a, b) (Rousseeuw 1987), where a
+// Silhouette estimates the mean of (b−a) / max(a, b) (Rousseeuw 1987), where a
 // is a row's mean distance from the others in its cluster and b the least from
 // another cluster's. It reports false unless two clusters have rows.
-func silhouette(points kernels.Points, c *Clustering, distance func(square float64) float64, threads int) (float64, bool) {
+func (s *Space) Silhouette(points kernels.Points, labels []int32, clusters, threads int) (float64, bool) {
 	var counted []int32
-	members := make([][]int32, c.Centres.Rows)
-	for r, k := range c.Labels {
+	members := make([][]int32, clusters)
+	for r, k := range labels {
 		if k >= 0 && points.Weight(r) > 0 {
 			counted, members[k] = append(counted, int32(r)), append(members[k], int32(r))
 		}
 	}
-	if len(counted) == 0 || len(members[c.Labels[counted[0]]]) == len(counted) {
+	if len(counted) == 0 || len(members[labels[counted[0]]]) == len(counted) {
 		return 0, false
 	}
 	key := random.New(0, "silhouette")
@@ -49,10 +49,10 @@ func silhouette(points kernels.Points, c *Clustering, distance func(square float
 			var sum, weight float64
 			for _, m := range cluster {
 				if w := points.Weight(int(m)); int(m) != r {
-					sum, weight = sum+w*distance(squareTo(int(m))), weight+w
+					sum, weight = sum+w*s.Length(squareTo(int(m))), weight+w
 				}
 			}
-			if weight > 0 && k == int(c.Labels[r]) {
+			if weight > 0 && k == int(labels[r]) {
 				own = sum / weight
 			} else if weight > 0 {
 				other = min(other, sum/weight)

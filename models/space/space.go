@@ -1,8 +1,10 @@
-package kmeans
+// Package space turns numbers or text into the points that a clustering compares.
+package space
 
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
@@ -12,53 +14,54 @@ import (
 	"github.com/gpufit/gpufit/models/terms"
 )
 
-// space turns input rows into the points that are clustered: it weights their
+// Space turns input rows into the points that are clustered: it weights their
 // words, or scales their columns, and under cosine distance gives them length 1.
 // With none of those, the points are the input's own memory.
-type space struct {
+type Space struct {
 	Sparse   bool     `json:"sparse"`
 	Distance Distance `json:"distance"`
 	// Unit is the length, in reported distances, of one unit of the space.
 	Unit float64 `json:"unit"`
 	terms.Weights
-	scaling *scaling.Scaling
+	// Scaling is nil where the columns are left as they are.
+	Scaling *scaling.Scaling `json:"-"`
 }
 
-// placed is an input in a space.
-type placed struct {
+// Placed is an input in a space.
+type Placed struct {
 	kernels.Points
-	// blank lists the rows that have no direction under cosine distance. They
+	// Blank lists the rows that have no direction under cosine distance. They
 	// have no weight and join no cluster.
-	blank []int
+	Blank []int
 }
 
-// learnSpace returns the space that cfg asks for, with set in it and its moments.
-func learnSpace(set *data.Set, cfg *Config, threads int) (*space, placed, scaling.Moments, error) {
-	s := &space{Sparse: set.Dense == nil || cfg.Weighting != Unweighted, Distance: cfg.Distance, Unit: 1}
+// Learn returns the space that cfg asks for, with set in it and its moments.
+func Learn(set *data.Set, cfg Settings, threads int) (*Space, Placed, scaling.Moments, error) {
+	s := &Space{Sparse: set.Dense == nil || cfg.Weighting != terms.Unweighted, Distance: cfg.Distance, Unit: 1}
 	raw, err := s.layOut(set)
 	if err != nil {
-		return nil, placed{}, scaling.Moments{}, err
+		return nil, Placed{}, scaling.Moments{}, err
 	}
 	s.Weights = terms.Learn(cfg.Weighting, raw)
 	p, err := s.transform(raw, set)
 	if err != nil {
-		return nil, placed{}, scaling.Moments{}, err
+		return nil, Placed{}, scaling.Moments{}, err
 	}
 	if s.Distance == Cosine {
-		return s, p, p.aboutOrigin(), nil
+		return s, p, AboutOrigin(p.Points), nil
 	}
 	moments := scaling.Measure(p.Points, threads)
-	if s.chooseScaling(moments, cfg.Standardize); s.scaling != nil {
+	if s.chooseScaling(moments, cfg.Standardize); s.Scaling != nil {
 		if p.Points, err = s.scale(p.Points); err != nil {
-			return nil, placed{}, scaling.Moments{}, err
+			return nil, Placed{}, scaling.Moments{}, err
 		}
 		moments = scaling.Measure(p.Points, threads)
 	}
 	return s, p, moments, s.checkRange(p.Points, moments, set)
 }
 
-// aboutOrigin returns the moments about 0 of rows of length 1, with the columns' variances summed.
-func (p placed) aboutOrigin() scaling.Moments {
+// AboutOrigin returns the moments about 0 of rows of length 1, with the columns' variances summed.
+func AboutOrigin(p kernels.Points) scaling.Moments {
 	m := scaling.Moments{Mean: make([]float64, p.Cols()), Variance: []float64{1}}
 	for r := range p.Rows() {
 		m.Weight += p.Weight(r)
@@ -66,17 +69,17 @@ func (p placed) aboutOrigin() scaling.Moments {
 	return m
 }
 
-// place returns set's rows in the space.
-func (s *space) place(set *data.Set) (placed, error) {
+// Place returns set's rows in the space.
+func (s *Space) Place(set *data.Set) (Placed, error) {
 	raw, err := s.layOut(set)
 	if err != nil {
-		return placed{}, err
+		return Placed{}, err
 	}
 	return s.transform(raw, set)
 }
 
 // layOut returns set's values, dense or sparse as the space is.
-func (s *space) layOut(set *data.Set) (kernels.Points, error) {
+func (s *Space) layOut(set *data.Set) (kernels.Points, error) {
 	p := kernels.Points{Weights: set.Weights}
 	switch {
 	case s.Sparse:
@@ -93,8 +96,8 @@ func (s *space) layOut(set *data.Set) (kernels.Points, error) {
 	return p, p.ValidateShape()
 }
 
-func (s *space) transform(raw kernels.Points, set *data.Set) (p placed, err error) {
-	if s.Weighting != Unweighted {
+func (s *Space) transform(raw kernels.Points, set *data.Set) (p Placed, err error) {
+	if s.Weighting != terms.Unweighted {
 		if raw.Sparse, err = s.Weigh(raw.Sparse, set); err != nil {
 			return p, err
 		}
@@ -108,31 +111,31 @@ func (s *space) transform(raw kernels.Points, set *data.Set) (p placed, err erro
 			return p, err
 		}
 		copy(raw.Dense.Values, x.Values)
-	} else if s.Weighting == Unweighted { // Weigh has made a copy of the others.
+	} else if s.Weighting == terms.Unweighted { // Weigh has made a copy of the others.
 		raw.Sparse = &data.Sparse{Cols: raw.Cols(), Offsets: raw.Sparse.Offsets, Index: raw.Sparse.Index, Values: slices.Clone(raw.Sparse.Values)}
 	}
 	return onSphere(raw), nil
 }
 
-// release frees the points, unless they are set's own.
-func (p placed) release(set *data.Set) {
+// Release frees the points, unless they are set's own.
+func (p Placed) Release(set *data.Set) {
 	if p.Dense != set.Dense {
 		p.Dense.Release()
 	}
 }
 
-func (s *space) scale(p kernels.Points) (_ kernels.Points, err error) {
+func (s *Space) scale(p kernels.Points) (_ kernels.Points, err error) {
 	if s.Sparse {
-		p.Sparse = s.scaling.ApplySparse(p.Sparse)
+		p.Sparse = s.Scaling.ApplySparse(p.Sparse)
 	} else {
-		p.Dense, err = s.scaling.ApplyBulk(p.Dense)
+		p.Dense, err = s.Scaling.ApplyBulk(p.Dense)
 	}
 	return p, err
 }
 
 // onSphere gives each row length 1, in place.
-func onSphere(raw kernels.Points) placed {
-	p := placed{Points: raw}
+func onSphere(raw kernels.Points) Placed {
+	p := Placed{Points: raw}
 	for r := range p.Rows() {
 		var values []float32
 		if p.Dense != nil {
@@ -141,15 +144,15 @@ func onSphere(raw kernels.Points) placed {
 			_, values = p.Sparse.Row(r)
 		}
 		if !terms.Normalize(values) {
-			p.blank = append(p.blank, r)
+			p.Blank = append(p.Blank, r)
 		}
 	}
-	if p.blank != nil {
+	if p.Blank != nil {
 		p.Weights = make([]float32, p.Rows())
 		for r := range p.Weights {
 			p.Weights[r] = float32(raw.Weight(r))
 		}
-		for _, r := range p.blank {
+		for _, r := range p.Blank {
 			p.Weights[r] = 0
 		}
 	}
@@ -160,44 +163,55 @@ func cloneDense(m *data.Dense) *data.Dense {
 	return &data.Dense{Rows: m.Rows, Cols: m.Cols, Values: slices.Clone(m.Values)}
 }
 
-// enter returns a copy of centres, given as a model's components are, in the space.
-func (s *space) enter(centres *data.Dense) *data.Dense {
+// Enter returns a copy of centres, given as a model's components are, in the space.
+func (s *Space) Enter(centres *data.Dense) *data.Dense {
 	if s.Distance == Cosine {
 		return onSphere(kernels.Points{Dense: cloneDense(centres)}).Dense
 	}
-	return cloneDense(s.scaling.Apply(centres))
+	return cloneDense(s.Scaling.Apply(centres))
 }
 
 const spaceMember = "space"
 
-func (s *space) encode(f *modelfile.File) {
+// Encode stores the space.
+func (s *Space) Encode(f *modelfile.File) {
 	f.PutJSON(spaceMember, s)
-	s.scaling.Encode(f)
+	s.Scaling.Encode(f)
 	s.PutWords(f)
 }
 
-func decodeSpace(f *modelfile.File, cols int) (s *space, err error) {
-	s = new(space)
+// Decode is the inverse of Encode, for so many columns.
+func Decode(f *modelfile.File, cols int) (s *Space, err error) {
+	s = new(Space)
 	if err := f.GetJSON(spaceMember, s); err != nil {
 		return nil, err
 	}
 	if s.Distance != Euclidean && s.Distance != Cosine {
 		return nil, fmt.Errorf("it has the unknown distance %q", s.Distance)
 	}
-	if !(s.Unit > 0) || s.Weighting != Unweighted && !s.Sparse {
+	if !(s.Unit > 0) || s.Weighting != terms.Unweighted && !s.Sparse {
 		return nil, errors.New("its unit of distance is not positive, or it weights dense rows")
 	}
 	if err := s.GetWords(f, cols); err != nil {
 		return nil, err
 	}
-	s.scaling, err = scaling.Decode(f, cols)
+	s.Scaling, err = scaling.Decode(f, cols)
 	return s, err
 }
 
-// unassign takes the blank rows out of their clusters. They are at right
+// Unassign takes the blank rows out of their clusters. They are at right
 // angles to every centre.
-func (p placed) unassign(labels []int32, distances []float32) {
-	for _, r := range p.blank {
+func (p Placed) Unassign(labels []int32, distances []float32) {
+	for _, r := range p.Blank {
 		labels[r], distances[r] = -1, 2
 	}
+}
+
+// Length converts a squared distance between points to the distance that users
+// see: the Euclidean one in the input's units, or 1 − cosine.
+func (s *Space) Length(square float64) float64 {
+	if s.Distance == Cosine {
+		return square / 2
+	}
+	return s.Unit * math.Sqrt(square)
 }
