@@ -95,6 +95,7 @@ func (j Job) csvFiles(ctx context.Context) []file {
 		{"typical.csv", csvFile(func(s *sheet) { writeTypical(s, summary) })},
 		{"curve.csv", csvFile(func(s *sheet) { writeCurve(s, summary) })},
 		j.edgeList(),
+		j.treeSheet(),
 		j.driftSheet(),
 	}
 	files = append(files, j.groupFiles(ctx)...)

@@ -35,15 +35,20 @@ const (
 	PyLDAvis Format = "pyldavis"
 	// GraphML suits a model whose components are linked.
 	GraphML Format = "graphml"
+	// Newick suits a model with a tree, and SciPy one whose tree is of merges.
+	Newick Format = "newick"
+	SciPy  Format = "scipy"
 )
 
 // Formats lists the formats.
-func Formats() []Format { return []Format{CSV, NPY, MALLET, PyLDAvis, GraphML} }
+func Formats() []Format { return []Format{CSV, NPY, MALLET, PyLDAvis, GraphML, Newick, SciPy} }
 
 // Check says whether the format suits a model.
 func (f Format) Check(model models.Model) error {
 	m := model.Common()
 	gibbs, sampled := model.(topic.Sampled)
+	_, branches := model.(models.Brancher)
+	_, merges := model.(models.Merger)
 	switch {
 	case !slices.Contains(Formats(), f):
 		return fmt.Errorf("there is no format %q; the formats are %v", f, Formats())
@@ -57,6 +62,10 @@ func (f Format) Check(model models.Model) error {
 		return fmt.Errorf("the format %s needs components that are distributions over words, and those of this %s are not: use csv or npy", f, m.Model)
 	case f == GraphML && models.GraphOf(model) == nil:
 		return fmt.Errorf("the format %s needs a model with a graph of its components, and this %s has none: use csv or npy", f, m.Model)
+	case f == Newick && !branches:
+		return fmt.Errorf("the format %s needs a model with a tree, such as hierarchical, and this %s has none: use csv or npy", f, m.Model)
+	case f == SciPy && !merges:
+		return fmt.Errorf("the format %s needs a tree of merges, as hierarchical makes, and this %s has none: use csv or npy", f, m.Model)
 	case f == PyLDAvis && m.Size() < 2:
 		return fmt.Errorf("the format %s needs two components or more, since pyLDAvis cannot draw one", f)
 	}
@@ -101,6 +110,10 @@ func (j Job) files(ctx context.Context) []file {
 		return j.pyldavisFiles(ctx)
 	case GraphML:
 		return []file{{"graph.graphml", j.writeGraphML}}
+	case Newick:
+		return []file{{"tree.nwk", j.writeNewick}}
+	case SciPy:
+		return j.linkageFiles()
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type page struct {
 	Settings []models.Fact `json:"settings"`
 	Curve    train.Curve   `json:"curve"`
 	Graph    *graph        `json:"graph,omitempty"`
+	Tree     *tree         `json:"tree,omitempty"`
 	Tables   []table       `json:"tables"`
 
 	Shares    []float64       `json:"shares"`

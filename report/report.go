@@ -4,7 +4,8 @@
 // set gets words and a map of its components, one with Summary.Clusters gets a
 // projection, one with Summary.Factors gets a scree plot, one with
 // Summary.Supervision gets its classes, a models.Tabulator gets its tables, a
-// models.Grapher its graph, and a models.Drifter its words over time.
+// models.Grapher its graph, a models.Brancher its tree, and a models.Drifter its
+// words over time.
 package report
 
 import (
@@ -68,6 +69,7 @@ func build(ctx context.Context, model models.Model, opts Options) (*page, error)
 		}
 	}
 	p := newPage(v, opts.Title, models.Tables(model))
+	p.Tree = newTree(model)
 	p.Drift = newDrift(model)
 	p.Graph = newGraph(models.GraphOf(model), v.Summary.Shares)
 	return p, ctx.Err()
@@ -79,7 +81,7 @@ var assets embed.FS
 // scripts are joined, in this order, into one module.
 var scripts = []string{
 	"dom.js", "state.js", "search.js", "list.js", "chart.js", "canvas.js",
-	"topicmap.js", "graph.js", "plane.js", "detail.js", "groups.js", "drift.js", "factors.js", "effects.js", "classes.js", "overview.js", "main.js",
+	"topicmap.js", "graph.js", "tree.js", "plane.js", "detail.js", "groups.js", "drift.js", "factors.js", "effects.js", "classes.js", "overview.js", "main.js",
 }
 
 func (p *page) write(w io.Writer) error {

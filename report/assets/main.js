@@ -40,6 +40,7 @@ fill(byId("selected"), {}, [
   page.plane ? planeCard() : page.scatter ? scatterCard() : page.map && topicMapCard(),
   stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : traitsCard(),
   page.graph && graphCard(),
+  page.tree && treeCard(),
   page.factors && screeCard(),
   page.effects && effectsCard(),
   timed && timeCard(),
