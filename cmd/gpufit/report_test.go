@@ -43,7 +43,7 @@ func TestExportCommand(t *testing.T) {
 		t.Error("rows.csv is not what predict writes")
 	}
 
-	s.fails(2, "export diary.gpufit --to xml -o out", "csv, npy, mallet, pyldavis or graphml")
+	s.fails(2, "export diary.gpufit --to xml -o out", "csv, npy, mallet, pyldavis, graphml")
 	s.fails(1, "export diary.gpufit -o diary.csv", "not a folder")
 	s.write("summary.csv", s.read("diary.csv"))
 	s.fails(1, "export diary.gpufit summary.csv -o .", "is the input")
