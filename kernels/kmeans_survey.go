@@ -54,7 +54,7 @@ func (p Points) Survey(threads int) (*Survey, error) {
 		s.Scales[j], s.units[j] = math.Ldexp(1, 62-exponent), math.Ldexp(1, exponent-62)
 	}
 	if p.Dense != nil {
-		s.locate(p)
+		s.Locate(p)
 	}
 	return s, nil
 }
@@ -88,8 +88,8 @@ func (p Points) magnitudes(lo, hi int) ([]float64, error) {
 	return totals, nil
 }
 
-// locate sets Origin and Radius by medians and quantiles, which outliers do not move.
-func (s *Survey) locate(p Points) {
+// Locate sets Origin and Radius for dense points, by medians and quantiles, which outliers do not move.
+func (s *Survey) Locate(p Points) {
 	const medianOf, quantileOf, least = 31, 1024, 1e-12
 	key := random.New(0, "survey")
 	sample := func(i, of int) []float32 { // one row from each of so many equal runs

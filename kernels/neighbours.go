@@ -121,7 +121,8 @@ type References struct {
 	// Retired marks rows, and Live counts the others.
 	Retired []bool
 	Live    int
-	copied  bool // the dense values are not the caller's
+	copied  bool    // the dense values are not the caller's
+	changed []int32 // rows replaced or retired since a RowTree or Postings last looked
 }
 
 // NewReferences checks points.
@@ -232,6 +233,7 @@ func (r *References) Retire(rows []int32) error {
 		if !r.Retired[row] {
 			r.Retired[row] = true
 			r.Live--
+			r.changed = append(r.changed, row)
 		}
 	}
 	return nil
@@ -246,6 +248,7 @@ func (r *References) Replace(rows []int32, with Points) error {
 	if with.Rows() != len(rows) {
 		return fmt.Errorf("%d rows cannot replace %d", with.Rows(), len(rows))
 	}
+	r.changed = append(r.changed, rows...)
 	if r.Sparse != nil {
 		r.Sparse = replaceSparse(r.Sparse, rows, with.Sparse)
 		return nil
