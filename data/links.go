@@ -64,16 +64,23 @@ func NewLinks(from, to []string, weights []float32) *Links {
 	for node, id := range l.IDs {
 		rank[names.Place(id)] = node
 	}
+	if weights == nil {
+		for i := 0; i < len(ends); i += 2 {
+			if ends[i] != ends[i+1] {
+				l.Edges = append(l.Edges, NewEdge(rank[ends[i]], rank[ends[i+1]]))
+			}
+		}
+		slices.Sort(l.Edges)
+		l.Edges = slices.Compact(l.Edges)
+		return l
+	}
 	type link struct {
 		edge   Edge
 		weight float32
 	}
 	links := make([]link, 0, len(from))
 	for i := range from {
-		next := link{NewEdge(rank[ends[2*i]], rank[ends[2*i+1]]), 1}
-		if weights != nil {
-			next.weight = weights[i]
-		}
+		next := link{NewEdge(rank[ends[2*i]], rank[ends[2*i+1]]), weights[i]}
 		if ends[2*i] != ends[2*i+1] && next.weight != 0 {
 			links = append(links, next)
 		}
@@ -84,9 +91,6 @@ func NewLinks(from, to []string, weights []float32) *Links {
 			l.Edges, l.Weights = append(l.Edges, next.edge), append(l.Weights, 0)
 		}
 		l.Weights[len(l.Weights)-1] += next.weight
-	}
-	if weights == nil {
-		l.Weights = nil
 	}
 	return l
 }

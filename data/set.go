@@ -64,6 +64,9 @@ type Schema struct {
 	// Pivoted is set instead where ratings were read as a matrix of users × items.
 	Pivoted *RatingColumns `json:"pivoted,omitempty"`
 
+	// Graph is set where the input was an edge list, so that the rows are its nodes.
+	Graph bool `json:"graph,omitempty"`
+
 	// The table columns that held each role, where the input was a table.
 	TextColumn   string `json:"text_column,omitempty"`
 	IDColumn     string `json:"id_column,omitempty"`

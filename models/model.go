@@ -26,6 +26,8 @@ type Spec struct {
 	NonNegative bool
 	// Missing says that the model takes a dense matrix with missing cells.
 	Missing bool
+	// Graphs says that the model also takes a graph, as data.NewGraph makes it.
+	Graphs bool
 	// Side is what the model is fitted to beside the rows' values.
 	Side Side
 	// NewConfig returns the default configuration.

@@ -35,7 +35,21 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
 			b.expect(`document.querySelectorAll(".figures").length`, len(slices.DeleteFunc(models.Tables(model), func(t models.Table) bool { return t.Private })))
 		})
+		if spec.Graphs {
+			b.drawsGraph(t, spec)
+		}
 	}
+}
+
+func (b *browser) drawsGraph(t *testing.T, spec models.Spec) {
+	set, err := synth.Graph(synth.Network{Nodes: 200, Parts: 3})
+	must(t, err)
+	model := fitSpec(t, spec, set, 3)
+	b.run(spec.Name+" on a graph", model, Options{Input: set, Backend: cpu.New(0)}, func(*testing.T) {
+		b.expect(`texts("#rows b").length`, 3)
+		b.expect(`document.querySelector("#typical").textContent.includes("Typical nodes")`, true)
+		b.expect(`document.querySelectorAll(".figures").length`, len(models.Tables(model)))
+	})
 }
 
 func fitSpec(t *testing.T, spec models.Spec, set *data.Set, size int) models.Model {

@@ -35,7 +35,9 @@ func (p *page) addFacts(v *view) {
 		rows, columns = "ratings", "items"
 	}
 	headline.addf(rows, "%d", s.Rows)
-	headline.addf(columns, "%d", v.Schema.Width)
+	if !v.Schema.Graph {
+		headline.addf(columns, "%d", v.Schema.Width)
+	}
 	if s.Tokens > 0 {
 		headline.addf("tokens", "%d", s.Tokens)
 	}

@@ -108,6 +108,8 @@ func newPage(v *view, title string, tables []models.Table) *page {
 		p.RowNoun = "document"
 	} else if v.Schema.Ratings != nil {
 		p.RowNoun = "user"
+	} else if v.Schema.Graph {
+		p.RowNoun = "node"
 	}
 	if s.Words && !s.Signed() {
 		var profiles []profile

@@ -27,10 +27,11 @@ type benching struct {
 	spec   models.Spec
 	config models.Config
 	in     *input
-	// The data to generate: text where generateText is set, and otherwise points or ratings.
+	// The data to generate: text where generateText is set, and otherwise points, ratings or a graph.
 	text         synth.Text
 	points       synth.Points
 	tastes       synth.Tastes
+	network      synth.Network
 	generateText bool
 	write        string
 	gpuOnly      bool
@@ -49,14 +50,17 @@ func (a *app) benchCommand() *cobra.Command {
 		if spec.Input == models.Ratings {
 			flags.IntVar(&b.tastes.Ratings, "ratings", 0, "ratings to generate (default 1000000)")
 			flags.IntVar(&b.tastes.Users, "users", 0, "users who give them (default 1 in 100)")
-			flags.IntVar(&b.tastes.Items, "items", 0, "items that get them (default 1 in 200)")
+			flags.IntVar(&b.tastes.Items, "items", "nodes", 0, "items that get them (default 1 in 200)")
 		}
 		if spec.Input.TakesNumbers() {
 			flags.IntVar(&b.points.Rows, "rows", 0, "points to generate (default 200000)")
 			flags.IntVar(&b.points.Cols, "cols", 0, "columns of the generated points (default 32)")
 		}
+		if spec.Graphs {
+			flags.IntVar(&b.network.Nodes, "nodes", 0, "generate a graph with this many nodes, in place of points")
+		}
 		flags.BoolVar(&b.gpuOnly, "gpu-only", false, "do not time the CPU")
-		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points, CSV for ratings")
+		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points, CSV for ratings and graphs")
 		b.in = addInputFlags(cmd, false)
 		cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 			if err := b.check(cmd, paths); err != nil {
@@ -98,6 +102,13 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 		return nil
 	}
 	size, seed := sizeOf(b.config), b.config.Training().Seed
+	if b.network.Nodes != 0 {
+		if b.text != (synth.Text{}) || b.points != (synth.Points{}) {
+			return errors.New("--nodes generates a graph, so it cannot go with the sizes of text or of points")
+		}
+		b.network.Parts, b.network.Seed = size, seed
+		return b.network.Resolve()
+	}
 	if b.spec.Input == models.Ratings {
 		b.tastes.Rank, b.tastes.Seed = size, seed
 		return b.tastes.Resolve()
@@ -135,6 +146,8 @@ func (b *benching) generate() (*data.Set, error) {
 	switch {
 	case b.spec.Input == models.Ratings:
 		return synth.Ratings(b.tastes)
+	case b.network.Nodes != 0:
+		return synth.Graph(b.network)
 	case b.generateText:
 		return synth.Corpus(b.text)
 	}

@@ -36,6 +36,9 @@ func TestEveryModelThroughEveryCommand(t *testing.T) {
 			if spec.Input == models.Ratings {
 				inputs = map[string]string{"ratings.csv": "--ratings 2000"}
 			}
+			if spec.Graphs {
+				inputs["graph.csv"] = "--nodes 200"
+			}
 			for input, generated := range inputs {
 				model := " " + spec.Name + " "
 				s.object("bench"+model+"-k 3 --iters 5 "+generated, "rows", "runs")

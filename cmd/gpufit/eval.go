@@ -33,7 +33,7 @@ func (a *app) evalCommand() *cobra.Command {
 		unlinked.Links = nil
 		if hash := model.Common().InputHash; set.Matches(hash) {
 			a.notice("this is the training input, so the scores are not held-out ones")
-		} else if set.Links != nil && unlinked.Matches(hash) {
+		} else if set.Links != nil && !set.Schema.Graph && unlinked.Matches(hash) {
 			a.notice("these are the training documents, so no score but auc is a held-out one")
 		}
 		scores, err := models.Evaluate(cmd.Context(), backend, model, set)

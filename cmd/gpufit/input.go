@@ -40,7 +40,9 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.Weight, "weight", "", "column of row weights, or a file of one a line")
 	f.StringVar(&in.Metadata, "metadata", "", "table that holds the covariates, matched by id or else by row")
 	f.StringVar(&in.Links, "links", "", "rtm: edge list, a table with the ids of two linked documents in each row")
-	f.StringSliceVar(&in.LinkColumns, "link-columns", nil, "rtm: the edge list's two columns of ids, as in citing,cited (default: detected)")
+	f.StringSliceVar(&in.LinkColumns, "link-columns", nil, "an edge list's two columns of ids, as in citing,cited (default: detected)")
+	f.StringVar(&in.Graph, "graph", "", "spectral: whether the input is an edge list: yes or no (default: detected, or refused where it could be either)")
+	f.StringSliceVar(&in.LabelColumns, "label-columns", nil, "spectral: the columns of nodes and of labels in the table that --label names for a graph (default: detected)")
 	f.StringVar(&in.User, "user", "", "ratings: column of users (default: detected)")
 	f.StringVar(&in.Item, "item", "", "ratings: column of items (default: detected)")
 	f.StringVar(&in.Value, "value", "", "ratings: column of values (default: detected)")
@@ -114,6 +116,10 @@ func (in *input) checkLinks(spec models.Spec, fitting bool) error {
 	switch takes := spec.Side.Has(models.SideLinks); {
 	case in.Links == "" && takes && fitting:
 		return usagef("%s needs --links, an edge list with the ids of two linked documents in each row", spec.Name)
+	case in.Links != "" && spec.Graphs:
+		return usagef("%s takes no --links: give the edge list as the input, and a table of its nodes' labels to --label", spec.Name)
+	case in.LinkColumns != nil && in.Links == "" && !spec.Graphs:
+		return usagef("--link-columns names two columns of the file that --links names")
 	case in.Links != "" && !takes:
 		return usagef("%s takes no links; rtm does", spec.Name)
 	case in.Links != "" && !fitting && in.cmd.Name() != "eval":
@@ -192,6 +198,7 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 		return nil, err
 	}
 	opts.Want, opts.Like, opts.AllowMissing = wants[spec.Input], like, spec.Missing
+	opts.AllowGraph = spec.Graphs
 	if opts.LabelCovariate = spec.Side.Has(models.SideCovariates); !opts.LabelCovariate && like == nil {
 		if opts.Covariates != nil {
 			return nil, usagef("%s takes no covariates; metalda does", spec.Name)
@@ -241,10 +248,11 @@ type shape struct {
 	Columns int   `json:"columns"`
 	Tokens  int64 `json:"tokens,omitempty"`
 	ratings bool
+	graph   bool
 }
 
 func shapeOf(set *data.Set) shape {
-	s := shape{Rows: set.Rows(), Columns: set.Cols(), ratings: set.Ratings != nil}
+	s := shape{Rows: set.Rows(), Columns: set.Cols(), ratings: set.Ratings != nil, graph: set.Schema.Graph}
 	if set.Corpus != nil {
 		s.Tokens = int64(len(set.Corpus.Words))
 	}
@@ -252,10 +260,13 @@ func shapeOf(set *data.Set) shape {
 }
 
 func trainingShape(m *models.Fitted) shape {
-	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens, m.Schema.Ratings != nil}
+	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens, m.Schema.Ratings != nil, m.Schema.Graph}
 }
 
 func (s shape) String() string {
+	if s.graph {
+		return "a graph of " + count(s.Rows, "node")
+	}
 	if s.ratings {
 		return fmt.Sprintf("%s, %s", count(s.Rows, "row"), count(s.Columns, "item"))
 	}

@@ -80,7 +80,7 @@ func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
 	if name := top.cells[0]; l.Header == "" && width == 1 && !kindOf(body, 0).numeric && !isAmong(name, textNames) && !l.isAskedFor(name) {
 		l.notice("%s %d is read as the column's name; pass --header no if it is a document", unit, top.line)
 	}
-	if l.edges != nil && !l.namesEnds(top) {
+	if l.edges != nil && !l.edges.labels && !l.namesEnds(top) {
 		l.notice("%s %d is read as the columns' names: %s", unit, top.line, listOf(top.cells, 4))
 	}
 	t.header = top.cells

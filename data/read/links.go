@@ -24,6 +24,9 @@ var endNames = [][2]string{
 
 var linkWeightNames = []string{"weight", "weights", "value", "count", "strength"}
 
+// noWeights, as Options.Weight, ignores the weights of a graph's links.
+const noWeights = "none"
+
 // endName turns "FromNodeId" into "from", and "doc_1" into "1".
 func endName(name string) string {
 	name = bareName(name)
@@ -51,6 +54,14 @@ type edgeList struct {
 	known map[string]bool
 	// firstRow is set where the first row was taken for a link.
 	firstRow []string
+	// alone is set where the links are the whole input. weight then names the
+	// column of weights, or is "none".
+	alone  bool
+	weight string
+	// probes ends the reading at the first rows, with judgeGraph's verdict.
+	probes bool
+	// labels is set where each row is instead a node and its label.
+	labels bool
 }
 
 // Links reads an edge list: a table of any format with a row for each link, under
@@ -60,7 +71,23 @@ func Links(ctx context.Context, path string, opts Options) (*data.Links, error) 
 	return new(edgeList).read(ctx, path, opts)
 }
 
-func (e *edgeList) read(ctx context.Context, path string, o Options) (_ *data.Links, err error) {
+var errNoLinks = errors.New("it has no link between two different ids")
+
+func (e *edgeList) read(ctx context.Context, path string, o Options) (*data.Links, error) {
+	p, err := e.pairs(ctx, path, o)
+	if err != nil {
+		return nil, err
+	}
+	teller := &loader{Options: o, current: path, told: map[string]bool{}}
+	links := teller.linksOf(&p.rowInfo)
+	if len(links.Edges) == 0 {
+		return nil, fileError{path, errNoLinks}
+	}
+	return links, nil
+}
+
+// pairs reads the rows of the table.
+func (e *edgeList) pairs(ctx context.Context, path string, o Options) (_ *part, err error) {
 	defer nameFile(&err, path)
 	l, err := newLoader(ctx, Options{
 		Format: o.Format, Encoding: o.Encoding, Sheet: o.Sheet, Header: o.Header, Decimal: o.Decimal,
@@ -74,20 +101,25 @@ func (e *edgeList) read(ctx context.Context, path string, o Options) (_ *data.Li
 	if err != nil {
 		return nil, err
 	}
-	loops := 0
 	for r := range p.ids {
-		if p.ids[r], p.labels[r] = e.spelling(p.ids[r]), e.spelling(p.labels[r]); p.ids[r] == p.labels[r] || p.weights != nil && p.weights[r] == 0 {
+		p.ids[r], p.labels[r] = e.spelling(p.ids[r]), e.spelling(p.labels[r])
+	}
+	return p, nil
+}
+
+// linksOf joins the pairs, and says what became of those that add no link.
+func (l *loader) linksOf(p *rowInfo) *data.Links {
+	rows, loops := len(p.ids), 0
+	for r := range p.ids {
+		if p.ids[r] == p.labels[r] || p.weights != nil && p.weights[r] == 0 {
 			loops++
 		}
 	}
 	links := data.NewLinks(p.ids, p.labels, p.weights)
-	if len(links.Edges) == 0 {
-		return nil, errors.New("it has no link between two different ids")
+	if n := len(links.Edges); n > 0 && n < rows {
+		l.notice("its %d rows give %d links: %d repeat or reverse another, and %d join an id to itself or have weight 0", rows, n, rows-loops-n, loops)
 	}
-	if len(links.Edges) < p.rows {
-		l.notice("its %d rows give %d links: %d repeat or reverse another, and %d join an id to itself or have weight 0", p.rows, len(links.Edges), p.rows-loops-len(links.Edges), loops)
-	}
-	return links, nil
+	return links
 }
 
 // spelling returns an id as it is, except that 12.0 is 12 unless a row has that very id.
@@ -183,6 +215,9 @@ func (l *loader) namesEnds(row sampleRow) bool {
 
 // isLinkHeader is isHeader for links. In doubt the row is a link, so that an unknown id in it is reported.
 func (l *loader) isLinkHeader(top sampleRow, body []sampleRow) bool {
+	if l.edges.labels { // A first row that labels no node is no loss.
+		return !slices.ContainsFunc(top.cells[:min(len(top.cells), 2)], func(id string) bool { return l.edges.known[l.edges.spelling(id)] })
+	}
 	if l.namesEnds(top) || top.cells[0] == "" && top.extent() > 2 && len(body) > 0 && body[0].cell(0) != "" {
 		return true
 	}
@@ -192,7 +227,8 @@ func (l *loader) isLinkHeader(top sampleRow, body []sampleRow) bool {
 			return !slices.Equal(r.cells, top.cells) && !looksNumeric(r.cell(c)) && (hasDigit(top.cell(c)) || !hasDigit(r.cell(c)))
 		})
 	}
-	if !l.edges.hasKnown(top) && (differs(0) && differs(1) || isAmong(top.cell(2), linkWeightNames)) {
+	if !l.edges.hasKnown(top) && (differs(0) && differs(1) || isAmong(top.cell(2), linkWeightNames) ||
+		l.edges.alone && top.cell(2) != "" && !looksNumeric(top.cell(2)) && len(body) > 0 && looksNumeric(body[0].cell(2))) {
 		return true
 	}
 	l.edges.firstRow = top.cells
@@ -201,7 +237,17 @@ func (l *loader) isLinkHeader(top sampleRow, body []sampleRow) bool {
 
 // planLinks is the rest of makePlan, for links.
 func (l *loader) planLinks(p *plan) (_ *plan, err error) {
+	if l.edges.probes {
+		return nil, l.judgeGraph(p)
+	} else if l.edges.labels {
+		return l.planNodeLabels(p)
+	}
 	weight := slices.IndexFunc(p.names, func(name string) bool { return isAmong(name, linkWeightNames) })
+	if name := l.edges.weight; name != "" && name != noWeights {
+		if weight = findColumn(p.names, name); weight < 0 {
+			return nil, fmt.Errorf("--weight: there is no column %s; the columns are %s", quote(name), listOf(p.names, 20))
+		}
+	}
 	var spare []int
 	for c, name := range p.names {
 		if p.spare[c] && c != weight && (len(p.names) == 2 || !isAside(name)) {
@@ -217,9 +263,13 @@ func (l *loader) planLinks(p *plan) (_ *plan, err error) {
 	case len(spare) == 2:
 		ends = spare
 	case !p.headerless:
-		ends = usualEnds(p.names)
-	case len(spare) > 2 && !startsWithIndex(p.rows):
-		if ends = spare[:2]; p.kinds[spare[2]].numeric && p.kinds[spare[2]].filled == len(p.rows) {
+		if ends = usualEnds(p.names); l.edges.alone && l.edges.weight == "" && weight < 0 && len(spare) == 3 && p.kinds[spare[2]].numeric && !slices.Contains(ends, spare[2]) {
+			return nil, fmt.Errorf("its column %s could hold the links' weights; name it with --weight, or pass --weight none", quote(p.names[spare[2]]))
+		} else if ends == nil && l.edges.weight == noWeights && len(spare) == 3 && p.kinds[spare[2]].numeric {
+			ends = spare[:2]
+		}
+	case len(spare) > 2 && !startsWithIndex(p.rows) || l.edges.alone && len(spare) == 3 && !p.holdsNodes(spare[2]):
+		if ends = spare[:2]; weight < 0 && p.kinds[spare[2]].numeric && p.kinds[spare[2]].filled == len(p.rows) {
 			weight = spare[2]
 		}
 	}
@@ -230,13 +280,20 @@ func (l *loader) planLinks(p *plan) (_ *plan, err error) {
 	}
 	p.links, p.vacant = true, nil
 	p.role = [roles]int{roleID: ends[0], roleLabel: ends[1], roleTime: -1, roleWeight: -1}
-	if weight >= 0 && !slices.Contains(ends, weight) {
+	joined := listOf(p.namesOf(ends), 2)
+	if l.edges.alone && l.edges.weight == "" && len(p.rows) > 0 && strings.Contains(p.rows[0].cell(2), "{'weight'") {
+		return nil, errors.New("its weights are in Python dictionaries; save it with NetworkX's write_weighted_edgelist, or pass --weight none")
+	}
+	if weight >= 0 && !slices.Contains(ends, weight) && l.edges.weight != noWeights {
+		if l.edges.alone {
+			joined += ", with weights from " + quote(p.names[weight])
+		}
 		p.role[roleWeight] = weight
 		p.style, err = l.chooseStyle(p.table, []int{weight})
 	}
 	p.style.point = cmp.Or(p.style.point, '.')
 	if len(p.names) > 2 {
-		l.notice("links join the columns %s", listOf(p.namesOf(ends), 2))
+		l.notice("links join the columns %s", joined)
 	}
 	return p, err
 }

@@ -24,6 +24,11 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 	if err != nil {
 		return nil, err
 	}
+	if graph, err := l.readsGraph(paths); err != nil {
+		return nil, err
+	} else if graph {
+		return l.loadGraph(paths)
+	}
 	if views, err := l.viewInputs(paths); err != nil {
 		return nil, err
 	} else if views != nil {

@@ -84,6 +84,14 @@ type Options struct {
 	// two columns of ids; the default is those with usual names, or the only two.
 	Links       string
 	LinkColumns []string
+	// AllowGraph reads an input that is an edge list as data.NewGraph's set. Graph is
+	// "yes" or "no" to say whether it is one, or empty to detect that; a table that
+	// could be either is refused. Weight then names the column of the links' weights,
+	// or is "none". Label names a table of nodes and their labels, and LabelColumns
+	// those two columns. See docs/spectral.md.
+	AllowGraph   bool
+	Graph        string
+	LabelColumns []string
 	// User, Item and Value name the columns of ratings. The defaults are columns
 	// with usual names, such as userId, or else the first three.
 	User, Item, Value string
@@ -150,7 +158,7 @@ func (o *Options) Validate() error {
 	}
 	for _, choice := range [][4]string{
 		{"--header", o.Header, "yes", "no"}, {"--decimal", o.Decimal, ".", ","},
-		{"--date-order", o.DateOrder, "dmy", "mdy"}, {"--first-index", o.FirstIndex, "0", "1"},
+		{"--graph", o.Graph, "yes", "no"}, {"--date-order", o.DateOrder, "dmy", "mdy"}, {"--first-index", o.FirstIndex, "0", "1"},
 	} {
 		if given := choice[1]; given != "" && given != choice[2] && given != choice[3] {
 			return fmt.Errorf("%s is %q or %q, not %q", choice[0], choice[2], choice[3], given)
@@ -162,13 +170,10 @@ func (o *Options) Validate() error {
 	if o.Text != "" && len(o.Columns) > 0 {
 		return errors.New("--text and --columns cannot be combined: a model is fitted to text or to numbers")
 	}
-	if o.LinkColumns != nil && (len(o.LinkColumns) != 2 || o.Links == "") {
-		return errors.New("--link-columns names two columns of the file that --links names")
-	}
 	if _, err := charset(o.Encoding); err != nil {
 		return err
 	}
-	return cmp.Or(o.validateViews(), o.validateCovariates(), o.limits().Validate())
+	return cmp.Or(o.validateGraph(), o.validateViews(), o.validateCovariates(), o.limits().Validate())
 }
 
 // remembered returns what the user said of the model's training input.

@@ -67,7 +67,7 @@ func (s *tableSink) store(b *batch) error {
 	p.append(&b.rowInfo)
 	p.missing = p.missing || b.missing
 	switch {
-	case s.l.described != nil, s.plan.links:
+	case s.l.described != nil, s.l.edges != nil:
 		p.rows += b.count
 		return nil
 	case s.plan.views != nil:

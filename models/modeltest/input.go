@@ -46,6 +46,23 @@ func (s subject) ratingOddities() []oddity {
 	}
 }
 
+// graph names each node by one letter.
+func graph(from, to string, weights ...float32) *data.Set {
+	return data.NewGraph(data.NewLinks(strings.Split(from, ""), strings.Split(to, ""), weights))
+}
+
+func (s subject) graphOddities() []oddity {
+	return []oddity{
+		{name: "one component", set: s.head(), size: 1},
+		{name: "one link", set: graph("a", "b"), size: 2},
+		{name: "a star", set: graph("aaaaa", "bcdef"), size: 3},
+		{name: "separate pairs and a lone node", set: graph("acegi", "bdfhi"), size: 3},
+		{name: "only lone nodes", set: graph("abc", "abc"), size: 2, mayRefuse: true},
+		{name: "huge and tiny weights", set: graph("abcde", "bcdef", 3e38, 3e38, 1e-40, 1e-40, 1), size: 3},
+		{name: "more components than nodes", set: graph("a", "b"), size: 5, mayRefuse: true},
+	}
+}
+
 // withSide gives each input the side data that the model uses.
 func (s subject) withSide(all []oddity) []oddity {
 	for i, o := range all {
@@ -59,6 +76,9 @@ func (s subject) oddities() []oddity { return s.withSide(s.bareOddities()) }
 func (s subject) bareOddities() []oddity {
 	if s.set.Ratings != nil {
 		return s.ratingOddities()
+	}
+	if s.set.Schema.Graph {
+		return s.graphOddities()
 	}
 	if s.set.Corpus != nil {
 		return []oddity{
@@ -126,6 +146,10 @@ func (s subject) invalid() []oddity {
 		{name: "infinity", set: withValue(math.Inf(-1)), size: 2},
 		{name: "a word outside the vocabulary", set: docs(cols, []uint32{0}, []uint32{uint32(cols)}), size: 1},
 		{name: "a matrix of the wrong shape", set: &data.Set{Dense: &data.Dense{Rows: 4, Cols: cols, Values: make([]float32, cols)}}, size: 1},
+	}
+	if s.set.Schema.Graph {
+		all = append(all, oddity{name: "a negative weight", set: graph("ab", "bc", 1, -1), size: 2},
+			oddity{name: "an infinite weight", set: graph("aab", "bbc", 3e38, 3e38, 1), size: 2})
 	}
 	if s.spec.NonNegative {
 		all = append(all, oddity{name: "a negative value", set: withValue(-1), size: 2})

@@ -100,6 +100,9 @@ func (s subject) name() string {
 	if s.set.Ratings != nil {
 		return name + " on ratings"
 	}
+	if s.set.Schema.Graph {
+		return name + " on a graph"
+	}
 	return name + " on numbers"
 }
 
@@ -117,6 +120,11 @@ func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
 	}
 	if spec.Input.TakesNumbers() {
 		set, err := synth.Blobs(synth.Points{Rows: rows, Cols: 5, Clusters: size, Spread: 4, Counts: spec.NonNegative})
+		must(t, err)
+		sets = append(sets, set)
+	}
+	if spec.Graphs {
+		set, err := synth.Graph(synth.Network{Nodes: max(rows/4, 96), Parts: size})
 		must(t, err)
 		sets = append(sets, set)
 	}
