@@ -120,7 +120,7 @@ func (it *Iteration) Start(key random.Key) error {
 	if err := it.next.Upload(start); err != nil {
 		return err
 	}
-	_, err := it.orthonormalize()
+	_, err := Orthonormalize(it.backend, &it.next, &it.spare)
 	it.basis, it.next = it.next, it.basis
 	return err
 }
@@ -134,16 +134,7 @@ func (it *Iteration) multiply(side kernels.Side, out, b kernels.Factor) error {
 	if err != nil {
 		return err
 	}
-	return it.transform(out, it.shift[side], -1, mat.NewDense(1, it.width, dots), true)
-}
-
-// transform sets out to scale·a·small, or adds that to it.
-func (it *Iteration) transform(out, a kernels.Factor, scale float64, small *mat.Dense, add bool) error {
-	values := make([]float32, len(small.RawMatrix().Data))
-	for i, v := range small.RawMatrix().Data {
-		values[i] = float32(scale * v)
-	}
-	return it.backend.Transform(out, a, values, add)
+	return Transform(it.backend, out, it.shift[side], -1, mat.NewDense(1, it.width, dots), true)
 }
 
 // Step improves the basis. It returns the largest fraction by which one of the
@@ -164,16 +155,16 @@ func (it *Iteration) Step() (change float64, err error) {
 		}
 	}
 	// Turned to the Ritz vectors, the columns are nearly orthogonal already.
-	err = it.transform(it.next, it.spare, unit, turn, false)
+	err = Transform(it.backend, it.next, it.spare, unit, turn, false)
 	if c := ritz[it.width-1] / 2; err == nil && it.ritz[0] > 0 { // A random basis's least value may be all rounding.
 		var back mat.Dense
 		back.Mul(it.link, turn)
-		err = cmp.Or(it.transform(it.next, it.basis, -c, turn, true), it.transform(it.next, it.previous, -c*c/4, &back, true))
+		err = cmp.Or(Transform(it.backend, it.next, it.basis, -c, turn, true), Transform(it.backend, it.next, it.previous, -c*c/4, &back, true))
 	}
 	if err != nil {
 		return 0, err
 	}
-	mix, err := it.orthonormalize()
+	mix, err := Orthonormalize(it.backend, &it.next, &it.spare)
 	if err != nil {
 		return 0, err
 	}
@@ -224,7 +215,7 @@ func (it *Iteration) fetch(a kernels.Factor, small *mat.Dense) (_ *data.Dense, e
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
-	if err := it.transform(out, a, 1, small, false); err != nil {
+	if err := Transform(it.backend, out, a, 1, small, false); err != nil {
 		return nil, err
 	}
 	return kernels.DownloadBulk(out)

@@ -33,22 +33,24 @@ func (it *Iteration) eigen(a, b kernels.Factor) (values []float64, vectors *mat.
 	return values, vectors, nil
 }
 
-// orthonormalize multiplies it.next by the matrix that it returns, which makes
-// its columns orthonormal, or zero where they depend on those before. It is
-// Cholesky QR, repeated while the columns are too nearly parallel for float32.
-func (it *Iteration) orthonormalize() (*mat.Dense, error) {
+// Orthonormalize multiplies *f by the matrix that it returns, which makes its
+// columns orthonormal, or zero where they depend on those before. It is Cholesky
+// QR, repeated while the columns are too nearly parallel for float32. *spare has
+// the same shape, and the two may change places.
+func Orthonormalize(backend kernels.MatrixBackend, f, spare *kernels.Factor) (*mat.Dense, error) {
 	const maxPasses = 5
 	var total *mat.Dense
+	_, width := (*f).Shape()
 	for pass := 1; ; pass++ {
-		gram, err := it.backend.Gram(it.next, it.next)
+		gram, err := backend.Gram(*f, *f)
 		if err != nil {
 			return nil, err
 		}
-		mix, least := inverseCholesky(gram, it.width, pass >= maxPasses-1)
-		if err := it.transform(it.spare, it.next, 1, mix, false); err != nil {
+		mix, least := inverseCholesky(gram, width, pass >= maxPasses-1)
+		if err := Transform(backend, *spare, *f, 1, mix, false); err != nil {
 			return nil, err
 		}
-		it.next, it.spare = it.spare, it.next
+		*f, *spare = *spare, *f
 		if pass > 1 {
 			mix.Mul(total, mix)
 		}
@@ -56,6 +58,15 @@ func (it *Iteration) orthonormalize() (*mat.Dense, error) {
 			return total, nil
 		}
 	}
+}
+
+// Transform sets out to scale·a·small, or adds that to it.
+func Transform(backend kernels.MatrixBackend, out, a kernels.Factor, scale float64, small *mat.Dense, add bool) error {
+	values := make([]float32, len(small.RawMatrix().Data))
+	for i, v := range small.RawMatrix().Data {
+		values[i] = float32(scale * v)
+	}
+	return backend.Transform(out, a, values, add)
 }
 
 // inverseCholesky returns the upper triangular R⁻¹ for which RᵀR = gram, and the
