@@ -124,13 +124,20 @@ func (l *loader) judgeGraph(p *plan) error {
 	case named && namesNodes(first) && (narrow || hinted || ends[0] == columns[0] && p.sharesValues(ends)):
 		return errIsGraph
 	case named && namesNodes(first):
-	case !narrow && (!hinted || numeric && p.headerless && len(columns) > 4), isAmong(first, []string{"x", "r", "red"}) && numeric,
-		slices.ContainsFunc(ends, func(c int) bool { return isAmong(p.names[c], textNames) || isAmong(p.names[c], labelNames) }):
+	case numeric && isAmong(first, []string{"x", "r", "red"}), slices.ContainsFunc(ends, p.describesRows):
+		return errIsRows
+	case numeric && p.headerless && len(columns) == 4 && !hinted: // as with a weight and a time
+	case !narrow && (!hinted || numeric && p.headerless && len(columns) > 4):
 		return errIsRows
 	case hinted && (p.headerless || named), !numeric && narrow && p.sharesValues(ends):
 		return errIsGraph
 	}
 	return fmt.Errorf("its columns %s could be the two ends of links; %w", listOf(p.namesOf(ends), 2), errUnsure)
+}
+
+// describesRows reports whether a column is headed like text or labels, in a row that may have been taken for a link.
+func (p *plan) describesRows(c int) bool {
+	return isAmong(p.names[c], textNames) || isAmong(p.names[c], labelNames) || p.headerless && isAmong(p.rows[0].cell(c), []string{"text", "label"})
 }
 
 // namesNodes reports whether the name of a link's first end would not suit a measurement too.
