@@ -50,7 +50,7 @@ func (a *app) benchCommand() *cobra.Command {
 		if spec.Input == models.Ratings {
 			flags.IntVar(&b.tastes.Ratings, "ratings", 0, "ratings to generate (default 1000000)")
 			flags.IntVar(&b.tastes.Users, "users", 0, "users who give them (default 1 in 100)")
-			flags.IntVar(&b.tastes.Items, "items", "nodes", 0, "items that get them (default 1 in 200)")
+			flags.IntVar(&b.tastes.Items, "items", 0, "items that get them (default 1 in 200)")
 		}
 		if spec.Input.TakesNumbers() {
 			flags.IntVar(&b.points.Rows, "rows", 0, "points to generate (default 200000)")
@@ -83,7 +83,7 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 	if err := resolve(cmd, b.config); err != nil {
 		return err
 	}
-	for _, name := range []string{"docs", "words", "tokens", "rows", "cols", "ratings", "users", "items", "write"} {
+	for _, name := range []string{"docs", "words", "tokens", "rows", "cols", "ratings", "users", "items", "nodes", "write"} {
 		switch flag := cmd.Flags().Lookup(name); {
 		case flag == nil || !flag.Changed:
 		case len(paths) > 0:

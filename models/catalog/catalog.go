@@ -22,6 +22,7 @@ import (
 	"github.com/gpufit/gpufit/models/pmf"
 	"github.com/gpufit/gpufit/models/poisson"
 	"github.com/gpufit/gpufit/models/rtm"
+	"github.com/gpufit/gpufit/models/spectral"
 	"github.com/gpufit/gpufit/models/supervised"
 	"github.com/gpufit/gpufit/models/vae"
 )
@@ -48,6 +49,7 @@ func All() []models.Spec {
 		gmm.Spec,
 		dpmm.Spec,
 		multinomial.Spec,
+		spectral.Spec,
 		nmf.Spec,
 		poisson.Spec,
 		poisson.NBSpec,
