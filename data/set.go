@@ -66,6 +66,8 @@ type Schema struct {
 
 	// Graph is set where the input was an edge list, so that the rows are its nodes.
 	Graph bool `json:"graph,omitempty"`
+	// Rankings is set where each row of the Corpus is a ranking of the columns.
+	Rankings *RankingForm `json:"rankings,omitempty"`
 
 	// The table columns that held each role, where the input was a table.
 	TextColumn   string `json:"text_column,omitempty"`

@@ -50,6 +50,8 @@ const (
 	NumbersOrText
 	// Ratings are rows of a user, an item and a value.
 	Ratings
+	// Rankings are rows that each put some or all of the items in order.
+	Rankings
 )
 
 // TakesText reports whether the input may be text.

@@ -26,12 +26,20 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 			must(t, err)
 			cards = 2
 		}
+		if spec.Input == models.Rankings {
+			set, err = synth.Rankings(synth.Ballots{Rows: 200, Items: 6, Clusters: 3})
+			must(t, err)
+			cards = 4
+		}
 		set = spec.Side.Generate(set, 0)
 		model := fitSpec(t, spec, set, 3)
 		b.run(spec.Name, model, Options{Input: set, Backend: cpu.New(0)}, func(*testing.T) {
 			b.expect(`texts("#rows b").length`, model.Common().Size())
 			b.expect(`document.querySelectorAll("#map, #scatter, #by-label, #typical, #labels, #settings").length`, cards)
 			b.expect(`document.querySelectorAll("#words .views .bars").length`, len(set.Schema.Views))
+			if spec.Input == models.Rankings {
+				b.expect(`document.querySelectorAll("#order li, #dispersions li").length`, 2*set.Cols()-1)
+			}
 			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
 			b.expect(`document.querySelectorAll(".figures").length`, len(slices.DeleteFunc(models.Tables(model), func(t models.Table) bool { return t.Private })))
 		})

@@ -33,6 +33,8 @@ func (p *page) addFacts(v *view) {
 	rows, columns := p.RowNoun+"s", map[bool]string{true: "words", false: "columns"}[s.Words]
 	if v.Schema.Ratings != nil {
 		rows, columns = "ratings", "items"
+	} else if v.Schema.Rankings != nil {
+		columns = "items"
 	}
 	headline.addf(rows, "%d", s.Rows)
 	if !v.Schema.Graph {

@@ -38,6 +38,8 @@ type page struct {
 	ByLabel *grouping `json:"byLabel,omitempty"`
 	ByTime  *grouping `json:"byTime,omitempty"`
 	Drift   *drift    `json:"drift,omitempty"`
+	// Orders are set where the components are orders of items.
+	Orders []models.Order `json:"orders,omitempty"`
 
 	Supervision *supervision `json:"supervision,omitempty"`
 
@@ -110,6 +112,8 @@ func newPage(v *view, title string, tables []models.Table) *page {
 		p.RowNoun = "user"
 	} else if v.Schema.Graph {
 		p.RowNoun = "node"
+	} else if v.Schema.Rankings != nil {
+		p.RowNoun = "ranking"
 	}
 	if s.Words && !s.Signed() {
 		var profiles []profile

@@ -15,7 +15,7 @@ import (
 	"github.com/gpufit/gpufit/models/catalog"
 )
 
-var inputNames = map[models.Input]string{models.Counts: "text or counts", models.Numbers: "numbers", models.Ratings: "ratings", models.NumbersOrText: "numbers or text"}
+var inputNames = map[models.Input]string{models.Counts: "text or counts", models.Numbers: "numbers", models.Ratings: "ratings", models.Rankings: "rankings", models.NumbersOrText: "numbers or text"}
 
 func (a *app) modelsCommand() *cobra.Command {
 	type entry struct {

@@ -32,6 +32,7 @@ type benching struct {
 	points       synth.Points
 	tastes       synth.Tastes
 	network      synth.Network
+	ballots      synth.Ballots
 	generateText bool
 	write        string
 	gpuOnly      bool
@@ -52,6 +53,10 @@ func (a *app) benchCommand() *cobra.Command {
 			flags.IntVar(&b.tastes.Users, "users", 0, "users who give them (default 1 in 100)")
 			flags.IntVar(&b.tastes.Items, "items", 0, "items that get them (default 1 in 200)")
 		}
+		if spec.Input == models.Rankings {
+			flags.IntVar(&b.ballots.Rows, "rows", 0, "rankings to generate (default 100000)")
+			flags.IntVar(&b.ballots.Items, "items", 0, "items that they rank, in full or to --places (default 20)")
+		}
 		if spec.Input.TakesNumbers() {
 			flags.IntVar(&b.points.Rows, "rows", 0, "points to generate (default 200000)")
 			flags.IntVar(&b.points.Cols, "cols", 0, "columns of the generated points (default 32)")
@@ -60,7 +65,7 @@ func (a *app) benchCommand() *cobra.Command {
 			flags.IntVar(&b.network.Nodes, "nodes", 0, "generate a graph with this many nodes, in place of points")
 		}
 		flags.BoolVar(&b.gpuOnly, "gpu-only", false, "do not time the CPU")
-		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points, CSV for ratings and graphs")
+		flags.StringVar(&b.write, "write", "", "only write the generated data to this file: UCI for text, .npy for points, CSV for ratings, rankings and graphs")
 		b.in = addInputFlags(cmd, false)
 		cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 			if err := b.check(cmd, paths); err != nil {
@@ -113,6 +118,10 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 		b.tastes.Rank, b.tastes.Seed = size, seed
 		return b.tastes.Resolve()
 	}
+	if b.spec.Input == models.Rankings {
+		b.ballots.Clusters, b.ballots.Places, b.ballots.Seed = size, b.in.Places, seed
+		return b.ballots.Resolve()
+	}
 	if b.generateText = b.spec.Input == models.Counts || b.text != (synth.Text{}); b.generateText {
 		b.text.Topics, b.text.Seed = min(size, synth.MaxTopics), seed
 		return b.text.Resolve()
@@ -148,6 +157,8 @@ func (b *benching) generate() (*data.Set, error) {
 		return synth.Ratings(b.tastes)
 	case b.network.Nodes != 0:
 		return synth.Graph(b.network)
+	case b.spec.Input == models.Rankings:
+		return synth.Rankings(b.ballots)
 	case b.generateText:
 		return synth.Corpus(b.text)
 	}

@@ -39,6 +39,9 @@ func TestEveryModelThroughEveryCommand(t *testing.T) {
 			if spec.Graphs {
 				inputs["graph.csv"] = "--nodes 200"
 			}
+			if spec.Input == models.Rankings {
+				inputs = map[string]string{"rankings.csv": "--rows 200 --items 6"}
+			}
 			for input, generated := range inputs {
 				model := " " + spec.Name + " "
 				s.object("bench"+model+"-k 3 --iters 5 "+generated, "rows", "runs")

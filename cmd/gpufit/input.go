@@ -46,6 +46,9 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.User, "user", "", "ratings: column of users (default: detected)")
 	f.StringVar(&in.Item, "item", "", "ratings: column of items (default: detected)")
 	f.StringVar(&in.Value, "value", "", "ratings: column of values (default: detected)")
+	f.StringVar(&in.Cells, "cells", "", "rankings: what a table's cells hold: ranks, orders or scores (default: detected where certain)")
+	f.StringVar(&in.Ties, "ties", "", "rankings: random (default) breaks ties, and cut ends a ranking at its first")
+	f.IntVar(&in.Places, "places", 0, "rankings: keep only this many places of each (default: all, or 10 of a user's ratings)")
 	f.StringVar(&in.Vocab, "vocab", "", "file of one word a line that names a matrix's columns")
 	f.StringVar(&in.Encoding, "encoding", "", "character set, such as latin1 (default UTF-8)")
 	f.StringVar(&in.Glob, "glob", "", "which files of a folder to read, such as '*.txt'")
@@ -73,6 +76,7 @@ func (in *input) addFittingFlags() {
 	f.Float64Var(&in.MinDF, "min-df", 0, "drop words in fewer documents than this number, or this share if below 1")
 	f.Float64Var(&in.MaxDF, "max-df", 0, "drop words in more documents than this number, or this share if up to 1")
 	f.IntVar(&in.MaxVocab, "max-vocab", 0, "keep only this many words, the most frequent")
+	f.IntVar(&in.MaxItems, "max-items", 0, "rankings: keep only this many items, those in the most rows")
 	f.StringVar(&in.stopWords, "stopwords", "", "none, languages or files, joined by commas (default for text: english)")
 	f.StringVar(&in.Tokenizer.Stem, "stem", "", "reduce words to their stems in this language, such as english")
 	f.IntVar(&in.Tokenizer.MinLength, "min-length", 0, "fewest characters in a word (default 2)")
@@ -100,6 +104,9 @@ func (in *input) check() error {
 		if in.cmd.Flags().Changed(limit.flag) && !(limit.value > 0) {
 			return usagef("--%s must be above 0; to keep every word, give --min-df 1 --max-df 1 --min-length 1", limit.flag)
 		}
+	}
+	if in.cmd.Flags().Changed("places") && in.Places == 0 || in.cmd.Flags().Changed("max-items") && in.MaxItems == 0 {
+		return usagef("--places and --max-items must be above 0")
 	}
 	if _, err := text.NewBuilder(text.Options{Tokenizer: in.Tokenizer, Threads: 1}); err != nil {
 		return usage(err)
@@ -141,7 +148,7 @@ func (a *app) options(in *input) (read.Options, error) {
 	return opts, err
 }
 
-var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Numbers: read.WantNumbers, models.NumbersOrText: read.WantAny, models.Ratings: read.WantRatings}
+var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Numbers: read.WantNumbers, models.NumbersOrText: read.WantAny, models.Ratings: read.WantRatings, models.Rankings: read.WantRankings}
 
 // load reads the training input of a model.
 func (a *app) load(ctx context.Context, in *input, paths []string, spec models.Spec) (*data.Set, error) {
@@ -252,15 +259,15 @@ type shape struct {
 }
 
 func shapeOf(set *data.Set) shape {
-	s := shape{Rows: set.Rows(), Columns: set.Cols(), ratings: set.Ratings != nil, graph: set.Schema.Graph}
-	if set.Corpus != nil {
+	s := shape{Rows: set.Rows(), Columns: set.Cols(), ratings: set.Ratings != nil || set.Schema.Rankings != nil, graph: set.Schema.Graph}
+	if set.Corpus != nil && set.Schema.Rankings == nil {
 		s.Tokens = int64(len(set.Corpus.Words))
 	}
 	return s
 }
 
 func trainingShape(m *models.Fitted) shape {
-	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens, m.Schema.Ratings != nil, m.Schema.Graph}
+	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens, m.Schema.Ratings != nil || m.Schema.Rankings != nil, m.Schema.Graph}
 }
 
 func (s shape) String() string {

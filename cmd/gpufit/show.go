@@ -50,6 +50,7 @@ type shownComponent struct {
 	Views     []models.ViewWords `json:"views,omitempty"`
 	Loadings  []models.Word      `json:"loadings,omitempty"`
 	Centre    []float32          `json:"centre,omitempty"`
+	Order     *models.Order      `json:"consensus,omitempty"`
 	Typical   []models.Example   `json:"typical"`
 	Effects   []shownEffect      `json:"effects,omitempty"`
 	Periods   []shownPeriod      `json:"periods,omitempty"`
@@ -95,6 +96,7 @@ func (a *app) showCommand() *cobra.Command {
 			return err
 		}
 		f.addPeriods(model, shown.Components)
+		addOrders(model, &shown)
 		return a.print(shown, func(w io.Writer) { f.print(w, m, shown) })
 	}
 	return cmd
@@ -156,6 +158,8 @@ func (f showFlags) print(w io.Writer, m *models.Fitted, shown shownModel) {
 	case m.Summary.Words:
 		fmt.Fprintf(w, "%s\t share\ttop words\n", component)
 		printWords(w, len(component), shown.Components)
+	case shown.Components[0].Order != nil:
+		printOrders(w, component, shown.Components, f.top)
 	default:
 		printCentres(w, component, shown, min(f.top, len(shown.Names)))
 	}

@@ -133,6 +133,10 @@ func (b *batch) add(cells []cell, line int) {
 	}
 	if b.views != nil {
 		b.addViews(cells)
+	} else if b.cells == cellOrders {
+		for _, c := range b.text {
+			b.docs = append(b.docs, cells[c].text)
+		}
 	} else if b.text != nil {
 		b.docs = append(b.docs, joinCells(cells, b.text))
 	}

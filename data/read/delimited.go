@@ -71,6 +71,9 @@ func (d *dialect) parse(b block, p *plan) *batch {
 	for slices.Contains(p.vacant, needed-1) {
 		needed--
 	}
+	if p.cells == cellOrders { // An order may stop short.
+		needed = 0
+	}
 	out := p.newBatch(min(bytes.Count(b.data, newline), len(b.data)/width))
 	err := d.split(b, func(cells []cell, line int) bool {
 		bare := len(cells) == 1 && cells[0].text == nil
@@ -327,6 +330,9 @@ func (l *loader) chooseDialect(sample block, trySpaces bool) (best *dialect, agr
 			if width > 1 {
 				most = max(most, n)
 			}
+		}
+		if l.Want == WantRankings && most > 0 && most*3 < rows { // Orders differ in length.
+			most = (rows - counts[1]) * 2 / 3
 		}
 		// A wrong separator may stop early at a quote, with all its few rows alike.
 		share := float64(most) / float64(max(rows, 1))

@@ -33,12 +33,13 @@ const (
 	NPY          Format = "npy"      // a NumPy array
 	NPZ          Format = "npz"      // a SciPy sparse matrix or a NumPy archive
 	Image        Format = "image"    // PNG or JPEG
+	PrefLib      Format = "preflib"  // PrefLib's orders
 	Prepared     Format = "prepared" // the output of Prepare
 )
 
 // Formats lists every format.
 func Formats() []Format {
-	return []Format{Folder, Lines, CSV, TSV, Spaced, XLSX, JSONLines, Parquet, UCI, LDAC, SVMLight, MatrixMarket, TenX, NPY, NPZ, Image, Prepared}
+	return []Format{Folder, Lines, CSV, TSV, Spaced, XLSX, JSONLines, Parquet, UCI, LDAC, SVMLight, MatrixMarket, TenX, NPY, NPZ, Image, PrefLib, Prepared}
 }
 
 func (f Format) isTable() bool {
@@ -79,6 +80,8 @@ func formatByName(path string) Format {
 		return SVMLight
 	case ".mtx", ".mm":
 		return MatrixMarket
+	case ".soc", ".soi", ".toc", ".toi":
+		return PrefLib
 	case ".npy":
 		return NPY
 	case ".npz":
@@ -120,7 +123,11 @@ func formatByMagic(in *stream) (Format, error) {
 
 // sniff chooses among the text formats by name, and then by content.
 func (l *loader) sniff(in *stream) (Format, error) {
-	if format := formatByName(in.path); format != "" {
+	if l.Want == WantRankings && looksLikePrefLib(in.head) {
+		return PrefLib, nil
+	}
+	// Elsewhere a .toc is likelier to be a table of contents.
+	if format := formatByName(in.path); format != "" && (format != PrefLib || l.Want == WantRankings || looksLikePrefLib(in.head)) {
 		return format, nil
 	}
 	sample, err := in.sample(wholeLines)

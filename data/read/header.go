@@ -60,6 +60,9 @@ func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
 		return nil, errors.New("it is empty")
 	}
 	titles := l.countTitles(rows)
+	if l.Want == WantRankings {
+		titles = rankingTitles(rows, titles)
+	}
 	top, body := rows[titles], rows[titles+1:]
 	if titles > 0 {
 		l.notice("skipped what stands above the table, which starts at %s %d", unit, top.line)
@@ -73,6 +76,11 @@ func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
 	if !named {
 		if l.Header == "" && l.edges == nil {
 			l.notice("%s %d is read as data; pass --header yes if it names the columns", unit, top.line)
+		}
+		for _, row := range body {
+			if l.Want == WantRankings { // whose orders differ in length
+				width = max(width, len(row.cells))
+			}
 		}
 		t.names, t.headerless, t.rows, t.first = numbersFromOne(width), true, rows[titles:], top.line
 		return t, nil
@@ -155,6 +163,11 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 	}
 	if l.Want == WantRatings {
 		return l.isRatingHeader(top, body)
+	}
+	if l.Want == WantRankings {
+		if header, settled, err := l.isRankingHeader(top, body); settled {
+			return header, err
+		}
 	}
 	if l.Like != nil && len(l.Like.Columns) > 1 && !l.Like.Numbered && l.remembered().Header == "yes" && endsWith(top.cells, l.Like.Columns) {
 		return true, nil

@@ -47,6 +47,8 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 	switch {
 	case l.Want == WantRatings:
 		err = l.finishRatings()
+	case l.Want == WantRankings:
+		err = l.finishRankings()
 	case l.ready != nil:
 		err = l.finishPrepared()
 	case l.parts[0].text && l.views != nil:
@@ -95,7 +97,8 @@ type loader struct {
 	// edges is set where this loader reads only an edge list.
 	edges *edgeList
 
-	ratings ratingList
+	rankings rankingList
+	ratings  ratingList
 	// pivots is set where the ratings are to become a matrix.
 	pivots bool
 
@@ -112,10 +115,11 @@ func newLoader(ctx context.Context, opts Options) (*loader, error) {
 	if pivots {
 		opts.Want = WantRatings
 	}
-	if err := cmp.Or(opts.Validate(), opts.checkRatingOptions()); err != nil {
+	if err := cmp.Or(opts.Validate(), opts.checkRatingOptions(), opts.checkRankingOptions()); err != nil {
 		return nil, err
 	}
 	l := &loader{Options: opts, pivots: pivots, ctx: ctx, threads: parallel.Threads(opts.Threads), set: &data.Set{}, told: map[string]bool{}}
+	l.AllowMissing = l.AllowMissing || l.Want == WantRankings
 	l.wanted = opts.wantedCovariates()
 	for _, name := range opts.viewNames() {
 		l.views = append(l.views, columnView{name: name})
@@ -163,6 +167,9 @@ func (l *loader) readInput(in input) (err error) {
 	defer nameFile(&err, in.path)
 	if l.Want == WantRatings && (in.format == Folder || in.format == TenX) {
 		return errNotRatings
+	}
+	if l.Want == WantRankings && (in.format == Folder || in.format == TenX) {
+		return errNotRankings
 	}
 	if in.format != "" {
 		if err := l.checkHoldsViews(in.format); err != nil {
@@ -227,6 +234,8 @@ func (l *loader) readFile(path string) (*part, Format, error) {
 	format, err := l.chooseFormat(in)
 	if err == nil && l.Want == WantRatings {
 		format, err = l.ratingFormat(in, format)
+	} else if err == nil && l.Want == WantRankings {
+		format, err = l.rankingFormat(in, format)
 	} else if err == nil && l.edges != nil {
 		format, err = l.linkFormat(in, format)
 	}
@@ -237,9 +246,12 @@ func (l *loader) readFile(path string) (*part, Format, error) {
 		Lines: l.readLines, CSV: l.readCSV, TSV: l.readTSV, Spaced: l.readSpaced,
 		XLSX: l.readXLSX, JSONLines: l.readJSON, Parquet: l.readParquet,
 		UCI: l.readUCI, LDAC: l.readLDAC, SVMLight: l.readSVMLight, MatrixMarket: l.readMarket,
-		NPY: l.readNPY, NPZ: l.readNPZ, Image: l.readImage, Prepared: l.readPrepared,
+		NPY: l.readNPY, NPZ: l.readNPZ, Image: l.readImage, Prepared: l.readPrepared, PrefLib: l.readPrefLib,
 	}
 	p, err := readers[format](in)
+	if err == nil && l.Want == WantRankings && format == NPY {
+		err = l.addArray(p)
+	}
 	return p, format, err
 }
 

@@ -33,6 +33,9 @@ const (
 	// WantRatings reads a table as Ratings. With Like, it may lack the values, or
 	// both items and values, and its ids stay its own.
 	WantRatings
+	// WantRankings reads a table, a NumPy array or a PrefLib file as rankings: a
+	// Corpus with Schema.Rankings set. docs/mallows.md describes the layouts.
+	WantRankings
 )
 
 // Options mirror the command line's input flags. The zero value detects
@@ -95,6 +98,12 @@ type Options struct {
 	// User, Item and Value name the columns of ratings. The defaults are columns
 	// with usual names, such as userId, or else the first three.
 	User, Item, Value string
+	// Cells says what a table of rankings holds: "ranks", "orders" or "scores". It
+	// may be empty where the table leaves no doubt. Ties is "random", the default,
+	// or "cut". Places cuts each ranking to that length, after MaxItems has kept
+	// that many of the commonest items.
+	Cells, Ties      string
+	Places, MaxItems int
 	// DateOrder is "dmy" or "mdy", for dates such as 01/02/2024.
 	DateOrder string
 	// Columns are the numeric columns to fit. The default is all that have no
@@ -173,7 +182,7 @@ func (o *Options) Validate() error {
 	if _, err := charset(o.Encoding); err != nil {
 		return err
 	}
-	return cmp.Or(o.validateGraph(), o.validateViews(), o.validateCovariates(), o.limits().Validate())
+	return cmp.Or(o.validateGraph(), o.validateViews(), o.validateRankings(), o.validateCovariates(), o.limits().Validate())
 }
 
 // remembered returns what the user said of the model's training input.

@@ -16,7 +16,7 @@ func (o *Options) asksForPivot() bool {
 	if o.Like != nil {
 		return o.Like.Pivoted != nil
 	}
-	return o.AllowMissing && o.Want != WantRatings && o.User+o.Item+o.Value != ""
+	return o.AllowMissing && o.Want != WantRatings && o.Want != WantRankings && o.User+o.Item+o.Value != ""
 }
 
 // listsRatings reports whether a table names a user and an item, and has just one other number to fit.

@@ -33,6 +33,9 @@ type plan struct {
 	transpose    bool
 	ratings      bool
 	links        bool
+	// cells is what the cells of a table of rankings hold. The places of orders
+	// are the text columns, or else lie in one of them, between joiners.
+	cells, joiner string
 
 	// model is the schema to follow: the model's or the first input's, if any.
 	model *data.Schema
@@ -58,6 +61,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 	}
 	if l.Want == WantRatings {
 		return l.planRatings(p)
+	}
+	if l.Want == WantRankings {
+		return l.planRankings(p)
 	}
 	if l.edges != nil {
 		return l.planLinks(p)
@@ -260,6 +266,8 @@ func (l *loader) announce(p *plan) {
 	}
 	var said, left []string
 	switch {
+	case p.cells != "":
+		said = append(said, fmt.Sprintf("%s, from %s", cellMeanings[p.cells], listOf(p.namesOf(slices.Concat(p.text, p.numeric)), 4)))
 	case p.views != nil:
 		said = append(said, "views from "+listOf(p.namesOf(p.text), 5))
 	case p.text != nil:
@@ -281,13 +289,15 @@ func (l *loader) announce(p *plan) {
 			left = append(left, p.names[c])
 		}
 	}
-	if left != nil {
+	if left != nil && p.cells != "" {
+		said = append(said, "not used (see --columns): "+listOf(left, 12))
+	} else if left != nil {
 		said = append(said, "not used (see --text and --columns): "+listOf(left, 12))
 	}
 	if c := p.role[roleID]; c >= 0 && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return isRounded(r.cell(c)) }) {
 		l.notice("some ids are stored as rounded numbers, like 1.23E+18; to keep every digit, save them as text")
 	}
-	if len(said) > 1 || p.text != nil && l.Text == "" && l.Views == nil {
+	if len(said) > 1 || p.cells != "" || p.text != nil && l.Text == "" && l.Views == nil {
 		l.notice("%s", strings.Join(said, "; "))
 	}
 }

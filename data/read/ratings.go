@@ -82,7 +82,7 @@ func (l *loader) isRatingHeader(top sampleRow, body []sampleRow) (bool, error) {
 // checkRatingOptions refuses the options that would otherwise be ignored.
 func (o *Options) checkRatingOptions() error {
 	if o.Want != WantRatings {
-		if o.User+o.Item+o.Value != "" {
+		if o.User+o.Item+o.Value != "" && o.Want != WantRankings {
 			return errors.New("--user, --item and --value are for a model of ratings: pmf or nmf")
 		}
 		return nil

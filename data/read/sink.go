@@ -18,7 +18,7 @@ type tableSink struct {
 }
 
 func (l *loader) newSink(p *plan) *tableSink {
-	s := &tableSink{l: l, plan: p, part: &part{text: p.text != nil, cols: len(p.numeric), has: p.asked}, pending: p.newBatch(0)}
+	s := &tableSink{l: l, plan: p, part: &part{text: p.text != nil && p.cells == "", cols: len(p.numeric), has: p.asked}, pending: p.newBatch(0)}
 	// Columns that are only numbered are matched by position, unless some were left out.
 	if p.numeric != nil && (!p.headerless || len(p.numeric) < len(p.names)-len(p.vacant)) {
 		s.part.columns = p.namesOf(p.numeric)
@@ -70,6 +70,9 @@ func (s *tableSink) store(b *batch) error {
 	case s.l.described != nil, s.l.edges != nil:
 		p.rows += b.count
 		return nil
+	case s.plan.cells != "":
+		p.rows += b.count
+		return s.l.rankings.add(s.l, b, p.rows-b.count)
 	case s.plan.views != nil:
 		return s.l.addViewDocuments(p, b)
 	case p.text:

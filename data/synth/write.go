@@ -10,13 +10,16 @@ import (
 	"github.com/gpufit/gpufit/internal/npy"
 )
 
-// Write writes a generated set's values: a corpus as UCI, points as .npy, and ratings and graphs as CSV.
+// Write writes a generated set's values: a corpus as UCI, points as .npy, and ratings, rankings and graphs as CSV.
 func Write(w io.Writer, set *data.Set) error {
 	if set.Ratings != nil {
 		return writeRatings(w, set.Ratings)
 	}
 	if set.Schema.Graph {
 		return writeGraph(w, set.Links)
+	}
+	if set.Schema.Rankings != nil {
+		return writeRankings(w, set)
 	}
 	if m := set.Dense; m != nil {
 		return npy.Write(w, m.Values, m.Rows, m.Cols)

@@ -13,6 +13,7 @@ import (
 	"github.com/gpufit/gpufit/models/hdp"
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
+	"github.com/gpufit/gpufit/models/mallows"
 	"github.com/gpufit/gpufit/models/metalda"
 	"github.com/gpufit/gpufit/models/multinomial"
 	"github.com/gpufit/gpufit/models/multiview"
@@ -50,6 +51,7 @@ func All() []models.Spec {
 		dpmm.Spec,
 		multinomial.Spec,
 		spectral.Spec,
+		mallows.Spec,
 		nmf.Spec,
 		poisson.Spec,
 		poisson.NBSpec,

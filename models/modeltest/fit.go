@@ -56,7 +56,7 @@ func checkSettings(t *testing.T, spec models.Spec) {
 func (s subject) checkResult(t *testing.T) {
 	m := s.model.Common()
 	s.checkSound(t, s.model)
-	if m.Model != s.spec.Name || m.Summary.Rows != s.set.Rows() || m.Summary.Words != (s.set.Corpus != nil) || m.Summary.Component == "" {
+	if m.Model != s.spec.Name || m.Summary.Rows != s.set.Rows() || m.Summary.Words != (s.set.Corpus != nil && s.set.Schema.Rankings == nil) || m.Summary.Component == "" {
 		t.Errorf("the model describes itself as %s with %d rows, words %t, of %q", m.Model, m.Summary.Rows, m.Summary.Words, m.Summary.Component)
 	}
 	if got := m.Summary.Curve.Iterations; got != s.iterations {

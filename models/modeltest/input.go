@@ -63,6 +63,23 @@ func (s subject) graphOddities() []oddity {
 	}
 }
 
+// rankings names each item by one letter.
+func rankings(items string, orders ...[]uint32) *data.Set {
+	return data.NewRankings(strings.Split(items, ""), orders...)
+}
+
+func (s subject) rankingOddities() []oddity {
+	return []oddity{
+		{name: "one component", set: s.head(), size: 1},
+		{name: "one ranking", set: rankings("ab", []uint32{1, 0}), size: 1},
+		{name: "first places only", set: rankings("abc", []uint32{0}, []uint32{1}, []uint32{0}), size: 2},
+		{name: "empty rankings and unranked items", set: rankings("abcdefghi", nil, []uint32{0, 1}, nil, []uint32{3, 2, 0}, nil), size: 2},
+		{name: "identical rankings", set: rankings("abc", slices.Repeat([][]uint32{{2, 0, 1}}, 6)...), size: 3},
+		{name: "one item", set: rankings("a", []uint32{0}), size: 1, mayRefuse: true},
+		{name: "more components than rankings", set: rankings("ab", []uint32{0}, []uint32{1}), size: 5, mayRefuse: true},
+	}
+}
+
 // withSide gives each input the side data that the model uses.
 func (s subject) withSide(all []oddity) []oddity {
 	for i, o := range all {
@@ -79,6 +96,9 @@ func (s subject) bareOddities() []oddity {
 	}
 	if s.set.Schema.Graph {
 		return s.graphOddities()
+	}
+	if s.set.Schema.Rankings != nil {
+		return s.rankingOddities()
 	}
 	if s.set.Corpus != nil {
 		return []oddity{
@@ -150,6 +170,9 @@ func (s subject) invalid() []oddity {
 	if s.set.Schema.Graph {
 		all = append(all, oddity{name: "a negative weight", set: graph("ab", "bc", 1, -1), size: 2},
 			oddity{name: "an infinite weight", set: graph("aab", "bbc", 3e38, 3e38, 1), size: 2})
+	}
+	if s.set.Schema.Rankings != nil {
+		all = append(all, oddity{name: "an item ranked twice", set: data.NewRankings(s.set.Schema.Columns, []uint32{0, 1, 0}), size: 1})
 	}
 	if s.spec.NonNegative {
 		all = append(all, oddity{name: "a negative value", set: withValue(-1), size: 2})

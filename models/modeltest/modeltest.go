@@ -94,6 +94,9 @@ func (s subject) name() string {
 	if s.setting != "" {
 		name = s.setting + "=" + s.value
 	}
+	if s.set.Schema.Rankings != nil {
+		return name + " on rankings"
+	}
 	if s.set.Corpus != nil {
 		return name + " on text"
 	}
@@ -115,6 +118,11 @@ func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
 	}
 	if spec.Input == models.Ratings {
 		set, err := synth.Ratings(synth.Tastes{Ratings: max(rows, 400), Users: max(rows/40, 20), Items: max(rows/60, 15), Rank: size})
+		must(t, err)
+		sets = append(sets, set)
+	}
+	if spec.Input == models.Rankings {
+		set, err := synth.Rankings(synth.Ballots{Rows: max(rows/4, 96), Items: 7, Clusters: size, Ragged: true, Dispersion: 1.5})
 		must(t, err)
 		sets = append(sets, set)
 	}

@@ -52,7 +52,7 @@ function keywords(k, n) {
   if (page.words?.views) return viewKeywords(k, n);
   if (page.words) return page.words.lists[k].ids.slice(0, n).map((id) => page.words.terms[id]);
   const { ids, scores } = page.traits.lists[k];
-  if (page.factors && !page.factors.signed) return ids.slice(0, n).map((id) => page.traits.columns[id]);
+  if (page.orders || page.factors && !page.factors.signed) return ids.slice(0, n).map((id) => page.traits.columns[id]);
   const notable = ids.filter((_, i) => !page.traits.mean || Math.abs(scores[i]) >= 0.1); // a prefix, since scores shrink
   return notable.slice(0, n).map((id, i) => `${page.traits.columns[id]}\u00a0${scores[i] < 0 ? "↓" : "↑"}`);
 }
