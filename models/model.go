@@ -28,6 +28,9 @@ type Spec struct {
 	Missing bool
 	// Graphs says that the model also takes a graph, as data.NewGraph makes it.
 	Graphs bool
+	// Quadratic says that a fit's work grows with the square of the rows, so that
+	// generated inputs are smaller.
+	Quadratic bool
 	// Side is what the model is fitted to beside the rows' values.
 	Side Side
 	// NewConfig returns the default configuration.

@@ -20,6 +20,9 @@ type Setting struct {
 	Choices []string
 	// HidesInput, from the tag input:"hides", says that the setting leaves values out of the fit.
 	HidesInput bool
+	// Isolating, from the tag isolates:"a,b", are the choices that set outlying
+	// rows apart before they part the large groups.
+	Isolating []string
 
 	field  reflect.Value
 	zeroOK bool
@@ -32,8 +35,10 @@ func Settings(config any) []Setting {
 	value := reflect.ValueOf(config).Elem()
 	for _, f := range reflect.VisibleFields(value.Type()) {
 		if name := f.Tag.Get("flag"); name != "" {
-			choices := strings.FieldsFunc(f.Tag.Get("choices"), func(r rune) bool { return r == ',' })
-			settings = append(settings, Setting{name, f.Tag.Get("help"), choices, f.Tag.Get("input") == "hides", value.FieldByIndex(f.Index), f.Tag.Get("zero") == "ok"})
+			list := func(tag string) []string {
+				return strings.FieldsFunc(f.Tag.Get(tag), func(r rune) bool { return r == ',' })
+			}
+			settings = append(settings, Setting{name, f.Tag.Get("help"), list("choices"), f.Tag.Get("input") == "hides", list("isolates"), value.FieldByIndex(f.Index), f.Tag.Get("zero") == "ok"})
 		}
 	}
 	return settings

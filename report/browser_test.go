@@ -44,6 +44,7 @@ func TestInBrowser(t *testing.T) {
 	}
 	b.drawsEveryModel(t)
 	b.drawsGraphs()
+	b.drawsTrees(t)
 	b.drawsDrift()
 	b.drawsPredictions(t)
 	for _, size := range []int{1, 2, 10_000} {

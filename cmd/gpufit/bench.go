@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func (a *app) benchCommand() *cobra.Command {
 			flags.IntVar(&b.ballots.Items, "items", 0, "items that they rank, in full or to --places (default 20)")
 		}
 		if spec.Input.TakesNumbers() {
-			flags.IntVar(&b.points.Rows, "rows", 0, "points to generate (default 200000)")
+			flags.IntVar(&b.points.Rows, "rows", 0, fmt.Sprintf("points to generate (default %d)", defaultRows(spec)))
 			flags.IntVar(&b.points.Cols, "cols", 0, "columns of the generated points (default 32)")
 		}
 		if spec.Graphs {
@@ -127,7 +128,15 @@ func (b *benching) check(cmd *cobra.Command, paths []string) error {
 		return b.text.Resolve()
 	}
 	b.points.Clusters, b.points.Seed, b.points.Counts = size, seed, b.spec.NonNegative
+	b.points.Rows = cmp.Or(b.points.Rows, defaultRows(b.spec))
 	return b.points.Resolve()
+}
+
+func defaultRows(spec models.Spec) int {
+	if spec.Quadratic {
+		return 20_000
+	}
+	return 200_000
 }
 
 // sizeOf returns the number of components that a valid config asks for.

@@ -11,6 +11,7 @@ import (
 	"github.com/gpufit/gpufit/models/dtm"
 	"github.com/gpufit/gpufit/models/gmm"
 	"github.com/gpufit/gpufit/models/hdp"
+	"github.com/gpufit/gpufit/models/hierarchical"
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/mallows"
@@ -52,6 +53,7 @@ func All() []models.Spec {
 		multinomial.Spec,
 		spectral.Spec,
 		mallows.Spec,
+		hierarchical.Spec,
 		nmf.Spec,
 		poisson.Spec,
 		poisson.NBSpec,

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -31,15 +32,21 @@ type subject struct {
 	setting, value string
 	// hidesInput says that the fit may not see what sets the planted components apart.
 	hidesInput bool
-	set        *data.Set
-	backend    kernels.Backend
-	model      models.Model
+	// isolates says that the fit spends its components on outliers, of which short documents have many.
+	isolates bool
+	set      *data.Set
+	backend  kernels.Backend
+	model    models.Model
 }
 
 // Run checks a model on the backends that open returns for a number of threads.
 func Run(t *testing.T, spec models.Spec, open func(threads int) kernels.Backend) {
 	t.Run("settings", func(t *testing.T) { checkSettings(t, spec) })
-	eachSubject(t, spec, open(2), effort{rows: 2500, iterations: 24}, func(t *testing.T, s subject) {
+	e := effort{rows: 2500, iterations: 24}
+	if spec.Quadratic {
+		e.rows = 300
+	}
+	eachSubject(t, spec, open(2), e, func(t *testing.T, s subject) {
 		t.Run("result", s.checkResult)
 		t.Run("save and load", s.checkSaveAndLoad)
 		t.Run("threads", func(t *testing.T) { s.checkThreads(t, open) })
@@ -83,7 +90,7 @@ func variants(spec models.Spec) []subject {
 			values = []string{"true"}
 		}
 		for _, value := range values {
-			all = append(all, subject{spec: spec, setting: s.Name, value: value, hidesInput: s.HidesInput})
+			all = append(all, subject{spec: spec, setting: s.Name, value: value, hidesInput: s.HidesInput, isolates: slices.Contains(s.Isolating, value)})
 		}
 	}
 	return all
