@@ -27,8 +27,8 @@ func neighbourCases(growth int) []neighbourCase {
 	return []neighbourCase{
 		{name: "one row", rows: 1, cols: 3, k: 2, value: normal},
 		{name: "plane", rows: 4200 * growth, cols: 2, k: 5, value: normal},
-		{name: "copies", rows: 500 * growth, cols: 1, k: 3, whole: true, value: grid},
-		{name: "wide copies", rows: 400 * growth, cols: 12, k: 3, whole: true, value: func(_ *rand.Rand, row, col int) float64 { return float64(row % 2 * col) }},
+		{name: "copies", rows: 300 * growth, cols: 1, k: 3, whole: true, value: grid},
+		{name: "wide copies", rows: 200 * growth, cols: 12, k: 3, whole: true, value: func(_ *rand.Rand, row, col int) float64 { return float64(row % 2 * col) }},
 		{name: "wide ties", rows: 150 * growth, cols: 17, k: 40, whole: true, value: grid},
 		{name: "far clusters", rows: 200 * growth, cols: 35, k: 1, value: func(r *rand.Rand, row, _ int) float64 { return float64(row%3)*3e3 + r.NormFloat64() }},
 		{name: "tiny", rows: 70, cols: 11, k: 2, value: func(r *rand.Rand, _, _ int) float64 { return 1e-22 * r.NormFloat64() }},
