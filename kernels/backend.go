@@ -26,6 +26,7 @@ type Backend interface {
 	KMeansBackend
 	NeighbourBackend
 	MatrixBackend
+	WeightedBackend
 	NeuralBackend
 	LogisticBackend
 	VariationalBackend

@@ -1,15 +1,9 @@
 // Products of a sparse or dense matrix with a factor. A factor's rows are
 // `stride` floats apart, a multiple of four, and padded with zeros.
 #include "common.cuh"
+#include "quads.cuh"
 
 constexpr int kThreads = 256;
-
-__device__ __forceinline__ void add_scaled(float4& sum, float by, const float4& v) {
-  sum.x = fmaf(by, v.x, sum.x);
-  sum.y = fmaf(by, v.y, sum.y);
-  sum.z = fmaf(by, v.z, sum.z);
-  sum.w = fmaf(by, v.w, sum.w);
-}
 
 // A warp takes a segment: the entries from starts[s] to starts[s+1], which lie
 // in one row. It splits into teams of stride/4 lanes, or all 32 for a wide

@@ -22,51 +22,75 @@ func rowAt(table, index, rowBytes reg.Register) reg.Register {
 	return row
 }
 
-// ratios is the fused kernel: a gathered row serves the dot product and the sum.
-// Where the registers cannot hold the rows too, they are read twice from the cache.
+// fused holds a row and its sums, so that a gathered row serves the dot product and the
+// sum. Where the registers cannot hold the rows too, they are read twice from the cache.
+type fused struct {
+	isa           asm.ISA
+	roomy         bool
+	sums          []reg.VecVirtual
+	own, gathered []operand.Op
+}
+
+func newFused(isa asm.ISA, own reg.Register, vectors int, roomy bool) fused {
+	f := fused{isa, roomy, make([]reg.VecVirtual, vectors), make([]operand.Op, vectors), make([]operand.Op, vectors)}
+	for v := range f.sums {
+		f.sums[v], f.own[v] = isa.Zero(), at(own, v*isa.Bytes())
+		if roomy {
+			f.own[v] = isa.Load(at(own, v*isa.Bytes()))
+		}
+	}
+	return f
+}
+
+// dot gathers the next row, and returns lanes that add up to its product with the own one.
+func (f fused) dot(other, index, ahead, rowBytes reg.Register) reg.VecVirtual {
+	later := rowAt(other, ahead, rowBytes)
+	for line := 0; line < len(f.sums)*f.isa.Bytes(); line += cacheLine {
+		build.PREFETCHT0(at(later, line))
+	}
+	row, dot := rowAt(other, index, rowBytes), f.isa.Vec()
+	for v := range f.gathered {
+		loaded := f.isa.Load(at(row, v*f.isa.Bytes()))
+		if f.gathered[v] = loaded; !f.roomy {
+			f.gathered[v] = at(row, v*f.isa.Bytes())
+		}
+		if v == 0 {
+			build.VMULPS(f.own[v], loaded, dot)
+		} else {
+			build.VFMADD231PS(f.own[v], loaded, dot)
+		}
+	}
+	return dot
+}
+
+// add adds a multiple of the gathered row to the sums.
+func (f fused) add(by reg.VecVirtual) {
+	for v, sum := range f.sums {
+		build.VFMADD231PS(f.gathered[v], by, sum)
+	}
+}
+
+func (f fused) store(out reg.Register) {
+	for v, sum := range f.sums {
+		build.VMOVUPS(sum, at(out, v*f.isa.Bytes()))
+	}
+}
+
 func ratios(isa asm.ISA, vectors int) {
 	begin(fmt.Sprintf("ratios%d%s", vectors, isa.Name), "func(sum, own, other []float32, index, ahead []uint32, values []float32)")
 	own, other, index, ahead, values := asm.SliceData("own"), asm.SliceData("other"), asm.SliceData("index"), asm.SliceData("ahead"), asm.SliceData("values")
-	rowBytes, roomy := build.GP64(), 3*vectors+4 <= isa.Registers
+	rowBytes := build.GP64()
 	build.MOVQ(operand.U32(vectors*isa.Bytes()), rowBytes)
-	sums, a, b := make([]reg.VecVirtual, vectors), make([]operand.Op, vectors), make([]operand.Op, vectors)
-	for v := range sums {
-		sums[v], a[v] = isa.Zero(), at(own, v*isa.Bytes())
-		if roomy {
-			a[v] = isa.Load(at(own, v*isa.Bytes()))
-		}
-	}
+	f := newFused(isa, own, vectors, 3*vectors+4 <= isa.Registers)
 	asm.CountDown("entries", asm.SliceLen("values"), 1, func() {
-		later := rowAt(other, ahead, rowBytes)
-		for line := 0; line < vectors*isa.Bytes(); line += cacheLine {
-			build.PREFETCHT0(at(later, line))
-		}
-		row, dot := rowAt(other, index, rowBytes), isa.Vec()
-		for v := range b {
-			loaded := isa.Load(at(row, v*isa.Bytes()))
-			if b[v] = loaded; !roomy {
-				b[v] = at(row, v*isa.Bytes())
-			}
-			if v == 0 {
-				build.VMULPS(a[v], loaded, dot)
-			} else {
-				build.VFMADD231PS(a[v], loaded, dot)
-			}
-		}
-		mean, x := isa.Total(dot), build.XMM()
+		mean, x := isa.Total(f.dot(other, index, ahead, rowBytes)), build.XMM()
 		build.VMAXSS(asm.Constant(kernels.MinMean), mean, mean)
 		build.VMOVSS(at(values, 0), x)
 		build.VDIVSS(mean, x, x)
-		ratio := isa.Broadcast(x)
-		for v, sum := range sums {
-			build.VFMADD231PS(b[v], ratio, sum)
-		}
+		f.add(isa.Broadcast(x))
 		advance(4, index, ahead, values)
 	})
-	out := asm.SliceData("sum")
-	for v, sum := range sums {
-		build.VMOVUPS(sum, at(out, v*isa.Bytes()))
-	}
+	f.store(asm.SliceData("sum"))
 	asm.Return()
 }
 

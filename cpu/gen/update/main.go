@@ -1,4 +1,4 @@
-// Command update generates the inner loops of non-negative factorisation.
+// Command update generates the inner loops of non-negative and of weighted factorisation.
 // Package cpu/internal/update says what each computes.
 package main
 
@@ -18,6 +18,7 @@ func main() {
 		for vectors := 1; vectors <= maxVectors; vectors++ {
 			ratios(isa, vectors)
 		}
+		allResiduals(isa)
 		dots(isa)
 		add(isa)
 		divide(isa)

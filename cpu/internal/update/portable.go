@@ -28,6 +28,20 @@ func ratios(sum, own, other []float32, index, _ []uint32, values []float32) {
 	}
 }
 
+func residuals(sum, own, other []float32, index, _ []uint32, values, weights []float32, shift float32) (total, squares float32) {
+	clear(sum)
+	for i, j := range index {
+		b := other[int(j)*len(own):][:len(sum)]
+		e := dot(own, b) + (shift - values[i])
+		weighted := weights[i] * e
+		total, squares = total+weighted, squares+weighted*e
+		for k, v := range b {
+			sum[k] += weighted * v
+		}
+	}
+	return total, squares
+}
+
 func dots(means, own, other []float32, index, _ []uint32) {
 	for i := range means {
 		means[i] = dot(own, other[int(index[i])*len(own):])

@@ -1,6 +1,6 @@
-// Package update holds the inner loops of non-negative factorisation, for each
-// instruction set. A factor's row is a whole number of vectors, padded with
-// zeros. The routines check no bounds.
+// Package update holds the inner loops of non-negative and of weighted
+// factorisation, for each instruction set. A factor's row is a whole number of
+// vectors, padded with zeros. The routines check no bounds.
 package update
 
 //go:generate go run ../../gen/update -out update_amd64.s -stubs update_amd64.go -pkg update
@@ -8,6 +8,11 @@ package update
 // RatioFunc sets sum to Σ_i values[i] / max(own·b, kernels.MinMean) · b, where b
 // is row index[i] of other. It prefetches row ahead[i].
 type RatioFunc func(sum, own, other []float32, index, ahead []uint32, values []float32)
+
+// ResidualFunc sets sum to Σ_i w·e·b, and returns Σ w·e and Σ w·e², where b is row
+// index[i] of other, e = own·b + shift − values[i] and w = weights[i]. It
+// prefetches row ahead[i]. A row is a whole number of cache lines.
+type ResidualFunc func(sum, own, other []float32, index, ahead []uint32, values, weights []float32, shift float32) (total, squares float32)
 
 // ScaleFunc applies the rule of kernels.Multiplicative to the row own, and adds
 // the row's means to totals. An infinite rate keeps padding at zero.
@@ -22,6 +27,8 @@ type Routines struct {
 
 	// ratios[v] takes rows of v+1 vectors.
 	ratios []RatioFunc
+	// residuals[n] takes rows of n+1 cache lines, and the last takes any.
+	residuals []ResidualFunc
 	// Dots sets means[i] to own · row index[i] of other, and prefetches row ahead[i].
 	Dots func(means, own, other []float32, index, ahead []uint32)
 	// Add adds part to sum.
@@ -46,7 +53,7 @@ type Routines struct {
 
 // Sets holds the routines by the name of their instruction set.
 var Sets = map[string]*Routines{"portable": {
-	Lanes: 1, Tile: portableTile,
+	Lanes: 1, Tile: portableTile, residuals: []ResidualFunc{residuals},
 	Dots: dots, Add: add, LogRatios: logRatios, Rises: rises, divide: divide, Scale: scaler(false), ScaleGeometric: scaler(true),
 	Extrapolate: extrapolate, Descend: descend, transpose: transpose,
 }}
@@ -60,6 +67,12 @@ func (r *Routines) Ratios(stride int) RatioFunc {
 		return r.ratios[vectors-1]
 	}
 	return nil
+}
+
+// Residuals returns the kernel for rows of the given length.
+func (r *Routines) Residuals(stride int) ResidualFunc {
+	const lineValues = 16
+	return r.residuals[min(stride/lineValues, len(r.residuals))-1]
 }
 
 // Divide sets each mean to its value over max(mean, kernels.MinMean).

@@ -39,6 +39,24 @@ func ratios11AVX2(sum []float32, own []float32, other []float32, index []uint32,
 func ratios12AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32)
 
 //go:noescape
+func residuals1AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals2AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals3AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals4AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals5AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residualsLongAVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
 func dotsAVX2(means []float32, own []float32, other []float32, index []uint32, ahead []uint32)
 
 //go:noescape
@@ -100,6 +118,45 @@ func ratios11AVX512(sum []float32, own []float32, other []float32, index []uint3
 
 //go:noescape
 func ratios12AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32)
+
+//go:noescape
+func residuals1AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals2AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals3AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals4AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals5AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals6AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals7AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals8AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals9AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals10AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals11AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residuals12AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+
+//go:noescape
+func residualsLongAVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
 
 //go:noescape
 func dotsAVX512(means []float32, own []float32, other []float32, index []uint32, ahead []uint32)

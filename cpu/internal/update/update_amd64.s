@@ -958,6 +958,521 @@ entries_done:
 	VZEROUPPER
 	RET
 
+// func residuals1AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·residuals1AVX2(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS (AX), Y4
+	VXORPS  Y5, Y5, Y5
+	VMOVUPS 32(AX), Y6
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL         (BX), R9
+	IMULQ        R8, R9
+	ADDQ         CX, R9
+	PREFETCHT0   (R9)
+	MOVL         (DX), R9
+	IMULQ        R8, R9
+	ADDQ         CX, R9
+	VMOVUPS      (R9), Y8
+	VMULPS       Y4, Y8, Y7
+	VMOVUPS      32(R9), Y9
+	VFMADD231PS  Y6, Y9, Y7
+	VEXTRACTF128 $0x01, Y7, X10
+	VADDPS       X10, X7, X7
+	VPSHUFD      $0x0e, X7, X10
+	VADDPS       X10, X7, X7
+	VPSRLQ       $0x20, X7, X10
+	VADDPS       X10, X7, X7
+	VSUBSS       (SI), X0, X10
+	VADDSS       X10, X7, X7
+	VMULSS       (DI), X7, X10
+	VADDSS       X10, X1, X1
+	VFMADD231SS  X10, X7, X2
+	ADDQ         $+4, DX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	VBROADCASTSS X10, Y7
+	VFMADD231PS  Y8, Y7, Y3
+	VFMADD231PS  Y9, Y7, Y5
+	SUBQ         $+1, AX
+	CMPQ         AX, $+1
+	JGE          entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y5, 32(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals2AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·residuals2AVX2(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL         (BX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	PREFETCHT0   (R10)
+	PREFETCHT0   64(R10)
+	MOVL         (DX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	VMOVUPS      (R10), Y7
+	VMULPS       (AX), Y7, Y7
+	VMOVUPS      32(R10), Y8
+	VFMADD231PS  32(AX), Y8, Y7
+	VMOVUPS      64(R10), Y8
+	VFMADD231PS  64(AX), Y8, Y7
+	VMOVUPS      96(R10), Y8
+	VFMADD231PS  96(AX), Y8, Y7
+	VEXTRACTF128 $0x01, Y7, X8
+	VADDPS       X8, X7, X7
+	VPSHUFD      $0x0e, X7, X8
+	VADDPS       X8, X7, X7
+	VPSRLQ       $0x20, X7, X8
+	VADDPS       X8, X7, X7
+	VSUBSS       (SI), X0, X8
+	VADDSS       X8, X7, X7
+	VMULSS       (DI), X7, X8
+	VADDSS       X8, X1, X1
+	VFMADD231SS  X8, X7, X2
+	ADDQ         $+4, DX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	VBROADCASTSS X8, Y7
+	VFMADD231PS  (R10), Y7, Y3
+	VFMADD231PS  32(R10), Y7, Y4
+	VFMADD231PS  64(R10), Y7, Y5
+	VFMADD231PS  96(R10), Y7, Y6
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, 64(AX)
+	VMOVUPS Y6, 96(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals3AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·residuals3AVX2(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL         (BX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	PREFETCHT0   (R10)
+	PREFETCHT0   64(R10)
+	PREFETCHT0   128(R10)
+	MOVL         (DX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	VMOVUPS      (R10), Y9
+	VMULPS       (AX), Y9, Y9
+	VMOVUPS      32(R10), Y10
+	VFMADD231PS  32(AX), Y10, Y9
+	VMOVUPS      64(R10), Y10
+	VFMADD231PS  64(AX), Y10, Y9
+	VMOVUPS      96(R10), Y10
+	VFMADD231PS  96(AX), Y10, Y9
+	VMOVUPS      128(R10), Y10
+	VFMADD231PS  128(AX), Y10, Y9
+	VMOVUPS      160(R10), Y10
+	VFMADD231PS  160(AX), Y10, Y9
+	VEXTRACTF128 $0x01, Y9, X10
+	VADDPS       X10, X9, X9
+	VPSHUFD      $0x0e, X9, X10
+	VADDPS       X10, X9, X9
+	VPSRLQ       $0x20, X9, X10
+	VADDPS       X10, X9, X9
+	VSUBSS       (SI), X0, X10
+	VADDSS       X10, X9, X9
+	VMULSS       (DI), X9, X10
+	VADDSS       X10, X1, X1
+	VFMADD231SS  X10, X9, X2
+	ADDQ         $+4, DX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	VBROADCASTSS X10, Y9
+	VFMADD231PS  (R10), Y9, Y3
+	VFMADD231PS  32(R10), Y9, Y4
+	VFMADD231PS  64(R10), Y9, Y5
+	VFMADD231PS  96(R10), Y9, Y6
+	VFMADD231PS  128(R10), Y9, Y7
+	VFMADD231PS  160(R10), Y9, Y8
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, 64(AX)
+	VMOVUPS Y6, 96(AX)
+	VMOVUPS Y7, 128(AX)
+	VMOVUPS Y8, 160(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals4AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·residuals4AVX2(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL         (BX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	PREFETCHT0   (R10)
+	PREFETCHT0   64(R10)
+	PREFETCHT0   128(R10)
+	PREFETCHT0   192(R10)
+	MOVL         (DX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	VMOVUPS      (R10), Y11
+	VMULPS       (AX), Y11, Y11
+	VMOVUPS      32(R10), Y12
+	VFMADD231PS  32(AX), Y12, Y11
+	VMOVUPS      64(R10), Y12
+	VFMADD231PS  64(AX), Y12, Y11
+	VMOVUPS      96(R10), Y12
+	VFMADD231PS  96(AX), Y12, Y11
+	VMOVUPS      128(R10), Y12
+	VFMADD231PS  128(AX), Y12, Y11
+	VMOVUPS      160(R10), Y12
+	VFMADD231PS  160(AX), Y12, Y11
+	VMOVUPS      192(R10), Y12
+	VFMADD231PS  192(AX), Y12, Y11
+	VMOVUPS      224(R10), Y12
+	VFMADD231PS  224(AX), Y12, Y11
+	VEXTRACTF128 $0x01, Y11, X12
+	VADDPS       X12, X11, X11
+	VPSHUFD      $0x0e, X11, X12
+	VADDPS       X12, X11, X11
+	VPSRLQ       $0x20, X11, X12
+	VADDPS       X12, X11, X11
+	VSUBSS       (SI), X0, X12
+	VADDSS       X12, X11, X11
+	VMULSS       (DI), X11, X12
+	VADDSS       X12, X1, X1
+	VFMADD231SS  X12, X11, X2
+	ADDQ         $+4, DX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	VBROADCASTSS X12, Y11
+	VFMADD231PS  (R10), Y11, Y3
+	VFMADD231PS  32(R10), Y11, Y4
+	VFMADD231PS  64(R10), Y11, Y5
+	VFMADD231PS  96(R10), Y11, Y6
+	VFMADD231PS  128(R10), Y11, Y7
+	VFMADD231PS  160(R10), Y11, Y8
+	VFMADD231PS  192(R10), Y11, Y9
+	VFMADD231PS  224(R10), Y11, Y10
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, 64(AX)
+	VMOVUPS Y6, 96(AX)
+	VMOVUPS Y7, 128(AX)
+	VMOVUPS Y8, 160(AX)
+	VMOVUPS Y9, 192(AX)
+	VMOVUPS Y10, 224(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals5AVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·residuals5AVX2(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL         (BX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	PREFETCHT0   (R10)
+	PREFETCHT0   64(R10)
+	PREFETCHT0   128(R10)
+	PREFETCHT0   192(R10)
+	PREFETCHT0   256(R10)
+	MOVL         (DX), R10
+	IMULQ        R8, R10
+	ADDQ         CX, R10
+	VMOVUPS      (R10), Y13
+	VMULPS       (AX), Y13, Y13
+	VMOVUPS      32(R10), Y14
+	VFMADD231PS  32(AX), Y14, Y13
+	VMOVUPS      64(R10), Y14
+	VFMADD231PS  64(AX), Y14, Y13
+	VMOVUPS      96(R10), Y14
+	VFMADD231PS  96(AX), Y14, Y13
+	VMOVUPS      128(R10), Y14
+	VFMADD231PS  128(AX), Y14, Y13
+	VMOVUPS      160(R10), Y14
+	VFMADD231PS  160(AX), Y14, Y13
+	VMOVUPS      192(R10), Y14
+	VFMADD231PS  192(AX), Y14, Y13
+	VMOVUPS      224(R10), Y14
+	VFMADD231PS  224(AX), Y14, Y13
+	VMOVUPS      256(R10), Y14
+	VFMADD231PS  256(AX), Y14, Y13
+	VMOVUPS      288(R10), Y14
+	VFMADD231PS  288(AX), Y14, Y13
+	VEXTRACTF128 $0x01, Y13, X14
+	VADDPS       X14, X13, X13
+	VPSHUFD      $0x0e, X13, X14
+	VADDPS       X14, X13, X13
+	VPSRLQ       $0x20, X13, X14
+	VADDPS       X14, X13, X13
+	VSUBSS       (SI), X0, X14
+	VADDSS       X14, X13, X13
+	VMULSS       (DI), X13, X14
+	VADDSS       X14, X1, X1
+	VFMADD231SS  X14, X13, X2
+	ADDQ         $+4, DX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	VBROADCASTSS X14, Y13
+	VFMADD231PS  (R10), Y13, Y3
+	VFMADD231PS  32(R10), Y13, Y4
+	VFMADD231PS  64(R10), Y13, Y5
+	VFMADD231PS  96(R10), Y13, Y6
+	VFMADD231PS  128(R10), Y13, Y7
+	VFMADD231PS  160(R10), Y13, Y8
+	VFMADD231PS  192(R10), Y13, Y9
+	VFMADD231PS  224(R10), Y13, Y10
+	VFMADD231PS  256(R10), Y13, Y11
+	VFMADD231PS  288(R10), Y13, Y12
+	SUBQ         $+1, R9
+	CMPQ         R9, $+1
+	JGE          entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, 64(AX)
+	VMOVUPS Y6, 96(AX)
+	VMOVUPS Y7, 128(AX)
+	VMOVUPS Y8, 160(AX)
+	VMOVUPS Y9, 192(AX)
+	VMOVUPS Y10, 224(AX)
+	VMOVUPS Y11, 256(AX)
+	VMOVUPS Y12, 288(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residualsLongAVX2(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·residualsLongAVX2(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	MOVQ   sum_base+0(FP), R9
+	XORQ   R10, R10
+
+clear:
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y3, (R9)(R10*1)
+	VXORPS  Y3, Y3, Y3
+	VMOVUPS Y3, 32(R9)(R10*1)
+	ADDQ    $+64, R10
+	CMPQ    R10, R8
+	JL      clear
+	MOVQ    index_len+80(FP), R10
+	CMPQ    R10, $+1
+	JL      entries_done
+
+entries:
+	MOVL   (DX), R11
+	IMULQ  R8, R11
+	ADDQ   CX, R11
+	MOVL   (BX), R12
+	IMULQ  R8, R12
+	ADDQ   CX, R12
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	XORQ   R13, R13
+
+dot:
+	PREFETCHT0   (R12)(R13*1)
+	VMOVUPS      (AX)(R13*1), Y5
+	VFMADD231PS  (R11)(R13*1), Y5, Y3
+	VMOVUPS      32(AX)(R13*1), Y5
+	VFMADD231PS  32(R11)(R13*1), Y5, Y4
+	ADDQ         $+64, R13
+	CMPQ         R13, R8
+	JL           dot
+	VADDPS       Y4, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VADDPS       X4, X3, X3
+	VPSHUFD      $0x0e, X3, X4
+	VADDPS       X4, X3, X3
+	VPSRLQ       $0x20, X3, X4
+	VADDPS       X4, X3, X3
+	VSUBSS       (SI), X0, X4
+	VADDSS       X4, X3, X3
+	VMULSS       (DI), X3, X4
+	VADDSS       X4, X1, X1
+	VFMADD231SS  X4, X3, X2
+	ADDQ         $+4, DX
+	ADDQ         $+4, BX
+	ADDQ         $+4, SI
+	ADDQ         $+4, DI
+	VBROADCASTSS X4, Y3
+	XORQ         R12, R12
+
+add:
+	VMOVUPS     (R9)(R12*1), Y4
+	VFMADD231PS (R11)(R12*1), Y3, Y4
+	VMOVUPS     Y4, (R9)(R12*1)
+	VMOVUPS     32(R9)(R12*1), Y4
+	VFMADD231PS 32(R11)(R12*1), Y3, Y4
+	VMOVUPS     Y4, 32(R9)(R12*1)
+	ADDQ        $+64, R12
+	CMPQ        R12, R8
+	JL          add
+	SUBQ        $+1, R10
+	CMPQ        R10, $+1
+	JGE         entries
+
+entries_done:
+	VMOVSS X1, total+176(FP)
+	VMOVSS X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
 // func dotsAVX2(means []float32, own []float32, other []float32, index []uint32, ahead []uint32)
 // Requires: AVX, FMA3, MMX+
 TEXT ·dotsAVX2(SB), NOSPLIT, $0-120
@@ -2803,6 +3318,1241 @@ entries_done:
 	VMOVUPS Z9, 576(AX)
 	VMOVUPS Z10, 640(AX)
 	VMOVUPS Z11, 704(AX)
+	VZEROUPPER
+	RET
+
+// func residuals1AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals1AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z6
+	VMULPS        Z4, Z6, Z5
+	VEXTRACTF32X8 $0x01, Z5, Y7
+	VADDPS        Y7, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X7
+	VADDPS        X7, X5, X5
+	VPSHUFD       $0x0e, X5, X7
+	VADDPS        X7, X5, X5
+	VPSRLQ        $0x20, X5, X7
+	VADDPS        X7, X5, X5
+	VSUBSS        (SI), X0, X7
+	VADDSS        X7, X5, X5
+	VMULSS        (DI), X5, X7
+	VADDSS        X7, X1, X1
+	VFMADD231SS   X7, X5, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X7, Z5
+	VFMADD231PS   Z6, Z5, Z3
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals2AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals2AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS 64(AX), Z6
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	PREFETCHT0    64(R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z8
+	VMULPS        Z4, Z8, Z7
+	VMOVUPS       64(R9), Z9
+	VFMADD231PS   Z6, Z9, Z7
+	VEXTRACTF32X8 $0x01, Z7, Y10
+	VADDPS        Y10, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X10
+	VADDPS        X10, X7, X7
+	VPSHUFD       $0x0e, X7, X10
+	VADDPS        X10, X7, X7
+	VPSRLQ        $0x20, X7, X10
+	VADDPS        X10, X7, X7
+	VSUBSS        (SI), X0, X10
+	VADDSS        X10, X7, X7
+	VMULSS        (DI), X7, X10
+	VADDSS        X10, X1, X1
+	VFMADD231SS   X10, X7, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X10, Z7
+	VFMADD231PS   Z8, Z7, Z3
+	VFMADD231PS   Z9, Z7, Z5
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals3AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals3AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS 64(AX), Z6
+	VXORPS  Z7, Z7, Z7
+	VMOVUPS 128(AX), Z8
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	PREFETCHT0    64(R9)
+	PREFETCHT0    128(R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z10
+	VMULPS        Z4, Z10, Z9
+	VMOVUPS       64(R9), Z11
+	VFMADD231PS   Z6, Z11, Z9
+	VMOVUPS       128(R9), Z12
+	VFMADD231PS   Z8, Z12, Z9
+	VEXTRACTF32X8 $0x01, Z9, Y13
+	VADDPS        Y13, Y9, Y9
+	VEXTRACTF32X4 $0x01, Y9, X13
+	VADDPS        X13, X9, X9
+	VPSHUFD       $0x0e, X9, X13
+	VADDPS        X13, X9, X9
+	VPSRLQ        $0x20, X9, X13
+	VADDPS        X13, X9, X9
+	VSUBSS        (SI), X0, X13
+	VADDSS        X13, X9, X9
+	VMULSS        (DI), X9, X13
+	VADDSS        X13, X1, X1
+	VFMADD231SS   X13, X9, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X13, Z9
+	VFMADD231PS   Z10, Z9, Z3
+	VFMADD231PS   Z11, Z9, Z5
+	VFMADD231PS   Z12, Z9, Z7
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z7, 128(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals4AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals4AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS 64(AX), Z6
+	VXORPS  Z7, Z7, Z7
+	VMOVUPS 128(AX), Z8
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS 192(AX), Z10
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	PREFETCHT0    64(R9)
+	PREFETCHT0    128(R9)
+	PREFETCHT0    192(R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z12
+	VMULPS        Z4, Z12, Z11
+	VMOVUPS       64(R9), Z13
+	VFMADD231PS   Z6, Z13, Z11
+	VMOVUPS       128(R9), Z14
+	VFMADD231PS   Z8, Z14, Z11
+	VMOVUPS       192(R9), Z15
+	VFMADD231PS   Z10, Z15, Z11
+	VEXTRACTF32X8 $0x01, Z11, Y16
+	VADDPS        Y16, Y11, Y11
+	VEXTRACTF32X4 $0x01, Y11, X16
+	VADDPS        X16, X11, X11
+	VPSHUFD       $0x0e, X11, X16
+	VADDPS        X16, X11, X11
+	VPSRLQ        $0x20, X11, X16
+	VADDPS        X16, X11, X11
+	VSUBSS        (SI), X0, X16
+	VADDSS        X16, X11, X11
+	VMULSS        (DI), X11, X16
+	VADDSS        X16, X1, X1
+	VFMADD231SS   X16, X11, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X16, Z11
+	VFMADD231PS   Z12, Z11, Z3
+	VFMADD231PS   Z13, Z11, Z5
+	VFMADD231PS   Z14, Z11, Z7
+	VFMADD231PS   Z15, Z11, Z9
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z7, 128(AX)
+	VMOVUPS Z9, 192(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals5AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals5AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS 64(AX), Z6
+	VXORPS  Z7, Z7, Z7
+	VMOVUPS 128(AX), Z8
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS 192(AX), Z10
+	VXORPS  Z11, Z11, Z11
+	VMOVUPS 256(AX), Z12
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	PREFETCHT0    64(R9)
+	PREFETCHT0    128(R9)
+	PREFETCHT0    192(R9)
+	PREFETCHT0    256(R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z14
+	VMULPS        Z4, Z14, Z13
+	VMOVUPS       64(R9), Z15
+	VFMADD231PS   Z6, Z15, Z13
+	VMOVUPS       128(R9), Z16
+	VFMADD231PS   Z8, Z16, Z13
+	VMOVUPS       192(R9), Z17
+	VFMADD231PS   Z10, Z17, Z13
+	VMOVUPS       256(R9), Z18
+	VFMADD231PS   Z12, Z18, Z13
+	VEXTRACTF32X8 $0x01, Z13, Y19
+	VADDPS        Y19, Y13, Y13
+	VEXTRACTF32X4 $0x01, Y13, X19
+	VADDPS        X19, X13, X13
+	VPSHUFD       $0x0e, X13, X19
+	VADDPS        X19, X13, X13
+	VPSRLQ        $0x20, X13, X19
+	VADDPS        X19, X13, X13
+	VSUBSS        (SI), X0, X19
+	VADDSS        X19, X13, X13
+	VMULSS        (DI), X13, X19
+	VADDSS        X19, X1, X1
+	VFMADD231SS   X19, X13, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X19, Z13
+	VFMADD231PS   Z14, Z13, Z3
+	VFMADD231PS   Z15, Z13, Z5
+	VFMADD231PS   Z16, Z13, Z7
+	VFMADD231PS   Z17, Z13, Z9
+	VFMADD231PS   Z18, Z13, Z11
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z7, 128(AX)
+	VMOVUPS Z9, 192(AX)
+	VMOVUPS Z11, 256(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals6AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals6AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS 64(AX), Z6
+	VXORPS  Z7, Z7, Z7
+	VMOVUPS 128(AX), Z8
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS 192(AX), Z10
+	VXORPS  Z11, Z11, Z11
+	VMOVUPS 256(AX), Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS 320(AX), Z14
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	PREFETCHT0    64(R9)
+	PREFETCHT0    128(R9)
+	PREFETCHT0    192(R9)
+	PREFETCHT0    256(R9)
+	PREFETCHT0    320(R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z16
+	VMULPS        Z4, Z16, Z15
+	VMOVUPS       64(R9), Z17
+	VFMADD231PS   Z6, Z17, Z15
+	VMOVUPS       128(R9), Z18
+	VFMADD231PS   Z8, Z18, Z15
+	VMOVUPS       192(R9), Z19
+	VFMADD231PS   Z10, Z19, Z15
+	VMOVUPS       256(R9), Z20
+	VFMADD231PS   Z12, Z20, Z15
+	VMOVUPS       320(R9), Z21
+	VFMADD231PS   Z14, Z21, Z15
+	VEXTRACTF32X8 $0x01, Z15, Y22
+	VADDPS        Y22, Y15, Y15
+	VEXTRACTF32X4 $0x01, Y15, X22
+	VADDPS        X22, X15, X15
+	VPSHUFD       $0x0e, X15, X22
+	VADDPS        X22, X15, X15
+	VPSRLQ        $0x20, X15, X22
+	VADDPS        X22, X15, X15
+	VSUBSS        (SI), X0, X22
+	VADDSS        X22, X15, X15
+	VMULSS        (DI), X15, X22
+	VADDSS        X22, X1, X1
+	VFMADD231SS   X22, X15, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X22, Z15
+	VFMADD231PS   Z16, Z15, Z3
+	VFMADD231PS   Z17, Z15, Z5
+	VFMADD231PS   Z18, Z15, Z7
+	VFMADD231PS   Z19, Z15, Z9
+	VFMADD231PS   Z20, Z15, Z11
+	VFMADD231PS   Z21, Z15, Z13
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z7, 128(AX)
+	VMOVUPS Z9, 192(AX)
+	VMOVUPS Z11, 256(AX)
+	VMOVUPS Z13, 320(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals7AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals7AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS 64(AX), Z6
+	VXORPS  Z7, Z7, Z7
+	VMOVUPS 128(AX), Z8
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS 192(AX), Z10
+	VXORPS  Z11, Z11, Z11
+	VMOVUPS 256(AX), Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS 320(AX), Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS 384(AX), Z16
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	PREFETCHT0    64(R9)
+	PREFETCHT0    128(R9)
+	PREFETCHT0    192(R9)
+	PREFETCHT0    256(R9)
+	PREFETCHT0    320(R9)
+	PREFETCHT0    384(R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z18
+	VMULPS        Z4, Z18, Z17
+	VMOVUPS       64(R9), Z19
+	VFMADD231PS   Z6, Z19, Z17
+	VMOVUPS       128(R9), Z20
+	VFMADD231PS   Z8, Z20, Z17
+	VMOVUPS       192(R9), Z21
+	VFMADD231PS   Z10, Z21, Z17
+	VMOVUPS       256(R9), Z22
+	VFMADD231PS   Z12, Z22, Z17
+	VMOVUPS       320(R9), Z23
+	VFMADD231PS   Z14, Z23, Z17
+	VMOVUPS       384(R9), Z24
+	VFMADD231PS   Z16, Z24, Z17
+	VEXTRACTF32X8 $0x01, Z17, Y25
+	VADDPS        Y25, Y17, Y17
+	VEXTRACTF32X4 $0x01, Y17, X25
+	VADDPS        X25, X17, X17
+	VPSHUFD       $0x0e, X17, X25
+	VADDPS        X25, X17, X17
+	VPSRLQ        $0x20, X17, X25
+	VADDPS        X25, X17, X17
+	VSUBSS        (SI), X0, X25
+	VADDSS        X25, X17, X17
+	VMULSS        (DI), X17, X25
+	VADDSS        X25, X1, X1
+	VFMADD231SS   X25, X17, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X25, Z17
+	VFMADD231PS   Z18, Z17, Z3
+	VFMADD231PS   Z19, Z17, Z5
+	VFMADD231PS   Z20, Z17, Z7
+	VFMADD231PS   Z21, Z17, Z9
+	VFMADD231PS   Z22, Z17, Z11
+	VFMADD231PS   Z23, Z17, Z13
+	VFMADD231PS   Z24, Z17, Z15
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z7, 128(AX)
+	VMOVUPS Z9, 192(AX)
+	VMOVUPS Z11, 256(AX)
+	VMOVUPS Z13, 320(AX)
+	VMOVUPS Z15, 384(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals8AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals8AVX512(SB), NOSPLIT, $0-184
+	MOVQ    own_base+24(FP), AX
+	MOVQ    other_base+48(FP), CX
+	MOVQ    index_base+72(FP), DX
+	MOVQ    ahead_base+96(FP), BX
+	MOVQ    values_base+120(FP), SI
+	MOVQ    weights_base+144(FP), DI
+	MOVQ    own_len+32(FP), R8
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	SHLQ    $0x02, R8
+	VMOVSS  shift+168(FP), X0
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS (AX), Z4
+	VXORPS  Z5, Z5, Z5
+	VMOVUPS 64(AX), Z6
+	VXORPS  Z7, Z7, Z7
+	VMOVUPS 128(AX), Z8
+	VXORPS  Z9, Z9, Z9
+	VMOVUPS 192(AX), Z10
+	VXORPS  Z11, Z11, Z11
+	VMOVUPS 256(AX), Z12
+	VXORPS  Z13, Z13, Z13
+	VMOVUPS 320(AX), Z14
+	VXORPS  Z15, Z15, Z15
+	VMOVUPS 384(AX), Z16
+	VXORPS  Z17, Z17, Z17
+	VMOVUPS 448(AX), Z18
+	MOVQ    index_len+80(FP), AX
+	CMPQ    AX, $+1
+	JL      entries_done
+
+entries:
+	MOVL          (BX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	PREFETCHT0    (R9)
+	PREFETCHT0    64(R9)
+	PREFETCHT0    128(R9)
+	PREFETCHT0    192(R9)
+	PREFETCHT0    256(R9)
+	PREFETCHT0    320(R9)
+	PREFETCHT0    384(R9)
+	PREFETCHT0    448(R9)
+	MOVL          (DX), R9
+	IMULQ         R8, R9
+	ADDQ          CX, R9
+	VMOVUPS       (R9), Z20
+	VMULPS        Z4, Z20, Z19
+	VMOVUPS       64(R9), Z21
+	VFMADD231PS   Z6, Z21, Z19
+	VMOVUPS       128(R9), Z22
+	VFMADD231PS   Z8, Z22, Z19
+	VMOVUPS       192(R9), Z23
+	VFMADD231PS   Z10, Z23, Z19
+	VMOVUPS       256(R9), Z24
+	VFMADD231PS   Z12, Z24, Z19
+	VMOVUPS       320(R9), Z25
+	VFMADD231PS   Z14, Z25, Z19
+	VMOVUPS       384(R9), Z26
+	VFMADD231PS   Z16, Z26, Z19
+	VMOVUPS       448(R9), Z27
+	VFMADD231PS   Z18, Z27, Z19
+	VEXTRACTF32X8 $0x01, Z19, Y28
+	VADDPS        Y28, Y19, Y19
+	VEXTRACTF32X4 $0x01, Y19, X28
+	VADDPS        X28, X19, X19
+	VPSHUFD       $0x0e, X19, X28
+	VADDPS        X28, X19, X19
+	VPSRLQ        $0x20, X19, X28
+	VADDPS        X28, X19, X19
+	VSUBSS        (SI), X0, X28
+	VADDSS        X28, X19, X19
+	VMULSS        (DI), X19, X28
+	VADDSS        X28, X1, X1
+	VFMADD231SS   X28, X19, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X28, Z19
+	VFMADD231PS   Z20, Z19, Z3
+	VFMADD231PS   Z21, Z19, Z5
+	VFMADD231PS   Z22, Z19, Z7
+	VFMADD231PS   Z23, Z19, Z9
+	VFMADD231PS   Z24, Z19, Z11
+	VFMADD231PS   Z25, Z19, Z13
+	VFMADD231PS   Z26, Z19, Z15
+	VFMADD231PS   Z27, Z19, Z17
+	SUBQ          $+1, AX
+	CMPQ          AX, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z5, 64(AX)
+	VMOVUPS Z7, 128(AX)
+	VMOVUPS Z9, 192(AX)
+	VMOVUPS Z11, 256(AX)
+	VMOVUPS Z13, 320(AX)
+	VMOVUPS Z15, 384(AX)
+	VMOVUPS Z17, 448(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals9AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals9AVX512(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL          (BX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	PREFETCHT0    128(R10)
+	PREFETCHT0    192(R10)
+	PREFETCHT0    256(R10)
+	PREFETCHT0    320(R10)
+	PREFETCHT0    384(R10)
+	PREFETCHT0    448(R10)
+	PREFETCHT0    512(R10)
+	MOVL          (DX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	VMOVUPS       (R10), Z12
+	VMULPS        (AX), Z12, Z12
+	VMOVUPS       64(R10), Z13
+	VFMADD231PS   64(AX), Z13, Z12
+	VMOVUPS       128(R10), Z13
+	VFMADD231PS   128(AX), Z13, Z12
+	VMOVUPS       192(R10), Z13
+	VFMADD231PS   192(AX), Z13, Z12
+	VMOVUPS       256(R10), Z13
+	VFMADD231PS   256(AX), Z13, Z12
+	VMOVUPS       320(R10), Z13
+	VFMADD231PS   320(AX), Z13, Z12
+	VMOVUPS       384(R10), Z13
+	VFMADD231PS   384(AX), Z13, Z12
+	VMOVUPS       448(R10), Z13
+	VFMADD231PS   448(AX), Z13, Z12
+	VMOVUPS       512(R10), Z13
+	VFMADD231PS   512(AX), Z13, Z12
+	VEXTRACTF32X8 $0x01, Z12, Y13
+	VADDPS        Y13, Y12, Y12
+	VEXTRACTF32X4 $0x01, Y12, X13
+	VADDPS        X13, X12, X12
+	VPSHUFD       $0x0e, X12, X13
+	VADDPS        X13, X12, X12
+	VPSRLQ        $0x20, X12, X13
+	VADDPS        X13, X12, X12
+	VSUBSS        (SI), X0, X13
+	VADDSS        X13, X12, X12
+	VMULSS        (DI), X12, X13
+	VADDSS        X13, X1, X1
+	VFMADD231SS   X13, X12, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X13, Z12
+	VFMADD231PS   (R10), Z12, Z3
+	VFMADD231PS   64(R10), Z12, Z4
+	VFMADD231PS   128(R10), Z12, Z5
+	VFMADD231PS   192(R10), Z12, Z6
+	VFMADD231PS   256(R10), Z12, Z7
+	VFMADD231PS   320(R10), Z12, Z8
+	VFMADD231PS   384(R10), Z12, Z9
+	VFMADD231PS   448(R10), Z12, Z10
+	VFMADD231PS   512(R10), Z12, Z11
+	SUBQ          $+1, R9
+	CMPQ          R9, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, 128(AX)
+	VMOVUPS Z6, 192(AX)
+	VMOVUPS Z7, 256(AX)
+	VMOVUPS Z8, 320(AX)
+	VMOVUPS Z9, 384(AX)
+	VMOVUPS Z10, 448(AX)
+	VMOVUPS Z11, 512(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals10AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals10AVX512(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL          (BX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	PREFETCHT0    128(R10)
+	PREFETCHT0    192(R10)
+	PREFETCHT0    256(R10)
+	PREFETCHT0    320(R10)
+	PREFETCHT0    384(R10)
+	PREFETCHT0    448(R10)
+	PREFETCHT0    512(R10)
+	PREFETCHT0    576(R10)
+	MOVL          (DX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	VMOVUPS       (R10), Z13
+	VMULPS        (AX), Z13, Z13
+	VMOVUPS       64(R10), Z14
+	VFMADD231PS   64(AX), Z14, Z13
+	VMOVUPS       128(R10), Z14
+	VFMADD231PS   128(AX), Z14, Z13
+	VMOVUPS       192(R10), Z14
+	VFMADD231PS   192(AX), Z14, Z13
+	VMOVUPS       256(R10), Z14
+	VFMADD231PS   256(AX), Z14, Z13
+	VMOVUPS       320(R10), Z14
+	VFMADD231PS   320(AX), Z14, Z13
+	VMOVUPS       384(R10), Z14
+	VFMADD231PS   384(AX), Z14, Z13
+	VMOVUPS       448(R10), Z14
+	VFMADD231PS   448(AX), Z14, Z13
+	VMOVUPS       512(R10), Z14
+	VFMADD231PS   512(AX), Z14, Z13
+	VMOVUPS       576(R10), Z14
+	VFMADD231PS   576(AX), Z14, Z13
+	VEXTRACTF32X8 $0x01, Z13, Y14
+	VADDPS        Y14, Y13, Y13
+	VEXTRACTF32X4 $0x01, Y13, X14
+	VADDPS        X14, X13, X13
+	VPSHUFD       $0x0e, X13, X14
+	VADDPS        X14, X13, X13
+	VPSRLQ        $0x20, X13, X14
+	VADDPS        X14, X13, X13
+	VSUBSS        (SI), X0, X14
+	VADDSS        X14, X13, X13
+	VMULSS        (DI), X13, X14
+	VADDSS        X14, X1, X1
+	VFMADD231SS   X14, X13, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X14, Z13
+	VFMADD231PS   (R10), Z13, Z3
+	VFMADD231PS   64(R10), Z13, Z4
+	VFMADD231PS   128(R10), Z13, Z5
+	VFMADD231PS   192(R10), Z13, Z6
+	VFMADD231PS   256(R10), Z13, Z7
+	VFMADD231PS   320(R10), Z13, Z8
+	VFMADD231PS   384(R10), Z13, Z9
+	VFMADD231PS   448(R10), Z13, Z10
+	VFMADD231PS   512(R10), Z13, Z11
+	VFMADD231PS   576(R10), Z13, Z12
+	SUBQ          $+1, R9
+	CMPQ          R9, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, 128(AX)
+	VMOVUPS Z6, 192(AX)
+	VMOVUPS Z7, 256(AX)
+	VMOVUPS Z8, 320(AX)
+	VMOVUPS Z9, 384(AX)
+	VMOVUPS Z10, 448(AX)
+	VMOVUPS Z11, 512(AX)
+	VMOVUPS Z12, 576(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals11AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals11AVX512(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL          (BX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	PREFETCHT0    128(R10)
+	PREFETCHT0    192(R10)
+	PREFETCHT0    256(R10)
+	PREFETCHT0    320(R10)
+	PREFETCHT0    384(R10)
+	PREFETCHT0    448(R10)
+	PREFETCHT0    512(R10)
+	PREFETCHT0    576(R10)
+	PREFETCHT0    640(R10)
+	MOVL          (DX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	VMOVUPS       (R10), Z14
+	VMULPS        (AX), Z14, Z14
+	VMOVUPS       64(R10), Z15
+	VFMADD231PS   64(AX), Z15, Z14
+	VMOVUPS       128(R10), Z15
+	VFMADD231PS   128(AX), Z15, Z14
+	VMOVUPS       192(R10), Z15
+	VFMADD231PS   192(AX), Z15, Z14
+	VMOVUPS       256(R10), Z15
+	VFMADD231PS   256(AX), Z15, Z14
+	VMOVUPS       320(R10), Z15
+	VFMADD231PS   320(AX), Z15, Z14
+	VMOVUPS       384(R10), Z15
+	VFMADD231PS   384(AX), Z15, Z14
+	VMOVUPS       448(R10), Z15
+	VFMADD231PS   448(AX), Z15, Z14
+	VMOVUPS       512(R10), Z15
+	VFMADD231PS   512(AX), Z15, Z14
+	VMOVUPS       576(R10), Z15
+	VFMADD231PS   576(AX), Z15, Z14
+	VMOVUPS       640(R10), Z15
+	VFMADD231PS   640(AX), Z15, Z14
+	VEXTRACTF32X8 $0x01, Z14, Y15
+	VADDPS        Y15, Y14, Y14
+	VEXTRACTF32X4 $0x01, Y14, X15
+	VADDPS        X15, X14, X14
+	VPSHUFD       $0x0e, X14, X15
+	VADDPS        X15, X14, X14
+	VPSRLQ        $0x20, X14, X15
+	VADDPS        X15, X14, X14
+	VSUBSS        (SI), X0, X15
+	VADDSS        X15, X14, X14
+	VMULSS        (DI), X14, X15
+	VADDSS        X15, X1, X1
+	VFMADD231SS   X15, X14, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X15, Z14
+	VFMADD231PS   (R10), Z14, Z3
+	VFMADD231PS   64(R10), Z14, Z4
+	VFMADD231PS   128(R10), Z14, Z5
+	VFMADD231PS   192(R10), Z14, Z6
+	VFMADD231PS   256(R10), Z14, Z7
+	VFMADD231PS   320(R10), Z14, Z8
+	VFMADD231PS   384(R10), Z14, Z9
+	VFMADD231PS   448(R10), Z14, Z10
+	VFMADD231PS   512(R10), Z14, Z11
+	VFMADD231PS   576(R10), Z14, Z12
+	VFMADD231PS   640(R10), Z14, Z13
+	SUBQ          $+1, R9
+	CMPQ          R9, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, 128(AX)
+	VMOVUPS Z6, 192(AX)
+	VMOVUPS Z7, 256(AX)
+	VMOVUPS Z8, 320(AX)
+	VMOVUPS Z9, 384(AX)
+	VMOVUPS Z10, 448(AX)
+	VMOVUPS Z11, 512(AX)
+	VMOVUPS Z12, 576(AX)
+	VMOVUPS Z13, 640(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residuals12AVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residuals12AVX512(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   index_len+80(FP), R9
+	CMPQ   R9, $+1
+	JL     entries_done
+
+entries:
+	MOVL          (BX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	PREFETCHT0    (R10)
+	PREFETCHT0    64(R10)
+	PREFETCHT0    128(R10)
+	PREFETCHT0    192(R10)
+	PREFETCHT0    256(R10)
+	PREFETCHT0    320(R10)
+	PREFETCHT0    384(R10)
+	PREFETCHT0    448(R10)
+	PREFETCHT0    512(R10)
+	PREFETCHT0    576(R10)
+	PREFETCHT0    640(R10)
+	PREFETCHT0    704(R10)
+	MOVL          (DX), R10
+	IMULQ         R8, R10
+	ADDQ          CX, R10
+	VMOVUPS       (R10), Z15
+	VMULPS        (AX), Z15, Z15
+	VMOVUPS       64(R10), Z16
+	VFMADD231PS   64(AX), Z16, Z15
+	VMOVUPS       128(R10), Z16
+	VFMADD231PS   128(AX), Z16, Z15
+	VMOVUPS       192(R10), Z16
+	VFMADD231PS   192(AX), Z16, Z15
+	VMOVUPS       256(R10), Z16
+	VFMADD231PS   256(AX), Z16, Z15
+	VMOVUPS       320(R10), Z16
+	VFMADD231PS   320(AX), Z16, Z15
+	VMOVUPS       384(R10), Z16
+	VFMADD231PS   384(AX), Z16, Z15
+	VMOVUPS       448(R10), Z16
+	VFMADD231PS   448(AX), Z16, Z15
+	VMOVUPS       512(R10), Z16
+	VFMADD231PS   512(AX), Z16, Z15
+	VMOVUPS       576(R10), Z16
+	VFMADD231PS   576(AX), Z16, Z15
+	VMOVUPS       640(R10), Z16
+	VFMADD231PS   640(AX), Z16, Z15
+	VMOVUPS       704(R10), Z16
+	VFMADD231PS   704(AX), Z16, Z15
+	VEXTRACTF32X8 $0x01, Z15, Y16
+	VADDPS        Y16, Y15, Y15
+	VEXTRACTF32X4 $0x01, Y15, X16
+	VADDPS        X16, X15, X15
+	VPSHUFD       $0x0e, X15, X16
+	VADDPS        X16, X15, X15
+	VPSRLQ        $0x20, X15, X16
+	VADDPS        X16, X15, X15
+	VSUBSS        (SI), X0, X16
+	VADDSS        X16, X15, X15
+	VMULSS        (DI), X15, X16
+	VADDSS        X16, X1, X1
+	VFMADD231SS   X16, X15, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X16, Z15
+	VFMADD231PS   (R10), Z15, Z3
+	VFMADD231PS   64(R10), Z15, Z4
+	VFMADD231PS   128(R10), Z15, Z5
+	VFMADD231PS   192(R10), Z15, Z6
+	VFMADD231PS   256(R10), Z15, Z7
+	VFMADD231PS   320(R10), Z15, Z8
+	VFMADD231PS   384(R10), Z15, Z9
+	VFMADD231PS   448(R10), Z15, Z10
+	VFMADD231PS   512(R10), Z15, Z11
+	VFMADD231PS   576(R10), Z15, Z12
+	VFMADD231PS   640(R10), Z15, Z13
+	VFMADD231PS   704(R10), Z15, Z14
+	SUBQ          $+1, R9
+	CMPQ          R9, $+1
+	JGE           entries
+
+entries_done:
+	MOVQ    sum_base+0(FP), AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, 128(AX)
+	VMOVUPS Z6, 192(AX)
+	VMOVUPS Z7, 256(AX)
+	VMOVUPS Z8, 320(AX)
+	VMOVUPS Z9, 384(AX)
+	VMOVUPS Z10, 448(AX)
+	VMOVUPS Z11, 512(AX)
+	VMOVUPS Z12, 576(AX)
+	VMOVUPS Z13, 640(AX)
+	VMOVUPS Z14, 704(AX)
+	VMOVSS  X1, total+176(FP)
+	VMOVSS  X2, squares+180(FP)
+	VZEROUPPER
+	RET
+
+// func residualsLongAVX512(sum []float32, own []float32, other []float32, index []uint32, ahead []uint32, values []float32, weights []float32, shift float32) (total float32, squares float32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL, FMA3, MMX+
+TEXT ·residualsLongAVX512(SB), NOSPLIT, $0-184
+	MOVQ   own_base+24(FP), AX
+	MOVQ   other_base+48(FP), CX
+	MOVQ   index_base+72(FP), DX
+	MOVQ   ahead_base+96(FP), BX
+	MOVQ   values_base+120(FP), SI
+	MOVQ   weights_base+144(FP), DI
+	MOVQ   own_len+32(FP), R8
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	SHLQ   $0x02, R8
+	VMOVSS shift+168(FP), X0
+	MOVQ   sum_base+0(FP), R9
+	XORQ   R10, R10
+
+clear:
+	VXORPS  Z3, Z3, Z3
+	VMOVUPS Z3, (R9)(R10*1)
+	ADDQ    $+64, R10
+	CMPQ    R10, R8
+	JL      clear
+	MOVQ    index_len+80(FP), R10
+	CMPQ    R10, $+1
+	JL      entries_done
+
+entries:
+	MOVL   (DX), R11
+	IMULQ  R8, R11
+	ADDQ   CX, R11
+	MOVL   (BX), R12
+	IMULQ  R8, R12
+	ADDQ   CX, R12
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	XORQ   R13, R13
+
+dot:
+	PREFETCHT0    (R12)(R13*1)
+	VMOVUPS       (AX)(R13*1), Z5
+	VFMADD231PS   (R11)(R13*1), Z5, Z3
+	ADDQ          $+64, R13
+	CMPQ          R13, R8
+	JL            dot
+	VADDPS        Z4, Z3, Z3
+	VEXTRACTF32X8 $0x01, Z3, Y4
+	VADDPS        Y4, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X4
+	VADDPS        X4, X3, X3
+	VPSHUFD       $0x0e, X3, X4
+	VADDPS        X4, X3, X3
+	VPSRLQ        $0x20, X3, X4
+	VADDPS        X4, X3, X3
+	VSUBSS        (SI), X0, X4
+	VADDSS        X4, X3, X3
+	VMULSS        (DI), X3, X4
+	VADDSS        X4, X1, X1
+	VFMADD231SS   X4, X3, X2
+	ADDQ          $+4, DX
+	ADDQ          $+4, BX
+	ADDQ          $+4, SI
+	ADDQ          $+4, DI
+	VBROADCASTSS  X4, Z3
+	XORQ          R12, R12
+
+add:
+	VMOVUPS     (R9)(R12*1), Z4
+	VFMADD231PS (R11)(R12*1), Z3, Z4
+	VMOVUPS     Z4, (R9)(R12*1)
+	ADDQ        $+64, R12
+	CMPQ        R12, R8
+	JL          add
+	SUBQ        $+1, R10
+	CMPQ        R10, $+1
+	JGE         entries
+
+entries_done:
+	VMOVSS X1, total+176(FP)
+	VMOVSS X2, squares+180(FP)
 	VZEROUPPER
 	RET
 
