@@ -79,9 +79,32 @@ func SummarizeScores(set *data.Set, scores *data.Dense) Summary {
 	for r := range scores.Rows {
 		s.AddScores(r, scores.Row(r))
 	}
+	return s.ScoresSummary()
+}
+
+// ScoresSummary is Summary after AddScores.
+func (s *Summarizer) ScoresSummary() Summary {
 	summary := s.Summary()
 	if summary.Component = "component"; slices.Max(summary.Shares) == 0 {
-		summary.Shares = slices.Repeat([]float64{1 / float64(scores.Cols)}, scores.Cols)
+		summary.Shares = slices.Repeat([]float64{1 / float64(len(s.amounts))}, len(s.amounts))
 	}
 	return summary
+}
+
+// LeadingScores returns the component on which each row is farthest above the
+// usual score, or -1 for a row whose scores are all 0.
+func LeadingScores(scores *data.Dense, usual []float32) []int32 {
+	leading := make([]int32, scores.Rows)
+	for r := range leading {
+		row, best := scores.Row(r), 0
+		for k, v := range row {
+			if v-usual[k] > row[best]-usual[best] {
+				best = k
+			}
+		}
+		if leading[r] = int32(best); !slices.ContainsFunc(row, func(v float32) bool { return v != 0 }) {
+			leading[r] = -1
+		}
+	}
+	return leading
 }

@@ -47,19 +47,7 @@ func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.
 	if err != nil {
 		return nil, err
 	}
-	p := &models.Prediction{Best: make([]int32, scores.Rows), Weights: scores}
-	for r := range p.Best {
-		row, best := scores.Row(r), 0
-		for k, v := range row {
-			if v-m.usual[k] > row[best]-m.usual[best] {
-				best = k
-			}
-		}
-		if p.Best[r] = int32(best); kernels.SquaredNorm(row) == 0 {
-			p.Best[r] = -1
-		}
-	}
-	return p, nil
+	return &models.Prediction{Best: models.LeadingScores(scores, m.usual), Weights: scores}, nil
 }
 
 // project returns set's weighted rows and their scores.
