@@ -38,10 +38,12 @@ const (
 	// Newick suits a model with a tree, and SciPy one whose tree is of merges.
 	Newick Format = "newick"
 	SciPy  Format = "scipy"
+	// Vectors suits a model with a vector for each word.
+	Vectors Format = "vectors"
 )
 
 // Formats lists the formats.
-func Formats() []Format { return []Format{CSV, NPY, MALLET, PyLDAvis, GraphML, Newick, SciPy} }
+func Formats() []Format { return []Format{CSV, NPY, MALLET, PyLDAvis, GraphML, Newick, SciPy, Vectors} }
 
 // Check says whether the format suits a model.
 func (f Format) Check(model models.Model) error {
@@ -66,6 +68,8 @@ func (f Format) Check(model models.Model) error {
 		return fmt.Errorf("the format %s needs a model with a tree, such as hierarchical, and this %s has none: use csv or npy", f, m.Model)
 	case f == SciPy && !merges:
 		return fmt.Errorf("the format %s needs a tree of merges, as hierarchical makes, and this %s has none: use csv or npy", f, m.Model)
+	case f == Vectors && models.EmbeddingOf(model) == nil:
+		return fmt.Errorf("the format %s needs a model of word vectors, such as glove, and this is %s: use csv or npy", f, m.Model)
 	case f == PyLDAvis && m.Size() < 2:
 		return fmt.Errorf("the format %s needs two components or more, since pyLDAvis cannot draw one", f)
 	}
@@ -114,6 +118,8 @@ func (j Job) files(ctx context.Context) []file {
 		return []file{{"tree.nwk", j.writeNewick}}
 	case SciPy:
 		return j.linkageFiles()
+	case Vectors:
+		return []file{{"vectors.txt", j.writeVectors}}
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	cmd := command("export FILE [INPUT...]", "Write a model as tables, or as files for MALLET or pyLDAvis", `  gpufit export posts.gpufit --to csv -o tables
   gpufit export posts.gpufit posts.csv --to mallet -o for-mallet`)
-	const formats = "csv, npy, mallet, pyldavis, graphml, newick or scipy"
+	const formats = "csv, npy, mallet, pyldavis, graphml, newick, scipy or vectors"
 	var to, dir string
 	cmd.Flags().StringVar(&to, "to", string(export.CSV), formats)
 	cmd.Flags().StringVarP(&dir, "output", "o", "", "the folder to write in, created if need be (required)")

@@ -28,6 +28,7 @@ type showFlags struct {
 	periods   int
 	by        string
 	only      []int
+	words     []string
 }
 
 type shownModel struct {
@@ -39,6 +40,7 @@ type shownModel struct {
 	// Names are those of the values in each component's centre.
 	Names      []string         `json:"column_names,omitempty"`
 	Components []shownComponent `json:"components"`
+	Nearest    []shownWord      `json:"nearest,omitempty"`
 }
 
 type shownComponent struct {
@@ -66,6 +68,7 @@ func (a *app) showCommand() *cobra.Command {
 	cmd.Flags().IntVar(&f.effects, "effects", shownEffects, "effects of covariates to print for each topic")
 	cmd.Flags().IntVar(&f.periods, "periods", shownPeriods, "periods to print for each topic whose words drift")
 	cmd.Flags().IntSliceVar(&f.only, "only", nil, "show only these components, numbered from 0")
+	cmd.Flags().StringSliceVar(&f.words, "words", nil, "word vectors: list the words nearest to these (default: the most frequent)")
 	in := addInputFlags(cmd, true)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if _, ok := rankings[f.by]; !ok {
@@ -93,6 +96,9 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		shown, err := f.choose(m)
 		if err != nil {
+			return err
+		}
+		if shown.Nearest, err = f.nearest(model); err != nil {
 			return err
 		}
 		f.addPeriods(model, shown.Components)
@@ -151,6 +157,11 @@ func (f showFlags) print(w io.Writer, m *models.Fitted, shown shownModel) {
 	fmt.Fprintf(w, "%s with %s, fitted to %s\n", m.Model, count(m.Size(), component), shown.shape)
 	printFacts(w, m)
 	fmt.Fprintln(w)
+	if shown.Nearest != nil {
+		if shown.Components = f.printNearest(w, shown); shown.Components == nil {
+			return
+		}
+	}
 	switch {
 	case m.Summary.HasLoadings():
 		fmt.Fprintf(w, "%s\t share\tlargest loadings\n", component)

@@ -9,6 +9,7 @@ import (
 	"github.com/gpufit/gpufit/models/ctm"
 	"github.com/gpufit/gpufit/models/dpmm"
 	"github.com/gpufit/gpufit/models/dtm"
+	"github.com/gpufit/gpufit/models/glove"
 	"github.com/gpufit/gpufit/models/gmm"
 	"github.com/gpufit/gpufit/models/hdp"
 	"github.com/gpufit/gpufit/models/hierarchical"
@@ -60,6 +61,7 @@ func All() []models.Spec {
 		pca.Spec,
 		pca.LSASpec,
 		pmf.Spec,
+		glove.Spec,
 	}
 }
 
