@@ -30,6 +30,7 @@ type Backend interface {
 	NeuralBackend
 	LogisticBackend
 	VariationalBackend
+	TransportBackend
 }
 
 // HostThreads returns the number of threads for a model's work outside the kernels.
