@@ -49,6 +49,9 @@ type Assignment struct {
 	// Cosine says that rows were compared by direction, and that the centres have
 	// length 1. Columns are then described for rows of that length.
 	Cosine bool
+	// Shares says that rows were scaled to a total of 1, as the centres are.
+	// Columns are then described for such rows.
+	Shares bool
 }
 
 // NewLabels returns room for the labels and distances of an Assignment, in
@@ -76,6 +79,8 @@ func (a Assignment) form() RowForm {
 		return RowRoots
 	case a.Cosine:
 		return RowUnit
+	case a.Shares:
+		return RowShares
 	}
 	return RowAsRead
 }

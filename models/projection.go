@@ -38,6 +38,8 @@ const (
 	RowAsRead RowForm = ""
 	// RowUnit scales the row to length 1.
 	RowUnit RowForm = "unit"
+	// RowShares scales the row to a total of 1.
+	RowShares RowForm = "shares"
 	// RowRoots takes the square roots of the row's proportions. It is for words,
 	// whose columns are then not standardised.
 	RowRoots RowForm = "roots"
@@ -121,13 +123,18 @@ func (r *rowReader) convert(row int) (index []uint32, values []float32) {
 		return index, values
 	}
 	r.values = append(r.values[:0], values...)
-	squares := 0.0
+	squares, total := 0.0, 0.0
 	values = r.values
 	for i, v := range values {
-		if r.form == RowRoots {
+		if r.form == RowShares {
+			total += float64(v)
+		} else if r.form == RowRoots {
 			v = float32(math.Sqrt(math.Abs(float64(v))))
 		}
 		values[i], squares = v, squares+float64(v)*float64(v)
+	}
+	if r.form == RowShares {
+		squares = total * total
 	}
 	if squares > 0 {
 		factor := 1 / math.Sqrt(squares)

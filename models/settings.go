@@ -1,6 +1,7 @@
 package models
 
 import (
+	"encoding"
 	"errors"
 	"fmt"
 	"math"
@@ -13,7 +14,7 @@ import (
 const SizeSetting = "k"
 
 // Setting is a field with a `flag` tag, which can be set from text. It may be a
-// bool, a number, a string or a slice of those.
+// bool, a number, a string, an encoding.TextUnmarshaler or a slice of those.
 type Setting struct {
 	Name, Help string
 	// Choices are a string's values, where it has a fixed few.
@@ -103,7 +104,7 @@ func (s Setting) String() string {
 	return fmt.Sprint(s.field.Interface())
 }
 
-// Type names the kind of value: "bool", "int", "float", "string" or "list".
+// Type names the kind of value: "bool", "int", "float", "string", "list" or an array type's own name.
 func (s Setting) Type() string {
 	switch {
 	case s.field.CanInt() || s.field.CanUint():
@@ -112,11 +113,16 @@ func (s Setting) Type() string {
 		return "float"
 	case s.field.Kind() == reflect.Slice:
 		return "list"
+	case s.field.Kind() == reflect.Array:
+		return strings.ToLower(s.field.Type().Name())
 	}
 	return s.field.Kind().String()
 }
 
 func parseInto(field reflect.Value, text string) error {
+	if parser, ok := field.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		return parser.UnmarshalText([]byte(text))
+	}
 	switch {
 	case field.CanInt():
 		n, err := strconv.ParseInt(text, 10, field.Type().Bits())

@@ -17,8 +17,10 @@ type traits struct {
 	Columns []string  `json:"columns"`
 	Mean    []float32 `json:"mean,omitempty"`
 	// Unit says that the values are those of rows scaled to length 1.
-	Unit  bool        `json:"unit"`
-	Lists []traitList `json:"lists"`
+	Unit bool `json:"unit"`
+	// Shares says that they are those of rows scaled to a total of 1.
+	Shares bool        `json:"shares,omitempty"`
+	Lists  []traitList `json:"lists"`
 }
 
 type traitList struct {
@@ -35,6 +37,7 @@ func newTraits(m *models.Fitted, shown int) *traits {
 	t, ids := &traits{Columns: []string{}}, map[int]int{}
 	mean, scale := standardization(m)
 	t.Unit = mean != nil && m.Summary.Clusters.Projection.Form == models.RowUnit
+	t.Shares = mean != nil && m.Summary.Clusters.Projection.Form == models.RowShares
 	scores, sizes := make([]float64, m.Schema.Width), make([]float64, m.Schema.Width)
 	for k := range m.Size() {
 		centre := m.Components.Row(k)

@@ -69,7 +69,7 @@ function traitsCard() {
   watch(["selected"], () => body.replaceChildren(traitBars()));
   if (!page.plane) return card("traits", page.factors ? "Largest loadings" : "Largest values", "", body);
   return card("traits", "What sets it apart", "",
-    note(`Its centre against the overall mean, and their difference in standard deviations.${page.traits.unit ? " Rows are scaled to length 1." : ""}`), body);
+    note(`Its centre against the overall mean, and their difference in standard deviations.${page.traits.unit ? " Rows are scaled to length 1." : page.traits.shares ? " Rows are scaled to a total of 1." : ""}`), body);
 }
 
 // highlight marks the given words in text.
