@@ -28,6 +28,7 @@ import (
 	"github.com/gpufit/gpufit/models/spectral"
 	"github.com/gpufit/gpufit/models/supervised"
 	"github.com/gpufit/gpufit/models/vae"
+	"github.com/gpufit/gpufit/models/wasserstein"
 )
 
 // All returns the models in the order that people should consider them.
@@ -52,6 +53,7 @@ func All() []models.Spec {
 		gmm.Spec,
 		dpmm.Spec,
 		multinomial.Spec,
+		wasserstein.Spec,
 		spectral.Spec,
 		mallows.Spec,
 		hierarchical.Spec,
