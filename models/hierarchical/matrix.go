@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpufit/gpufit/internal/large"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
@@ -48,7 +49,7 @@ func openMatrix(ctx context.Context, backend kernels.Backend, points kernels.Poi
 	}
 	defer func() { err = errors.Join(err, run.Close()) }()
 	n := points.Rows()
-	m := &matrix{threads: kernels.HostThreads(backend), complete: complete, cells: make([]float32, n*(n-1)/2), weights: weightsOf(points), blends: make([]blend, n)}
+	m := &matrix{threads: kernels.HostThreads(backend), complete: complete, cells: large.Slice[float32](n * (n - 1) / 2), weights: weightsOf(points), blends: make([]blend, n)}
 	const blockRows = 128
 	all, block := kernels.AllRows(n).Own, make([]float32, min(blockRows, n)*n)
 	for lo := 0; lo < n; lo += blockRows {

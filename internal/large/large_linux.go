@@ -1,4 +1,4 @@
-package cpu
+package large
 
 import "golang.org/x/sys/unix"
 
