@@ -56,7 +56,7 @@ type Config struct {
 	// Each gives a partition, and that of the highest modularity is kept.
 	Regularization []float64 `json:"regularization" flag:"regularization" zero:"ok" help:"mean degrees to add to every degree; of several values, the best modularity wins (default: 0 for rows, 1,0 for a graph)"`
 	// Restarts is the number of starts of k-means, of which the best is kept.
-	Restarts int `json:"restarts" flag:"restarts" help:"starts of k-means on the eigenvectors (default: 10, down to 2 on large data)"`
+	Restarts int `json:"restarts" flag:"restarts" help:"starts of k-means on the eigenvectors (default: 10, down to 3 on large data)"`
 
 	// The rest say how numbers or text become a graph, and are refused for a given one.
 	Neighbours  int             `json:"neighbours" flag:"neighbours" help:"nearest rows that each row is linked to (default 10, or fewer where clusters have under 20 rows)"`
@@ -86,7 +86,7 @@ func (c *Config) space() space.Settings {
 
 // resolveFor fills in the defaults that depend on the kind of input.
 func (c *Config) resolveFor(set *data.Set) error {
-	const quickWork, fewest, most = 1 << 26, 2, 10 // multiplications in an iteration
+	const quickWork, fewest, most = 1 << 24, 3, 10 // multiplications in an iteration
 	c.Restarts = cmp.Or(c.Restarts, min(max(quickWork/c.Clusters/c.Clusters/set.Rows(), fewest), most))
 	if len(c.Regularization) == 0 {
 		c.Regularization = map[bool][]float64{true: {1, 0}, false: {0}}[set.Schema.Graph]

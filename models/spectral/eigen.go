@@ -1,7 +1,6 @@
 package spectral
 
 import (
-	"cmp"
 	"errors"
 	"math"
 
@@ -23,6 +22,8 @@ const (
 	// growth is how much the filter favours the least eigenvalue. More would lose
 	// the block's other directions to float32's rounding.
 	growth = 2e3
+	// A filter's gain counts for at most trusted in the estimate of what error it leaves.
+	trusted, leastGain = 30, 5
 	// rounding is the residual of an eigenvector in float32.
 	rounding = 2e-6
 )
@@ -117,11 +118,11 @@ func (s *solver) start(key random.Key) error {
 }
 
 // step improves the basis, unless that cannot be done.
-func (s *solver) step() error {
+func (s *solver) step(tolerance float64) error {
 	if s.Error == 0 {
 		return nil
 	}
-	f := s.chooseFilter()
+	f := s.chooseFilter(tolerance)
 	for first := 0; first < s.width; first += panelWidth {
 		if err := s.filter(f, first); err != nil {
 			return err
@@ -147,7 +148,7 @@ func (s *solver) step() error {
 // block. The residual over the gap bounds it, but loosely where the gap is small.
 // The move is the error before the filter, less that after it.
 func (s *solver) errorOf(j int, f chebyshev, moved float64) float64 {
-	const still, trusted = 1e-2, 30
+	const still = 1e-2
 	if s.Residuals[j] < rounding && moved < still {
 		return 0
 	}
@@ -174,20 +175,26 @@ func (f chebyshev) gain(value float64) float64 { return math.Cosh(float64(f.degr
 
 // chooseFilter damps all above the block. The degree gives the usual growth at
 // the likely least eigenvalue, cannot overflow at 0, and keeps a step to some seconds.
-func (s *solver) chooseFilter() chebyshev {
+// Near the tolerance, it gives only the gain that is still needed.
+func (s *solver) chooseFilter(tolerance float64) chebyshev {
 	const narrowest, overflow, stepEntries, lowCap, highCap = 0.1, 1e12, 1 << 32, 50, 5000
-	edge := min(max(s.Values[s.width-1], 1e-9), 2-2*narrowest)
-	f := chebyshev{centre: (2 + edge) / 2, radius: (2 - edge) / 2}
+	edge := min(max(s.Values[s.width-1], 1e-9), ceiling-2*narrowest)
+	f := chebyshev{centre: max((ceiling+edge)/2, 1)}
+	f.radius = f.centre - edge
 	least := max(s.Values[0]-2*s.Residuals[0], 0)
 	affordable := min(max(stepEntries/float64(len(s.matrix.Values))*panelWidth/float64(s.width), lowCap), highCap)
-	f.degree = int(math.Ceil(min(math.Acosh(growth)/f.rate(least), math.Acosh(overflow)/f.rate(0), affordable)))
+	degree := min(math.Acosh(growth)/f.rate(least), math.Acosh(overflow)/f.rate(0), affordable)
+	if needed := 2 * s.Error / tolerance; needed < trusted {
+		degree = min(degree, math.Acosh(max(needed, leastGain))/f.rate(s.Values[s.k-1]))
+	}
+	f.degree = int(math.Ceil(degree))
 	return f
 }
 
 // filter puts the filtered columns of the basis from first on into next, at
 // about length 1. With zᵢ = radiusⁱ·Tᵢ·basis, the recurrence is
 //
-//	zᵢ₊₁ = −2L·zᵢ + 2·centre·zᵢ − radius²·zᵢ₋₁
+//	zᵢ₊₁ = 2(I − L)·zᵢ + 2(centre − 1)·zᵢ − radius²·zᵢ₋₁
 func (s *solver) filter(f chebyshev, first int) error {
 	pick, put := make([]float32, s.width*panelWidth), make([]float32, panelWidth*s.width)
 	for j := range panelWidth {
@@ -196,11 +203,13 @@ func (s *solver) filter(f chebyshev, first int) error {
 	}
 	before, now, after := s.panels[0], s.panels[1], s.panels[2]
 	err := s.backend.Transform(now, s.basis, pick, false)
-	shift, back := diagonal(2*f.centre), diagonal(-f.radius*f.radius)
+	shift, back := diagonal(panelWidth, 2*f.centre-2), diagonal(panelWidth, -f.radius*f.radius)
 	for i := 0; i < f.degree && err == nil; i++ {
-		err = cmp.Or(s.run.Multiply(kernels.ByRows, after, now), s.backend.Transform(after, now, shift, true))
+		if err = s.run.Multiply(kernels.ByRows, after, now); f.centre > 1 && err == nil {
+			err = s.backend.Transform(after, now, shift, true)
+		}
 		if i == 1 && err == nil { // The first term is half the size of the rest.
-			err = s.backend.Transform(after, before, diagonal(-2*f.radius*f.radius), true)
+			err = s.backend.Transform(after, before, diagonal(panelWidth, -2*f.radius*f.radius), true)
 		} else if i > 1 && err == nil {
 			err = s.backend.Transform(after, before, back, true)
 		}
@@ -212,10 +221,10 @@ func (s *solver) filter(f chebyshev, first int) error {
 	return s.backend.Transform(s.next, now, put, first > 0)
 }
 
-func diagonal(value float64) []float32 {
-	m := make([]float32, panelWidth*panelWidth)
-	for j := range panelWidth {
-		m[j*panelWidth+j] = float32(value)
+func diagonal(n int, value float64) []float32 {
+	m := make([]float32, n*n)
+	for j := range n {
+		m[j*n+j] = float32(value)
 	}
 	return m
 }
@@ -225,6 +234,9 @@ func (s *solver) project() error {
 	mix, err := svd.Orthonormalize(s.backend, &s.next, &s.spare)
 	if err == nil {
 		err = s.run.Multiply(kernels.ByRows, s.spare, s.next)
+	}
+	if err == nil { // −2L·next, whose products keep small eigenvalues above the rounding.
+		err = s.backend.Transform(s.spare, s.next, diagonal(s.width, -2), true)
 	}
 	if err != nil {
 		return err

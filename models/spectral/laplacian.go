@@ -10,18 +10,22 @@ import (
 
 // laplacian is, for some components of a graph with weights A and degrees D,
 //
-//	L = I − (D+τ)^(−½) · A · (D+τ)^(−½) / top
+//	L = ceiling/2 · ( I − (D+τ)^(−½) · A · (D+τ)^(−½) / top )
 //
-// where top = max D/(D+τ) keeps its eigenvalues within [0, 2]. With τ = 0 it is
-// the normalised Laplacian. A node with no links has a row of zeros.
+// where top = max D/(D+τ) keeps its eigenvalues within [0, ceiling]. With τ = 0 it is a
+// multiple of the normalised Laplacian. A node with no links has a row of zeros.
 type laplacian struct {
-	// matrix is −2L, as the filter's recurrence takes it.
+	// matrix is 2(I − L), as the filter's recurrence takes it.
 	matrix *data.Sparse
 	top    float64
 	// roots are √(D+τ), and bounds the first row of each component, and then the number of rows.
 	roots  []float64
 	bounds []int
 }
+
+// ceiling is a little under 2, so that a filter of the least eigenvalues can be
+// centred on 1 and still reach past the greatest. Its recurrence then has a term fewer.
+const ceiling = 1.9375
 
 // newLaplacian numbers the components' nodes in turn. τ is regularization times their mean degree.
 func newLaplacian(g graph, components [][]int32, regularization float64, threads int) *laplacian {
@@ -47,10 +51,10 @@ func newLaplacian(g graph, components [][]int32, regularization float64, threads
 		for r := lo; r < hi; r++ {
 			others, weights := g.Row(int(nodes[r]))
 			entry := func(c uint32, v float64) uint64 { return uint64(c)<<32 | uint64(math.Float32bits(float32(v))) }
-			entries = append(entries[:0], entry(uint32(r), float64(-2*min(len(others), 1))))
+			entries = append(entries[:0], entry(uint32(r), 2-ceiling*float64(min(len(others), 1))))
 			for i, other := range others {
 				c := rowOf[other]
-				entries = append(entries, entry(c, 2*float64(weights[i])/(l.roots[r]*l.roots[c]*l.top)))
+				entries = append(entries, entry(c, ceiling*float64(weights[i])/(l.roots[r]*l.roots[c]*l.top)))
 			}
 			slices.Sort(entries)
 			index, values := m.Row(r)
@@ -63,5 +67,5 @@ func newLaplacian(g graph, components [][]int32, regularization float64, threads
 	return l
 }
 
-// unscaled turns one of L's eigenvalues into that of the matrix without top.
-func (l *laplacian) unscaled(value float64) float64 { return max(1-l.top*(1-value), 0) }
+// unscaled turns one of L's eigenvalues into that of the matrix without ceiling and top.
+func (l *laplacian) unscaled(value float64) float64 { return max(1-l.top*(1-value*2/ceiling), 0) }

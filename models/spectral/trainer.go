@@ -100,7 +100,7 @@ func (t *trainer) Start(restart int) error {
 
 func (t *trainer) Step(at train.Position) (out train.Outcome, err error) {
 	if out.Converged = true; t.solver != nil {
-		if err := t.solver.step(); err != nil {
+		if err := t.solver.step(t.cfg.Tolerance); err != nil {
 			return out, err
 		}
 		out.Converged = t.solver.Error <= t.cfg.Tolerance
