@@ -190,7 +190,12 @@ func (r *neighbourRun) sift(q *seeker, bounds *[fan]float32, offset float32, mar
 
 // offer takes lower bounds, less q.offset, on the distances of the fan slots from first.
 func (r *neighbourRun) offer(q *seeker, bounds *[fan]float32, marks *kernels.Marks, rows []int32, first int) {
-	for mask := r.sift(q, bounds, q.offset, marks, first); mask != 0; {
+	r.offerAmong(q, bounds, marks, rows, first, ^uint64(0))
+}
+
+// offerAmong is offer for the slots whose bits are set.
+func (r *neighbourRun) offerAmong(q *seeker, bounds *[fan]float32, marks *kernels.Marks, rows []int32, first int, among uint64) {
+	for mask := among & r.sift(q, bounds, q.offset, marks, first); mask != 0; {
 		row := rows[first+bits.TrailingZeros64(mask)]
 		mask &= mask - 1
 		cost := r.exact(q, row)

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
@@ -20,20 +22,48 @@ func subtractDots(scores []float32, columns *data.Sparse, index []uint32, values
 	}
 }
 
+// lowestSlots appends the places of the n lowest scores to slots, which is empty, the lowest first.
+func lowestSlots(slots []int, scores []float32, n int) []int {
+	bar := float32(math.Inf(1))
+	for slot, score := range scores {
+		if !(score < bar) {
+			continue
+		}
+		at := min(len(slots), n-1)
+		for slots = append(slots[:at], slot); at > 0 && scores[slots[at-1]] > score; at-- {
+			slots[at], slots[at-1] = slots[at-1], slot
+		}
+		if len(slots) == n {
+			bar = scores[slots[n-1]]
+		}
+	}
+	return slots
+}
+
 func (r *neighbourRun) searchSparse(s *kernels.NeighbourSearch, found *kernels.Neighbours) {
 	p := &r.postings
 	p.Prepare(r.References, *s)
 	scratch := make([][]float32, r.threads)
 	parallel.Ranges(r.threads, s.Count(), sparseQueries, func(worker, lo, hi int) {
 		var q seeker
+		var likeliest []int
+		offered := make([]uint64, len(p.Squares)/fan)
 		for i := lo; i < hi; i++ {
 			q.start(r, s, i, found, kernels.Trust(0))
 			index, values := q.points.Sparse.Row(q.row)
 			q.offset = float32(p.Trust * kernels.SquaredNorm(values))
 			scores := append(scratch[worker][:0], p.Squares...)
 			subtractDots(scores, p.Columns, index, values)
+			// An exact distance is dear here, and few are needed once the likeliest rows are in.
+			likeliest = lowestSlots(likeliest[:0], scores[:r.Live], min(s.K+1, fan))
+			clear(offered)
+			for _, slot := range likeliest {
+				first, bit := slot/fan*fan, uint64(1)<<(slot%fan)
+				r.offerAmong(&q, (*[fan]float32)(scores[first:]), &p.Marks, p.Rows, first, bit)
+				offered[slot/fan] |= bit
+			}
 			for first := 0; first < len(scores); first += fan {
-				r.offer(&q, (*[fan]float32)(scores[first:]), &p.Marks, p.Rows, first)
+				r.offerAmong(&q, (*[fan]float32)(scores[first:]), &p.Marks, p.Rows, first, ^offered[first/fan])
 			}
 			q.finish()
 			scratch[worker] = scores

@@ -289,22 +289,18 @@ func (p Points) SquaredDistanceTo(i int, q Points, j int) float64 {
 	a, x := p.Sparse.Row(i)
 	b, y := q.Sparse.Row(j)
 	total := 0.0
-	for i, j = 0, 0; i < len(a) || j < len(b); {
-		left, right := uint32(math.MaxUint32), uint32(math.MaxUint32)
-		if i < len(a) {
-			left = a[i]
-		}
-		if j < len(b) {
-			right = b[j]
-		}
-		d := 0.0
-		if left <= right {
-			d, i = float64(x[i]), i+1
-		}
-		if right <= left {
-			d, j = d-float64(y[j]), j+1
-		}
+	for i, j = 0, 0; i < len(a) && j < len(b); {
+		// Which row comes next cannot be foreseen, so masks stand in for branches.
+		gap := int64(a[i]) - int64(b[j])
+		left, right := (gap-1)>>63, (-gap-1)>>63
+		d := float64(math.Float32frombits(math.Float32bits(x[i])&uint32(left))) - float64(math.Float32frombits(math.Float32bits(y[j])&uint32(right)))
 		total += d * d
+		i, j = i-int(left), j-int(right)
+	}
+	for _, rest := range [2][]float32{x[i:], y[j:]} {
+		for _, v := range rest {
+			total += float64(v) * float64(v)
+		}
 	}
 	return total
 }
