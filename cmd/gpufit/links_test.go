@@ -18,6 +18,26 @@ func (s *shell) writeLinks() string {
 	return "edges"
 }
 
+func TestGraph(t *testing.T) {
+	s := newShell(t)
+	const triangles = "1\t2\n2\t10\n10\t1\n10\t4\n4\t5\n5\t007\n007\t4\n"
+	s.write("edges.tsv", triangles)
+	s.write("pairs.tsv", triangles)
+	s.write("teams.csv", "id,label\n5,x\n1,y\n007,x\n10,y\n")
+	s.contains(s.ok("fit spectral edges.tsv -k 2 -o m"), "1 of 7", "conductances")
+	s.contains(s.ok("predict m pairs.tsv"), "id,cluster,support\n1,0,1\n2,0,1\n4,1,", "\n007,1,1\n")
+	s.object("eval m pairs.tsv --label teams.csv", "nmi", "modularity", "normalized_cut")
+	s.ok("export m --to csv -o tables")
+	s.contains(s.read("tables/cut.csv"), "conductance")
+
+	s.fails(exitFailure, "fit spectral pairs.tsv -k 2 -o new", "--graph yes")
+	s.contains(s.ok("fit spectral pairs.tsv -k 2 --graph no -o new"), "neighbours")
+	s.fails(exitFailure, "fit spectral edges.tsv -k 2 --label teams.csv -o teams.csv", "teams.csv")
+	s.fails(exitFailure, "fit spectral edges.tsv -k 2 --neighbours 3 -o new", "a graph already")
+	s.fails(exitFailure, "fit kmeans edges.tsv --graph yes -o new", "spectral does")
+	s.fails(exitUsage, "fit spectral teams.csv --links edges.tsv -o new", "as the input")
+}
+
 func TestLinks(t *testing.T) {
 	s := newShell(t)
 	fit := "fit rtm notes.csv -k 3 --iters 5 --links " + s.writeLinks()

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gpufit/gpufit/data"
@@ -114,13 +116,18 @@ func (l *loader) judgeGraph(p *plan) error {
 	if !named {
 		ends = columns[:min(len(columns), 2)]
 	}
-	if len(ends) < 2 || len(p.rows) == 0 || !p.holdsNodes(ends[0]) || !p.holdsNodes(ends[1]) {
+	if len(ends) < 2 || len(p.rows) == 0 {
 		return errIsRows
 	}
-	narrow := len(columns) <= 2 || len(columns) == 3 && (p.kinds[columns[2]].numeric || p.headerless && strings.HasPrefix(p.rows[0].cell(2), "{"))
+	others := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return slices.Contains(ends, c) })
+	narrow := len(others) == 0 || len(others) == 1 && (p.kinds[others[0]].numeric || p.headerless && strings.HasPrefix(p.rows[0].cell(2), "{"))
 	numeric := p.kinds[ends[0]].numeric && p.kinds[ends[1]].numeric
 	first, hinted := p.names[ends[0]], namedLikeLinks.MatchString(plainName(l.current))
 	switch {
+	case !p.holdsNodes(ends[0]) || !p.holdsNodes(ends[1]):
+		if claimed := named && namesNodes(first) || hinted && p.headerless; !claimed || !narrow {
+			return errIsRows
+		}
 	case named && namesNodes(first) && (narrow || hinted || ends[0] == columns[0] && p.sharesValues(ends)):
 		return errIsGraph
 	case named && namesNodes(first):
@@ -151,9 +158,21 @@ func (p *plan) holdsNodes(c int) bool {
 		return p.kinds[c].words < 5
 	}
 	return !slices.ContainsFunc(p.rows, func(r sampleRow) bool {
-		id := wholeID(strings.TrimSpace(r.cell(c)))
+		id := nodeName(wholeID(strings.TrimSpace(r.cell(c))))
 		return looksNumeric(id) && strings.Trim(id, "0123456789") != ""
 	})
+}
+
+// nodeName undoes what tools do to a name unasked: no-break spaces, and the
+// exponents that NumPy and R give whole numbers.
+func nodeName(id string) string {
+	const exact = 1e15
+	if strings.Contains(id, "e+") || strings.Contains(id, "E+") {
+		if v, err := strconv.ParseFloat(id, 64); err == nil && v >= 0 && v < exact && v == math.Trunc(v) {
+			return strconv.FormatInt(int64(v), 10)
+		}
+	}
+	return strings.ReplaceAll(id, "\u00a0", " ")
 }
 
 // sharesValues reports whether a tenth of the rows have in one column a value that is found in the other.
@@ -168,6 +187,22 @@ func (t *table) sharesValues(columns []int) bool {
 		}
 	}
 	return 10*shared >= len(t.rows)
+}
+
+// besideThird returns the ends among three named columns, none of them named like weights.
+// usual are those that are named like ends, if any are. A third of numbers is not ignored unasked.
+func (e *edgeList) besideThird(p *plan, columns, usual []int) ([]int, error) {
+	ends := usual
+	if ends == nil {
+		ends = columns[:2]
+	}
+	switch third := columns[slices.IndexFunc(columns, func(c int) bool { return !slices.Contains(ends, c) })]; {
+	case !p.kinds[third].numeric:
+		return usual, nil
+	case e.weight != noWeights:
+		return nil, fmt.Errorf("its column %s could hold the links' weights; name it with --weight, or pass --weight none", quote(p.names[third]))
+	}
+	return ends, nil
 }
 
 // loadGraph reads edge lists as one graph.

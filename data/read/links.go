@@ -124,6 +124,9 @@ func (l *loader) linksOf(p *rowInfo) *data.Links {
 
 // spelling returns an id as it is, except that 12.0 is 12 unless a row has that very id.
 func (e *edgeList) spelling(id string) string {
+	if e.alone || e.labels {
+		id = nodeName(id)
+	}
 	if whole := wholeID(id); whole != id && !e.known[id] {
 		return whole
 	}
@@ -263,10 +266,10 @@ func (l *loader) planLinks(p *plan) (_ *plan, err error) {
 	case len(spare) == 2:
 		ends = spare
 	case !p.headerless:
-		if ends = usualEnds(p.names); l.edges.alone && l.edges.weight == "" && weight < 0 && len(spare) == 3 && p.kinds[spare[2]].numeric && !slices.Contains(ends, spare[2]) {
-			return nil, fmt.Errorf("its column %s could hold the links' weights; name it with --weight, or pass --weight none", quote(p.names[spare[2]]))
-		} else if ends == nil && l.edges.weight == noWeights && len(spare) == 3 && p.kinds[spare[2]].numeric {
-			ends = spare[:2]
+		if ends = usualEnds(p.names); l.edges.alone && len(spare) == 3 && weight < 0 {
+			if ends, err = l.edges.besideThird(p, spare, ends); err != nil {
+				return nil, err
+			}
 		}
 	case len(spare) > 2 && !startsWithIndex(p.rows) || l.edges.alone && len(spare) == 3 && !p.holdsNodes(spare[2]):
 		if ends = spare[:2]; weight < 0 && p.kinds[spare[2]].numeric && p.kinds[spare[2]].filled == len(p.rows) {
@@ -278,7 +281,7 @@ func (l *loader) planLinks(p *plan) (_ *plan, err error) {
 	} else if len(ends) != 2 || ends[0] == ends[1] {
 		return nil, fmt.Errorf("it is not clear which two of its columns (%s) hold a link's ids; name them with --link-columns", listOf(p.names, 20))
 	}
-	p.links, p.vacant = true, nil
+	p.links, p.graph, p.vacant = true, l.edges.alone, nil
 	p.role = [roles]int{roleID: ends[0], roleLabel: ends[1], roleTime: -1, roleWeight: -1}
 	joined := listOf(p.namesOf(ends), 2)
 	if l.edges.alone && l.edges.weight == "" && len(p.rows) > 0 && strings.Contains(p.rows[0].cell(2), "{'weight'") {
@@ -312,6 +315,8 @@ func (b *batch) checkLink(cells []cell, line int) {
 	for _, c := range []int{b.role[roleID], b.role[roleLabel]} {
 		if len(bytes.TrimSpace(cells[c].text)) == 0 {
 			b.err = cellError{line, c, "is empty, and a link needs both its ids"}
+		} else if id := view(cells[c].text); b.graph && b.kinds[c].numeric && b.kinds[c].filled > 0 && (isMissing(id) || id[0] == '#') {
+			b.err = cellError{line, c, fmt.Sprintf("is %s among numbered nodes, and a link needs both its ids", quote(id))}
 		}
 	}
 }

@@ -33,6 +33,8 @@ type plan struct {
 	transpose    bool
 	ratings      bool
 	links        bool
+	// graph is set where the links are the whole input.
+	graph bool
 	// cells is what the cells of a table of rankings hold. The places of orders
 	// are the text columns, or else lie in one of them, between joiners.
 	cells, joiner string
