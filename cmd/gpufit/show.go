@@ -41,6 +41,7 @@ type shownModel struct {
 	Names      []string         `json:"column_names,omitempty"`
 	Components []shownComponent `json:"components"`
 	Nearest    []shownWord      `json:"nearest,omitempty"`
+	Tree       []models.Branch  `json:"tree,omitempty"`
 }
 
 type shownComponent struct {
@@ -103,6 +104,7 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		f.addPeriods(model, shown.Components)
 		addOrders(model, &shown)
+		shown.Tree = f.outline(model)
 		return a.print(shown, func(w io.Writer) { f.print(w, m, shown) })
 	}
 	return cmd
@@ -176,6 +178,7 @@ func (f showFlags) print(w io.Writer, m *models.Fitted, shown shownModel) {
 	}
 	printEffects(w, component, shown.Components, f.effects)
 	printPeriods(w, component, shown.Components, f.periods)
+	printOutline(w, shown.Tree)
 }
 
 func printFacts(w io.Writer, m *models.Fitted) {

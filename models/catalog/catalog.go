@@ -26,6 +26,7 @@ import (
 	"github.com/gpufit/gpufit/models/poisson"
 	"github.com/gpufit/gpufit/models/rtm"
 	"github.com/gpufit/gpufit/models/spectral"
+	"github.com/gpufit/gpufit/models/subtopics"
 	"github.com/gpufit/gpufit/models/supervised"
 	"github.com/gpufit/gpufit/models/vae"
 	"github.com/gpufit/gpufit/models/wasserstein"
@@ -44,6 +45,7 @@ func All() []models.Spec {
 		supervised.SLDASpec,
 		multiview.Spec,
 		rtm.Spec,
+		subtopics.Spec,
 		plsi.Spec,
 		vae.ProdLDASpec,
 		vae.NVDMSpec,
