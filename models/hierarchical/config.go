@@ -9,9 +9,9 @@
 // always splits the cluster of most inertia.
 //
 // The merges are exact but for rounding: average and complete linkage hold their
-// distances in float32, and Ward's searches in float32 and then settles the
-// nearest few in float64. Among equal distances any pair may merge first.
-// Bisecting is as approximate as k-means is.
+// distances in float32, and Ward's searches among float32 means and, for dense
+// rows, settles the nearest few in float64. Among equal distances any pair may
+// merge first. Bisecting is as approximate as k-means is.
 package hierarchical
 
 import (

@@ -26,7 +26,7 @@ const unknown = -1
 // Searches are rationed. Where many clusters have the same neighbour, each merge
 // of it leaves them all without one, and searching for them all each time would
 // take cubic time.
-const searchesPerMerge, searchesPerRound = 6, 16
+const searchesPerMerge, searchesPerRound = 4, 16
 
 // reciprocal merges mutual nearest neighbours in rounds. Heights are costs.
 type reciprocal struct {

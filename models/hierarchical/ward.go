@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -13,7 +15,7 @@ import (
 	"github.com/gpufit/gpufit/models/nearest"
 )
 
-// wardCandidates of a search are measured again in float64.
+// wardCandidates of a dense search are measured again in float64.
 const wardCandidates = 3
 
 // ward is Ward's linkage. A cluster is its mean and its weight, and the cost
@@ -129,23 +131,30 @@ func union(a, b mean, visit func(column uint32, x, y float64)) {
 	}
 }
 
+// cost measures two dense clusters.
 func (w *ward) cost(a, b int32) float64 {
 	square := 0.0
-	if w.sparse {
-		union(w.means[a], w.means[b], func(_ uint32, x, y float64) { square += (x - y) * (x - y) })
-	} else {
-		for j, y := range w.means[b].values {
-			d := w.means[a].values[j] - y
-			square += d * d
-		}
+	for j, y := range w.means[b].values {
+		d := w.means[a].values[j] - y
+		square += d * d
 	}
 	return 2 * (w.weights[a] * w.weights[b]) / (w.weights[a] + w.weights[b]) * square
 }
 
+// nearest takes the search's word for sparse means, which are long, and near
+// enough to the origin for float32.
 func (w *ward) nearest(ctx context.Context, queries, _ []int32) ([]int32, []float64, error) {
-	found, err := nearest.Search(ctx, w.run, kernels.NeighbourSearch{Queries: kernels.Queries{Own: queries}, K: wardCandidates, Sizes: w.sizes})
+	search := kernels.NeighbourSearch{Queries: kernels.Queries{Own: queries}, K: wardCandidates, Sizes: w.sizes}
+	if w.sparse {
+		search.K = 1
+	}
+	found, err := nearest.Search(ctx, w.run, search)
 	if err != nil {
 		return nil, nil, err
+	}
+	if w.sparse {
+		floats.Scale(w.lightest, found.Costs)
+		return found.Rows, found.Costs, nil
 	}
 	to, costs := make([]int32, len(queries)), slices.Repeat([]float64{math.Inf(1)}, len(queries))
 	parallel.Ranges(w.threads, len(queries), 128, func(_, lo, hi int) {
