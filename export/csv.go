@@ -96,6 +96,7 @@ func (j Job) csvFiles(ctx context.Context) []file {
 		{"curve.csv", csvFile(func(s *sheet) { writeCurve(s, summary) })},
 		j.edgeList(),
 		j.treeSheet(),
+		j.outlineSheet(),
 		j.driftSheet(),
 	}
 	files = append(files, j.groupFiles(ctx)...)

@@ -109,7 +109,7 @@ func leadingVectors(ctx context.Context, backend kernels.Backend, m kernels.Matr
 // newFeatures gives each vector that is not zero a mean square of 1. A long one
 // would get an outlandish prior, since that is exponential in it.
 func newFeatures(vectors *data.Dense, counts []float64) *data.Dense {
-	const negligible = 1e-14 // of a squared length, which is 1 at most
+	const negligible = 1e-12 // of a squared length, which is 1 at most
 	logs := make([]float64, len(counts))
 	for v, n := range counts {
 		logs[v] = math.Log(max(n, 0.5))

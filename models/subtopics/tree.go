@@ -128,12 +128,12 @@ func (m *Model) Tree(int) *models.Tree {
 	var add func(parent int, branches []models.Branch)
 	add = func(parent int, branches []models.Branch) {
 		for _, b := range branches {
-			var label []string
-			if b.Component < 0 || b.Children == nil { // A topic is known by its number.
-				label = append(label, b.Name+":")
-			}
+			label := []string{b.Name + ":"}
 			for _, w := range b.Words {
 				label = append(label, w.Word)
+			}
+			if b.Component != tree.Nodes[parent].Component { // Each output names a topic in its own way.
+				label = nil
 			}
 			tree.Nodes = append(tree.Nodes, models.Node{Parent: parent, Component: b.Component, Label: strings.Join(label, " "), Share: b.Share})
 			add(len(tree.Nodes)-1, b.Children)
