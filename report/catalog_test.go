@@ -16,9 +16,9 @@ import (
 
 // drawsEveryModel opens the page of each model in the catalogue.
 func (b *browser) drawsEveryModel(t *testing.T) {
-	points, err := synth.Blobs(synth.Points{Rows: 200, Cols: 3, Clusters: 3})
-	must(t, err)
 	for _, spec := range catalog.All() {
+		points, err := synth.Blobs(synth.Points{Rows: 200, Cols: 3, Clusters: 3, Counts: spec.NonNegative})
+		must(t, err)
 		set := map[bool]*data.Set{true: points, false: documents(t)}[spec.Input == models.Numbers]
 		cards := 5
 		if spec.Input == models.Ratings {
