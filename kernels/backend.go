@@ -25,6 +25,7 @@ type Backend interface {
 	MixtureBackend
 	KMeansBackend
 	NeighbourBackend
+	ContrastBackend
 	MatrixBackend
 	WeightedBackend
 	NeuralBackend

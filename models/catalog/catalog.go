@@ -13,6 +13,7 @@ import (
 	"github.com/gpufit/gpufit/models/gmm"
 	"github.com/gpufit/gpufit/models/hdp"
 	"github.com/gpufit/gpufit/models/hierarchical"
+	"github.com/gpufit/gpufit/models/ica"
 	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/mallows"
@@ -64,6 +65,7 @@ func All() []models.Spec {
 		poisson.NBSpec,
 		pca.Spec,
 		pca.LSASpec,
+		ica.Spec,
 		pmf.Spec,
 		glove.Spec,
 	}

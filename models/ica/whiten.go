@@ -1,0 +1,237 @@
+package ica
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/pca"
+	"github.com/gpufit/gpufit/models/scaling"
+	"github.com/gpufit/gpufit/models/train"
+)
+
+// A direction is rounding if its variance is under leastVariance of the greatest,
+// or under that which rounding the input to float32 adds to it, with a margin.
+const (
+	leastVariance = 1e-11
+	inputRounding = 1.0 / (1 << 22)
+)
+
+var errRange = errors.New("the values are too large or too small to unmix in single precision")
+
+// basis is a set of coordinates. For a standardised row z they are forward·z, and
+// backᵀ times them is the part of z that they keep.
+type basis struct{ forward, back *mat.Dense }
+
+// then returns the coordinates that next takes of b's.
+func (b basis) then(next basis) basis {
+	if b.forward == nil {
+		return next
+	}
+	return basis{times(next.forward, b.forward), times(next.back, b.back)}
+}
+
+func times(a, b mat.Matrix) *mat.Dense {
+	var c mat.Dense
+	c.Mul(a, b)
+	return &c
+}
+
+func single(m *mat.Dense) *data.Dense {
+	out := data.NewDense(m.Dims())
+	for i := range out.Rows {
+		for j, v := range m.RawRowView(i) {
+			out.Row(i)[j] = float32(v)
+		}
+	}
+	return out
+}
+
+func double(m *data.Dense) *mat.Dense {
+	out := mat.NewDense(m.Rows, m.Cols, nil)
+	for i, v := range m.Values {
+		out.RawMatrix().Data[i] = float64(v)
+	}
+	return out
+}
+
+// scaleColumns returns a copy of m with column j multiplied by by[j] to the given power.
+func scaleColumns(m *mat.Dense, by []float64, power float64) *mat.Dense {
+	out, factors := mat.DenseCopyOf(m), make([]float64, len(by))
+	for j, v := range by {
+		factors[j] = math.Pow(v, power)
+	}
+	for i := range out.RawMatrix().Rows {
+		floats.Mul(out.RawRowView(i), factors)
+	}
+	return out
+}
+
+// eigen returns the eigenvalues, the greatest first, and as rows the vectors, of
+// the symmetric matrix that has m's lower triangle.
+func eigen(m *mat.Dense) (values []float64, vectors *mat.Dense, err error) {
+	n, _ := m.Dims()
+	var e mat.EigenSym
+	if sum := mat.Sum(m); math.IsNaN(sum-sum) || !e.Factorize(mat.NewSymDense(n, mat.DenseCopyOf(m.T()).RawMatrix().Data), true) {
+		return nil, nil, errRange
+	}
+	var columns mat.Dense
+	e.VectorsTo(&columns)
+	values, vectors = e.Values(nil), mat.NewDense(n, n, nil)
+	slices.Reverse(values)
+	for i := range n {
+		mat.Col(vectors.RawRowView(i), n-1-i, &columns)
+	}
+	return values, vectors, nil
+}
+
+// workspace is the training rows on a backend, in coordinates with a mean of 0
+// and variances near 1.
+type workspace struct {
+	run    kernels.ContrastRun
+	rows   *data.Dense
+	weight float64
+	// held gives those coordinates. It is empty where they are the standardised columns.
+	held     basis
+	standard *scaling.Scaling
+	// units are the standard deviations of the columns, as they count when
+	// directions are chosen and their variance is shared out.
+	units []float64
+	// noise is the rounding of each standardised column.
+	noise []float64
+	total float64 // variance, in those units
+}
+
+func openWorkspace(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config, k int) (_ *workspace, err error) {
+	points := pointsOf(set)
+	moments := scaling.Measure(points, kernels.HostThreads(backend))
+	if moments.Weight == 0 {
+		return nil, errors.New("every row has a weight of 0")
+	}
+	w := &workspace{weight: moments.Weight, standard: moments.Standard()}
+	w.units, w.noise = slices.Clone(w.standard.Scale), make([]float64, set.Cols())
+	for j, variance := range moments.Variance {
+		if cfg.Standardize {
+			w.units[j] = 1
+		}
+		if variance > 0 {
+			w.total += w.units[j] * w.units[j]
+			w.noise[j] = inputRounding * math.Abs(moments.Mean[j]) / w.standard.Scale[j]
+		}
+	}
+	// Few columns cost less to carry through each pass than to reduce.
+	if set.Cols() > max(2*k, 32) && w.total > 0 {
+		if w.held, err = w.principal(ctx, backend, set, cfg, k); err == nil {
+			w.rows, err = project(ctx, backend, points, w.standard, single(w.held.forward))
+		}
+	} else {
+		w.rows, err = standardize(points, w.standard, 0, set.Rows())
+	}
+	if err == nil {
+		w.run, err = backend.OpenContrast(kernels.Points{Dense: w.rows, Weights: set.Weights})
+	}
+	if err != nil {
+		w.rows.Release()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *workspace) close() error {
+	defer w.rows.Release()
+	return w.run.Close()
+}
+
+// principal returns the coordinates of up to k principal components.
+func (w *workspace) principal(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config, k int) (basis, error) {
+	p, err := pca.Fit(ctx, backend, set, pca.Config{Options: train.Options{Seed: cfg.Seed}, Components: k, Standardize: cfg.Standardize})
+	if err != nil {
+		return basis{}, err
+	}
+	rank := 1
+	for rank < p.Size() && p.Variances[rank] > leastVariance*p.Variances[0] {
+		rank++
+	}
+	axes := double(p.Components.Slice(0, rank))
+	b := basis{scaleColumns(axes, w.units, 1), scaleColumns(axes, w.units, -1)}
+	b.divide(p.Variances)
+	return b, nil
+}
+
+// divide scales coordinates that have the given variances to 1. One with none becomes 0.
+func (b basis) divide(variances []float64) {
+	for i := range b.forward.RawMatrix().Rows {
+		deviation := math.Sqrt(max(variances[i], 0))
+		floats.Scale(1/cmp.Or(deviation, math.Inf(1)), b.forward.RawRowView(i))
+		floats.Scale(deviation, b.back.RawRowView(i))
+	}
+}
+
+// means returns E[g(y)·x] and E[g′(y)], where y is x's projection on each direction.
+func (w *workspace) means(directions *mat.Dense, g kernels.Contrast) (moments *mat.Dense, slopes []float64, err error) {
+	sums, err := w.run.Sums(single(directions), g)
+	if err != nil {
+		return nil, nil, err
+	}
+	floats.Scale(1/w.weight, sums.Moments)
+	floats.Scale(1/w.weight, sums.Slopes)
+	return mat.NewDense(len(sums.Slopes), w.rows.Cols, sums.Moments), sums.Slopes, nil
+}
+
+// axes returns the variances and the principal axes of the held coordinates.
+// Rounding hides small variances from one pass, so a second then measures them
+// along the axes that the first has found.
+func (w *workspace) axes() (variances []float64, axes *mat.Dense, err error) {
+	const hidden = 1e-2
+	n := w.rows.Cols
+	axes = mat.DenseCopyOf(mat.NewDiagDense(n, slices.Repeat([]float64{1}, n)))
+	for pass := 0; pass == 0 || pass == 1 && variances[n-1] < hidden*variances[0]; pass++ {
+		moments, _, err := w.means(axes, kernels.LinearContrast)
+		if err != nil {
+			return nil, nil, err
+		}
+		var turn *mat.Dense
+		if variances, turn, err = eigen(times(moments, axes.T())); err != nil {
+			return nil, nil, err
+		}
+		axes = times(turn, axes)
+	}
+	return variances, axes, nil
+}
+
+// whiten returns, in terms of the held coordinates, uncorrelated ones of unit
+// variance that span the k leading principal components. There are fewer where
+// the rank is less, and one that is always 0 where the rows do not vary.
+func (w *workspace) whiten(k int) (basis, error) {
+	variances, axes, err := w.axes()
+	if err != nil {
+		return basis{}, err
+	}
+	noise, rank := scaleColumns(w.held.then(basis{axes, axes}).forward, w.noise, 1), 0
+	for i, variance := range variances {
+		if along := noise.RawRowView(i); variance > max(leastVariance*variances[0], floats.Dot(along, along)) || i == 0 {
+			variances[rank] = variance
+			copy(axes.RawRowView(rank), axes.RawRowView(i))
+			rank++
+		}
+	}
+	kept := axes.Slice(0, rank, 0, w.rows.Cols)
+	b := basis{mat.DenseCopyOf(kept), mat.DenseCopyOf(kept)}
+	if b.divide(variances); rank <= k {
+		return b, nil
+	}
+	patterns := scaleColumns(w.held.then(b).back, w.units, 1)
+	_, leading, err := eigen(times(patterns, patterns.T()))
+	if err != nil {
+		return basis{}, err
+	}
+	leading = mat.DenseCopyOf(leading.Slice(0, k, 0, rank))
+	return b.then(basis{leading, leading}), nil
+}
