@@ -27,8 +27,8 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if set.Missing {
 		return nil, errMissing
 	}
-	if set.Rows() == 0 || set.Cols() == 0 {
-		return nil, errors.New("the input has no rows or no columns")
+	if set.Rows() == 0 || set.Cols() == 0 || set.Corpus != nil && len(set.Corpus.Words) == 0 {
+		return nil, errors.New("the input has no rows, no columns or no words")
 	}
 	asked := cmp.Or(cfg.Sources, min(set.Cols(), defaultSources))
 	t := &trainer{cfg: &cfg}
