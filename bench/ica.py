@@ -1,8 +1,8 @@
 """Time whole FastICA fits beside scikit-learn's, and compare the sources that they find.
 
 Both sides get the same float32 mixtures of planted sources, the same number of threads and their
-default tolerance, which is the same test. scikit-learn runs with each of its two whitening solvers,
-and the faster counts. Each time is the median over --seeds random starts. The Amari index is 0 where
+default tolerance, which gpufit applies more strictly. scikit-learn runs with its default whitening solver, svd,
+and with the faster eigh. Each time is the median over --seeds random starts. The Amari index is 0 where
 the planted sources are recovered exactly. Agreement is the least correlation between one of gpufit's
 sources and its match among scikit-learn's. Deflation depends on its start, so it agrees less.
 """
@@ -103,8 +103,8 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     print(f"{common.machine()}, {args.threads} threads. The target is a speed-up of 2.")
-    sides = [f"{side} {what}" for side in ("gpufit", "scikit-learn") for what in ("s", "Amari index")]
-    common.header(["Rows × columns, k", "Method", *sides, "Agreement", "Speed-up"])
+    sides = ["gpufit s", "scikit-learn s", "With eigh s", "Amari index, gpufit", "scikit-learn"]
+    common.header(["Rows × columns, k", "Method", *sides, "Agreement", "Speed-up", "Over eigh"])
     seeds = range(args.seeds)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "mixtures.npy"
@@ -113,12 +113,12 @@ def main() -> None:
                 x, mixing = planted(case)
             np.save(path, x)
             ours = median([fit_gpufit(case, path, seed, args.threads) for seed in seeds])
-            solvers = [median([fit_sklearn(case, x, solver, seed, args.threads) for seed in seeds]) for solver in ("svd", "eigh")]
-            theirs = min(solvers, key=lambda fit: fit.seconds)
-            cells = [c for f in (ours, theirs) for c in (f"{f.seconds:.3f}, {f.iterations} iterations", f"{amari(f.unmixing, mixing):.4f}")]
+            theirs, tuned = (median([fit_sklearn(case, x, solver, seed, args.threads) for seed in seeds]) for solver in ("svd", "eigh"))
+            cells = [f"{fit.seconds:.3f}, {fit.iterations} iterations" for fit in (ours, theirs, tuned)]
+            cells += [f"{amari(fit.unmixing, mixing):.4f}" for fit in (ours, theirs)]
             shape = f"{case.rows:,} × {case.cols}, {case.k}"
             alike = agreement(x, ours.unmixing, theirs.unmixing)
-            common.row(shape, f"{case.method}, {case.contrast}", *cells, f"{alike:.5f}", f"{theirs.seconds / ours.seconds:.1f}")
+            common.row(shape, f"{case.method}, {case.contrast}", *cells, f"{alike:.5f}", *(f"{fit.seconds / ours.seconds:.1f}" for fit in (theirs, tuned)))
 
 
 if __name__ == "__main__":

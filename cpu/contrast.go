@@ -78,10 +78,10 @@ func dotsPortable(rows int) dotsFunc {
 // vector is busy however few the directions are.
 type contrastRun struct {
 	*contrastRoutines
-	threads    int
-	rows, cols int // rows is padded with zeros to whole panels
-	tiling     tiling[float32]
-	values     []float32
+	threads           int
+	given, rows, cols int // rows is given, padded with zeros to whole panels
+	tiling            tiling[float32]
+	values            []float32
 	// weights is nil where all are 1. last is ones for the last block, and zeros for its padding.
 	weights, ones, last []float32
 	workers             []contrastWorker
@@ -90,19 +90,19 @@ type contrastRun struct {
 type contrastWorker struct{ projections, moments, slopes []float32 }
 
 // OpenContrast implements kernels.ContrastBackend.
-func (b *Backend) OpenContrast(points kernels.Points) (_ kernels.ContrastRun, err error) {
-	if err := points.ValidateContrast(); err != nil {
+func (b *Backend) OpenContrast(points kernels.Points, origin []float32) (_ kernels.ContrastRun, err error) {
+	if err := points.ValidateContrast(origin); err != nil {
 		return nil, err
 	}
 	n, cols := points.Rows(), points.Cols()
-	r := &contrastRun{contrastRoutines: contrastISAs[b.isa], threads: b.threads, rows: roundUp(n, maxPanel), cols: cols, tiling: floatTilings[b.isa], weights: points.Weights}
+	r := &contrastRun{contrastRoutines: contrastISAs[b.isa], threads: b.threads, given: n, rows: roundUp(n, maxPanel), cols: cols, tiling: floatTilings[b.isa], weights: points.Weights}
 	// A tile of sums may read up to dotCols−1 rows past the last panel.
 	if r.values, err = largeOrOnDisk[float32](r.rows*cols + dotCols*maxPanel); err != nil {
 		return nil, err
 	}
 	every := kernels.AllRows(contrastJob).Own
 	parallel.Ranges(b.threads, n, contrastJob, func(_, lo, hi int) {
-		kernels.PackRows(r.values[lo*cols:], r.tiling.panelWidth(), kernels.Points{Dense: points.Dense.Slice(lo, hi)}, every[:hi-lo], nil)
+		kernels.PackRows(r.values[lo*cols:], r.tiling.panelWidth(), kernels.Points{Dense: points.Dense.Slice(lo, hi)}, every[:hi-lo], origin)
 	})
 	r.ones, r.last, r.workers = slices.Repeat([]float32{1}, contrastBlock), make([]float32, contrastBlock), make([]contrastWorker, b.threads)
 	first := (n - 1) / contrastBlock * contrastBlock
@@ -115,6 +115,25 @@ func (b *Backend) OpenContrast(points kernels.Points) (_ kernels.ContrastRun, er
 func (r *contrastRun) Close() error {
 	memory.Release(r.values)
 	r.values = nil
+	return nil
+}
+
+func (r *contrastRun) Project(out, directions *data.Dense, first int) error {
+	if err := kernels.ValidateProjection(out, directions, first, r.given, r.cols); err != nil {
+		return err
+	}
+	parallel.Ranges(r.threads, out.Cols, contrastBlock, func(_, lo, hi int) {
+		block := panels[float32]{r.tiling, r.cols, roundUp(hi-lo, maxPanel), r.values[(first+lo)*r.cols:]}
+		if block.cols == hi-lo {
+			block.multiply(out.Values[lo:], out.Cols, rowMajor(directions.Values, out.Rows, r.cols), false)
+			return
+		}
+		padded := data.NewDense(out.Rows, block.cols)
+		block.multiply(padded.Values, padded.Cols, rowMajor(directions.Values, out.Rows, r.cols), false)
+		for i := range out.Rows {
+			copy(out.Row(i)[lo:hi], padded.Row(i))
+		}
+	})
 	return nil
 }
 

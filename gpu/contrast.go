@@ -22,11 +22,22 @@ type contrastRun struct {
 }
 
 // OpenContrast implements kernels.ContrastBackend.
-func (b *Backend) OpenContrast(points kernels.Points) (kernels.ContrastRun, error) {
-	if err := points.ValidateContrast(); err != nil {
+func (b *Backend) OpenContrast(points kernels.Points, origin []float32) (kernels.ContrastRun, error) {
+	if err := points.ValidateContrast(origin); err != nil {
 		return nil, err
 	}
-	x, err := kernels.UploadFactor(b, points.Dense)
+	centred, err := data.NewBulkDense(points.Rows(), points.Cols())
+	if err != nil {
+		return nil, err
+	}
+	defer centred.Release()
+	for row := range centred.Rows {
+		to := centred.Row(row)
+		for j, v := range points.Dense.Row(row) {
+			to[j] = v - origin[j]
+		}
+	}
+	x, err := kernels.UploadFactor(b, centred)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +63,24 @@ func (r *contrastRun) dropProjections() error {
 		return nil
 	}
 	return old.Close()
+}
+
+func (r *contrastRun) Project(out, directions *data.Dense, first int) (err error) {
+	if err := kernels.ValidateProjection(out, directions, first, r.x.rows, r.x.cols); err != nil {
+		return err
+	}
+	b := r.x.backend
+	y, err := b.NewFactor(out.Cols, out.Rows)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, y.Close()) }()
+	if err := b.Transform(y, r.x.part(first, first+out.Cols), directions.Transposed().Values, false); err != nil {
+		return err
+	}
+	byRow, err := kernels.DownloadFactor(y)
+	copy(out.Values, byRow.Transposed().Values)
+	return err
 }
 
 func (r *contrastRun) Sums(directions *data.Dense, g kernels.Contrast) (*kernels.ContrastSums, error) {

@@ -24,14 +24,17 @@ const (
 // Blocks of rows are summed in float32 and added up in float64, in an order that
 // the shapes alone decide.
 type ContrastBackend interface {
-	// OpenContrast uploads dense points. The run may keep using their memory.
-	OpenContrast(points Points) (ContrastRun, error)
+	// OpenContrast uploads dense points. The rows x are those less origin.
+	OpenContrast(points Points, origin []float32) (ContrastRun, error)
 }
 
 // ContrastRun is a set of rows on a backend.
 type ContrastRun interface {
 	// Sums makes one pass. directions has no more rows than the points have columns.
 	Sums(directions *data.Dense, g Contrast) (*ContrastSums, error)
+	// Project fills out, which is directions × some rows, with the projections of
+	// the rows from first, a multiple of Fan.
+	Project(out, directions *data.Dense, first int) error
 	// Close frees the run.
 	Close() error
 }
@@ -44,12 +47,20 @@ type ContrastSums struct {
 	Slopes []float64
 }
 
-// ValidateContrast checks the argument of OpenContrast, but for its values.
-func (p Points) ValidateContrast() error {
-	if p.Dense == nil {
-		return errors.New("projection pursuit takes dense rows")
+// ValidateContrast checks the arguments of OpenContrast, but for their values.
+func (p Points) ValidateContrast(origin []float32) error {
+	if p.Dense == nil || len(origin) != p.Cols() {
+		return errors.New("projection pursuit takes dense rows, and an origin of their length")
 	}
 	return errors.Join(p.ValidateShape(), ValidateFactorShape(p.Rows(), p.Cols()))
+}
+
+// ValidateProjection checks the arguments of ContrastRun.Project, on rows × cols points.
+func ValidateProjection(out, directions *data.Dense, first, rows, cols int) error {
+	if first < 0 || first%Fan != 0 || out.Cols < 1 || first+out.Cols > rows {
+		return fmt.Errorf("%d rows from row %d are not a part of %d that starts at a multiple of %d", out.Cols, first, rows, Fan)
+	}
+	return errors.Join(LinearContrast.Validate(directions, cols), ValidateCopy(out, directions.Rows, out.Cols))
 }
 
 // Validate checks the arguments of ContrastRun.Sums, on rows of cols columns.

@@ -359,20 +359,28 @@ func (t *RowTree) home(x []float32) int32 {
 	return int32(leaf)
 }
 
-// PackRows writes the listed rows of x, less origin unless that is nil, as
-// panels of columns × width. It writes zeros for a row of −1.
+// PackRows writes the listed rows of x, less origin unless that is nil, as panels
+// of columns × width, a multiple of 4. It writes zeros for a row of −1, and after
+// the last up to a multiple of 4.
 func PackRows(panels []float32, width int, x Points, rows []int32, origin []float32) {
 	cols := x.Cols()
 	if origin == nil {
 		origin = make([]float32, cols)
 	}
-	for i, row := range rows {
-		to, from := panels[i/width*width*cols+i%width:], origin
-		if row >= 0 {
-			from = x.Dense.Row(int(row))
+	row := func(i int) []float32 {
+		if i >= len(rows) || rows[i] < 0 {
+			return origin
 		}
-		for j, v := range from[:len(origin)] {
-			to[j*width] = v - origin[j]
+		return x.Dense.Values[int(rows[i])*cols:]
+	}
+	for first := 0; first < len(rows); first += width {
+		for i := first; i < min(first+width, len(rows)); i += 4 {
+			a, b, c, d := row(i)[:len(origin)], row(i + 1)[:len(origin)], row(i + 2)[:len(origin)], row(i + 3)[:len(origin)]
+			to := panels[first*cols+i-first:]
+			for j, o := range origin {
+				four := (*[4]float32)(to[j*width:])
+				four[0], four[1], four[2], four[3] = a[j]-o, b[j]-o, c[j]-o, d[j]-o
+			}
 		}
 	}
 }

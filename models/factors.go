@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/eval"
 )
 
@@ -70,6 +71,35 @@ func (s *Summarizer) AddScores(row int, scores []float32) {
 			s.Add(Part{Row: row, Component: k, Weight: float32(float64(v) * float64(v) / total), Rank: v})
 		}
 	}
+}
+
+// AddScoreLines is AddScores for the rows from first on, given as components ×
+// rows. Where rows have no labels or times it is several times as fast.
+func (s *Summarizer) AddScoreLines(first int, lines *data.Dense) {
+	wanted, scores := make([]bool, lines.Cols), make([]float32, lines.Rows)
+	grouped := len(s.labels.names)+len(s.times.names) > 0
+	for k, best := range s.typical {
+		floor := float32(math.Inf(-1))
+		if len(best) == typicalRows && !grouped {
+			floor = best[typicalRows-1].rank
+		}
+		for i, v := range lines.Row(k) {
+			if v > floor {
+				wanted[i] = true
+			}
+		}
+		s.amounts[k] += kernels.SquaredNorm(lines.Row(k))
+	}
+	amounts := slices.Clone(s.amounts) // which AddScores would add to again
+	for i := range wanted {
+		if wanted[i] {
+			for k := range scores {
+				scores[k] = lines.Values[k*lines.Cols+i]
+			}
+			s.AddScores(first+i, scores)
+		}
+	}
+	s.amounts = amounts
 }
 
 // SummarizeScores summarises a signed factorisation from each row's scores.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/gpufit/gpufit/data"
@@ -33,10 +34,16 @@ func Contrast(t *testing.T, b kernels.ContrastBackend, growth int) (results []fl
 		for row := 0; i%2 == 0 && row < shape[0]; row++ {
 			points.Weights = append(points.Weights, float32((row+1)%3))
 		}
-		run, err := b.OpenContrast(points)
+		origin := normalRows(r, 1, shape[1], 0.3).Values
+		run, err := b.OpenContrast(points, origin)
 		if err != nil {
 			t.Fatal(err)
 		}
+		points.Dense = &data.Dense{Rows: shape[0], Cols: shape[1], Values: slices.Clone(points.Dense.Values)}
+		for at := range points.Dense.Values {
+			points.Dense.Values[at] -= origin[at%shape[1]]
+		}
+		checkProjections(t, run, points.Dense, normalRows(r, shape[2], shape[1], 1))
 		for g := range kernels.Contrasts {
 			directions := normalRows(r, max(shape[2]-int(g)%2, 1), shape[1], 1/math.Sqrt(float64(shape[1])))
 			sums, err := run.Sums(directions, g)
@@ -54,6 +61,27 @@ func Contrast(t *testing.T, b kernels.ContrastBackend, growth int) (results []fl
 		}
 	}
 	return results
+}
+
+func checkProjections(t *testing.T, run kernels.ContrastRun, x, directions *data.Dense) {
+	first := min(x.Rows/kernels.Fan, 1) * kernels.Fan
+	out := data.NewDense(directions.Rows, x.Rows-first)
+	if err := run.Project(out, directions, first); err != nil {
+		t.Fatal(err)
+	}
+	for at, got := range out.Values {
+		want, size := 0.0, 0.0
+		for j, v := range x.Row(first + at%out.Cols) {
+			term := float64(v) * float64(directions.Row(at / out.Cols)[j])
+			want, size = want+term, size+math.Abs(term)
+		}
+		if !(math.Abs(float64(got)-want) <= 1e-6*size) {
+			t.Fatalf("projection %d of %d×%d is %v, want %v", at, out.Rows, out.Cols, got, want)
+		}
+	}
+	if run.Project(out, directions, first+kernels.Fan) == nil {
+		t.Error("rows past the last were projected")
+	}
 }
 
 func checkContrastSums(t *testing.T, points kernels.Points, directions *data.Dense, g kernels.Contrast, sums *kernels.ContrastSums) {
@@ -87,7 +115,7 @@ func BenchmarkContrast(b *testing.B, backend kernels.ContrastBackend, values int
 		b.Run(fmt.Sprint(cols, " columns"), func(b *testing.B) {
 			r := rand.New(rand.NewPCG(1, 2))
 			x, directions := normalRows(r, values/cols, cols, 1), normalRows(r, cols, cols, 1/math.Sqrt(float64(cols)))
-			run, err := backend.OpenContrast(kernels.Points{Dense: x})
+			run, err := backend.OpenContrast(kernels.Points{Dense: x}, make([]float32, cols))
 			for err == nil && b.Loop() {
 				_, err = run.Sums(directions, kernels.TanhContrast)
 			}

@@ -62,7 +62,7 @@ const (
 
 // Config holds the settings of an ICA. The zero value is a good default: a source
 // for each column, and symmetric iterations with logcosh until the cosine of
-// every direction with its last value is within 0.0001 of 1.
+// every direction with its last value stays within 0.0001 of 1.
 type Config struct {
 	train.Options
 

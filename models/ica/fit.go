@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -35,7 +36,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if t.workspace, err = openWorkspace(ctx, backend, set, cfg, asked); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, t.close()) }()
+	defer func() { err = errors.Join(err, t.run.Close()) }()
 	if t.white, err = t.whiten(asked); err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 		result.Curve.Converged = false
 		cfg.Noticef("some sources did not settle. Those that are nearly Gaussian cannot be told apart: try a smaller k")
 	}
-	return t.model(backend, set, result)
+	return t.model(set, result)
 }
 
 // state is what a checkpoint holds beside the rotation.
@@ -63,6 +64,10 @@ type state struct {
 	Settled, Abandoned, Waited int
 	// Gaps are E[y·g(y)] − E[g′(y)] for each source y, which is 0 for a Gaussian.
 	Gaps []float64
+	// Changes are 1 − |cos| of each source's last turn, and Calm counts its
+	// successive turns that were within the tolerance and did not grow.
+	Changes []float64
+	Calm    []int
 }
 
 // trainer rotates whitened rows.
@@ -80,7 +85,7 @@ func (t *trainer) Start(int) error {
 	for i := range draws {
 		draws[i] = r.NormFloat64()
 	}
-	t.rotation, t.state = mat.NewDense(t.k, t.k, draws), state{Gaps: make([]float64, t.k)}
+	t.rotation, t.state = mat.NewDense(t.k, t.k, draws), state{Gaps: make([]float64, t.k), Changes: make([]float64, t.k), Calm: make([]int, t.k)}
 	deflate(t.rotation, 0)
 	return nil
 }
@@ -104,14 +109,36 @@ func (t *trainer) Step(train.Position) (train.Outcome, error) {
 	} else if next, err = nearestRotation(next); err != nil {
 		return train.Outcome{}, err
 	}
-	steady := t.Settled
-	for steady < t.k && 1-math.Abs(floats.Dot(next.RawRowView(steady), t.rotation.RawRowView(steady))) < t.cfg.Tolerance {
-		steady++
-	}
+	steady := t.steady(next)
 	if t.rotation = next; t.cfg.Method == Deflation && t.cfg.Tolerance > 0 {
 		steady = t.settle(steady)
 	}
 	return train.Outcome{Objective: floats.Norm(t.Gaps, 1), Measured: true, Converged: steady == t.k}, nil
+}
+
+// steady returns how many sources, from the first, have stopped turning. One
+// small turn is not enough: turns are also small near a saddle point, where
+// sources are still mixed, but there they grow again.
+func (t *trainer) steady(next *mat.Dense) int {
+	const calmTurns, negligible = 3, 1e-3
+	changes := make([]float64, t.k)
+	for i := range changes {
+		changes[i] = 1 - math.Abs(floats.Dot(next.RawRowView(i), t.rotation.RawRowView(i)))
+	}
+	if t.cfg.Method == Symmetric {
+		changes = slices.Repeat([]float64{floats.Max(changes)}, t.k)
+	}
+	steady := t.Settled
+	for i := t.Settled; i < t.k; i++ {
+		if t.Calm[i]++; changes[i] >= t.cfg.Tolerance || changes[i] > t.Changes[i] {
+			t.Calm[i] = 0
+		}
+		if steady == i && (t.Calm[i] >= calmTurns || changes[i] < negligible*t.cfg.Tolerance) {
+			steady++
+		}
+	}
+	t.Changes = changes
+	return steady
 }
 
 // settle fixes the first steady sources, or else gives up on one that has had its turn.
@@ -192,7 +219,7 @@ func (t *trainer) Restore(f *modelfile.File) error {
 	if err := f.GetJSON(stateMember, &t.state); err != nil {
 		return err
 	}
-	if t.Settled < 0 || t.Settled >= t.k || len(t.Gaps) != t.k {
+	if t.Settled < 0 || t.Settled >= t.k || len(t.Gaps) != t.k || len(t.Changes) != t.k || len(t.Calm) != t.k {
 		return fmt.Errorf("the checkpoint is not of %d sources", t.k)
 	}
 	return nil
@@ -215,7 +242,7 @@ func (t *trainer) arrange() (explained []float64) {
 	return explained
 }
 
-func (t *trainer) model(backend kernels.Backend, set *data.Set, result *train.Result) (*Model, error) {
+func (t *trainer) model(set *data.Set, result *train.Result) (*Model, error) {
 	explained := t.arrange()
 	sources := t.white.then(basis{t.rotation, t.rotation})
 	whole := t.held.then(sources)
@@ -224,15 +251,16 @@ func (t *trainer) model(backend kernels.Backend, set *data.Set, result *train.Re
 	if mixing.Validate() != nil || m.Unmixing.Validate() != nil {
 		return nil, errRange
 	}
-	summarizer, directions := models.NewSummarizer(set, t.k), single(sources.forward).Transposed()
-	for lo, step := 0, sliceRows(t.rows.Cols); lo < set.Rows(); lo += step {
-		scores, err := kernels.Product(backend, kernels.Matrix{Dense: t.rows.Slice(lo, min(lo+step, set.Rows()))}, directions)
-		if err != nil {
+	summarizer, directions := models.NewSummarizer(set, t.k), single(scaleColumns(sources.forward, t.scales, -1))
+	step := max(1<<18/t.k/kernels.Fan, 1) * kernels.Fan
+	lines := data.NewDense(t.k, min(step, set.Rows()))
+	for first := 0; first < set.Rows(); first += step {
+		lines.Cols = min(step, set.Rows()-first)
+		lines.Values = lines.Values[:t.k*lines.Cols]
+		if err := t.run.Project(lines, directions, first); err != nil {
 			return nil, err
 		}
-		for r := range scores.Rows {
-			summarizer.AddScores(lo+r, scores.Row(r))
-		}
+		summarizer.AddScoreLines(first, lines)
 	}
 	summary := summarizer.Summary()
 	summary.Component, summary.Factors = "source", &models.Factors{Signed: true, Measure: "variance", Explained: explained}

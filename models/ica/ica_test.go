@@ -87,6 +87,16 @@ func TestPlantedSourcesAreRecovered(t *testing.T) {
 	}
 }
 
+func TestFitsDoNotStopAtSaddlePoints(t *testing.T) {
+	set, mixing := planted(1, 8000, 5, 5)
+	for _, seed := range []uint64{8, 66} { // These starts pass close to one.
+		m := must(ica.Fit(t.Context(), backend, set, ica.Config{Method: ica.Deflation, Options: train.Options{Seed: seed}}))
+		if index := amari(m, mixing); !(index < 0.035) {
+			t.Errorf("seed %d: the Amari index is %.4f", seed, index)
+		}
+	}
+}
+
 func TestEverySeedGivesTheSameOrderAndSigns(t *testing.T) {
 	set, _ := planted(2, 5000, 4, 4)
 	first := must(ica.Fit(t.Context(), backend, set, ica.Config{}))
@@ -185,6 +195,21 @@ func TestGaussianSourcesAreReported(t *testing.T) {
 	m := must(ica.Fit(t.Context(), backend, &data.Set{Dense: x}, ica.Config{Options: train.Options{Notice: func(s string) { notices += s }}}))
 	if m.Summary.Curve.Converged || !strings.Contains(notices, "did not settle") {
 		t.Errorf("the fit converged %t, with the notices %q", m.Summary.Curve.Converged, notices)
+	}
+}
+
+func TestTypicalRowsHaveTheHighestSources(t *testing.T) {
+	set, _ := planted(8, 140_000, 2, 2) // more than one slice of the summary
+	m := must(ica.Fit(t.Context(), backend, set, ica.Config{}))
+	s := sources(t, m, set)
+	for k, typical := range m.Summary.Typical {
+		values := mat.Col(nil, k, s)
+		slices.Sort(values)
+		for i, example := range typical {
+			if got, want := s.At(example.Row, k), values[len(values)-1-i]; math.Abs(got-want) > 1e-5 {
+				t.Errorf("typical row %d of source %d has %v, want %v", i, k, got, want)
+			}
+		}
 	}
 }
 

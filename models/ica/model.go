@@ -38,68 +38,49 @@ func pointsOf(set *data.Set) kernels.Points {
 	return kernels.Points{Sparse: set.Counts(), Weights: set.Weights}
 }
 
-// sliceRows returns how many rows of that length go to the backend at once.
-func sliceRows(cols int) int { return max(1<<20/max(cols, 64), 16) }
-
-// standardize returns rows [lo, hi) after a scaling, in a data.NewBulkDense.
-func standardize(points kernels.Points, by *scaling.Scaling, lo, hi int) (*data.Dense, error) {
-	if points.Dense != nil {
-		return by.ApplyBulk(points.Dense.Slice(lo, hi))
-	}
-	full, err := data.NewBulkDense(hi-lo, points.Cols())
+// centre returns rows [lo, hi) less their means, in a data.NewBulkDense.
+func centre(points kernels.Points, means []float64, lo, hi int) (*data.Dense, error) {
+	rows, err := data.NewBulkDense(hi-lo, len(means))
 	if err != nil {
 		return nil, err
 	}
-	defer full.Release()
-	for r := range full.Rows {
-		points.CopyRow(full.Row(r), lo+r)
-	}
-	return by.ApplyBulk(full)
-}
-
-// eachSlice visits the rows from lo on, after a scaling, and their projections on some directions.
-func eachSlice(ctx context.Context, backend kernels.Backend, points kernels.Points, by *scaling.Scaling, directions *data.Dense, visit func(lo int, rows, projections *data.Dense) error) error {
-	directions = directions.Transposed()
-	for lo, step := 0, sliceRows(points.Cols()); lo < points.Rows(); lo += step {
-		rows, err := standardize(points, by, lo, min(lo+step, points.Rows()))
-		if err != nil {
-			return err
-		}
-		projections, err := kernels.Product(backend, kernels.Matrix{Dense: rows}, directions)
-		if err == nil {
-			err = visit(lo, rows, projections)
-		}
-		if rows.Release(); err != nil || ctx.Err() != nil {
-			return cmp.Or(err, ctx.Err())
+	for r := range rows.Rows {
+		row := rows.Row(r)
+		points.CopyRow(row, lo+r)
+		for j, mean := range means {
+			row[j] = float32(float64(row[j]) - mean)
 		}
 	}
-	return nil
+	return rows, nil
 }
 
-// project returns every row's projections, in a data.NewBulkDense.
-func project(ctx context.Context, backend kernels.Backend, points kernels.Points, by *scaling.Scaling, directions *data.Dense) (*data.Dense, error) {
-	all, err := data.NewBulkDense(points.Rows(), directions.Rows)
-	if err != nil {
-		return nil, err
-	}
-	return all, eachSlice(ctx, backend, points, by, directions, func(lo int, _, projections *data.Dense) error {
-		copy(all.Values[lo*all.Cols:], projections.Values)
-		return nil
-	})
-}
-
-// unmix visits slices of set's centred rows and their sources.
+// unmix visits slices of set's centred rows, from row lo on, and their sources.
 func (m *Model) unmix(ctx context.Context, backend kernels.Backend, set *data.Set, visit func(lo int, rows, sources *data.Dense) error) error {
 	if err := errors.Join(ctx.Err(), m.CheckColumns(set)); err != nil {
 		return err
 	}
-	centring := &scaling.Scaling{Shift: m.Mean, Scale: slices.Repeat([]float64{1}, len(m.Mean))}
-	return eachSlice(ctx, backend, pointsOf(set), centring, m.Unmixing, func(lo int, rows, sources *data.Dense) error {
+	points, directions := pointsOf(set), m.Unmixing.Transposed()
+	slice := func(lo, hi int) error {
+		rows, err := centre(points, m.Mean, lo, hi)
+		if err != nil {
+			return err
+		}
+		defer rows.Release()
+		sources, err := kernels.Product(backend, kernels.Matrix{Dense: rows}, directions)
+		if err != nil {
+			return err
+		}
 		if at := slices.IndexFunc(sources.Values, func(v float32) bool { return !(math.Abs(float64(v)) <= math.MaxFloat32) }); at >= 0 {
 			return fmt.Errorf("row %s has a missing value, or values too large to unmix", set.ID(lo+at/sources.Cols))
 		}
 		return visit(lo, rows, sources)
-	})
+	}
+	for lo, step := 0, max(1<<20/max(len(m.Mean), 64), 16); lo < set.Rows(); lo += step {
+		if err := cmp.Or(slice(lo, min(lo+step, set.Rows())), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Predict gives each row's sources as its weights, and the source that is largest

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/pca"
 	"github.com/gpufit/gpufit/models/scaling"
 	"github.com/gpufit/gpufit/models/train"
@@ -79,7 +80,7 @@ func scaleColumns(m *mat.Dense, by []float64, power float64) *mat.Dense {
 func eigen(m *mat.Dense) (values []float64, vectors *mat.Dense, err error) {
 	n, _ := m.Dims()
 	var e mat.EigenSym
-	if sum := mat.Sum(m); math.IsNaN(sum-sum) || !e.Factorize(mat.NewSymDense(n, mat.DenseCopyOf(m.T()).RawMatrix().Data), true) {
+	if !e.Factorize(mat.NewSymDense(n, mat.DenseCopyOf(m.T()).RawMatrix().Data), true) {
 		return nil, nil, errRange
 	}
 	var columns mat.Dense
@@ -96,8 +97,9 @@ func eigen(m *mat.Dense) (values []float64, vectors *mat.Dense, err error) {
 // and variances near 1.
 type workspace struct {
 	run    kernels.ContrastRun
-	rows   *data.Dense
 	weight float64
+	// The run holds each coordinate times its scale.
+	scales []float64
 	// held gives those coordinates. It is empty where they are the standardised columns.
 	held     basis
 	standard *scaling.Scaling
@@ -126,43 +128,47 @@ func openWorkspace(ctx context.Context, backend kernels.Backend, set *data.Set, 
 			w.noise[j] = inputRounding * math.Abs(moments.Mean[j]) / w.standard.Scale[j]
 		}
 	}
-	// Few columns cost less to carry through each pass than to reduce.
-	if set.Cols() > max(2*k, 32) && w.total > 0 {
-		if w.held, err = w.principal(ctx, backend, set, cfg, k); err == nil {
-			w.rows, err = project(ctx, backend, points, w.standard, single(w.held.forward))
+	origin := make([]float32, set.Cols())
+	switch w.scales = w.standard.Scale; {
+	case set.Cols() > max(2*k, 32) && w.total > 0: // Fewer cost less to carry through each pass than to reduce.
+		points.Dense, err = w.reduce(ctx, backend, set, cfg, k)
+		origin = origin[:len(w.scales)]
+	case points.Dense == nil:
+		points.Dense, err = centre(points, moments.Mean, 0, set.Rows())
+		defer points.Dense.Release()
+	default:
+		for j, mean := range moments.Mean {
+			origin[j] = float32(mean)
 		}
-	} else {
-		w.rows, err = standardize(points, w.standard, 0, set.Rows())
 	}
 	if err == nil {
-		w.run, err = backend.OpenContrast(kernels.Points{Dense: w.rows, Weights: set.Weights})
+		w.run, err = backend.OpenContrast(kernels.Points{Dense: points.Dense, Weights: set.Weights}, origin)
 	}
-	if err != nil {
-		w.rows.Release()
-		return nil, err
-	}
-	return w, nil
+	return w, err
 }
 
-func (w *workspace) close() error {
-	defer w.rows.Release()
-	return w.run.Close()
-}
-
-// principal returns the coordinates of up to k principal components.
-func (w *workspace) principal(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config, k int) (basis, error) {
+// reduce makes the coordinates those of k principal components, and returns the rows' scores.
+func (w *workspace) reduce(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config, k int) (*data.Dense, error) {
 	p, err := pca.Fit(ctx, backend, set, pca.Config{Options: train.Options{Seed: cfg.Seed}, Components: k, Standardize: cfg.Standardize})
 	if err != nil {
-		return basis{}, err
+		return nil, err
 	}
-	rank := 1
-	for rank < p.Size() && p.Variances[rank] > leastVariance*p.Variances[0] {
-		rank++
+	axes := double(p.Components)
+	w.held, w.scales = basis{scaleColumns(axes, w.units, 1), scaleColumns(axes, w.units, -1)}, nil
+	// Components of next to no variance are not magnified, so that whitening drops them.
+	variances := slices.Clone(p.Variances)
+	for i, variance := range variances {
+		if variance <= leastVariance*p.Variances[0] {
+			variances[i] = cmp.Or(p.Variances[0], 1)
+		}
+		w.scales = append(w.scales, math.Sqrt(variances[i]))
 	}
-	axes := double(p.Components.Slice(0, rank))
-	b := basis{scaleColumns(axes, w.units, 1), scaleColumns(axes, w.units, -1)}
-	b.divide(p.Variances)
-	return b, nil
+	w.held.divide(variances)
+	scores, err := p.Predict(ctx, backend, set, models.PredictOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return scores.Weights, nil
 }
 
 // divide scales coordinates that have the given variances to 1. One with none becomes 0.
@@ -176,13 +182,20 @@ func (b basis) divide(variances []float64) {
 
 // means returns E[g(y)·x] and E[g′(y)], where y is x's projection on each direction.
 func (w *workspace) means(directions *mat.Dense, g kernels.Contrast) (moments *mat.Dense, slopes []float64, err error) {
-	sums, err := w.run.Sums(single(directions), g)
+	scaled := single(scaleColumns(directions, w.scales, -1))
+	if scaled.Validate() != nil {
+		return nil, nil, errRange
+	}
+	sums, err := w.run.Sums(scaled, g)
 	if err != nil {
 		return nil, nil, err
 	}
 	floats.Scale(1/w.weight, sums.Moments)
 	floats.Scale(1/w.weight, sums.Slopes)
-	return mat.NewDense(len(sums.Slopes), w.rows.Cols, sums.Moments), sums.Slopes, nil
+	if total := floats.Sum(sums.Moments) + floats.Sum(sums.Slopes); math.IsNaN(total - total) {
+		return nil, nil, errRange
+	}
+	return scaleColumns(mat.NewDense(scaled.Rows, scaled.Cols, sums.Moments), w.scales, -1), sums.Slopes, nil
 }
 
 // axes returns the variances and the principal axes of the held coordinates.
@@ -190,7 +203,7 @@ func (w *workspace) means(directions *mat.Dense, g kernels.Contrast) (moments *m
 // along the axes that the first has found.
 func (w *workspace) axes() (variances []float64, axes *mat.Dense, err error) {
 	const hidden = 1e-2
-	n := w.rows.Cols
+	n := len(w.scales)
 	axes = mat.DenseCopyOf(mat.NewDiagDense(n, slices.Repeat([]float64{1}, n)))
 	for pass := 0; pass == 0 || pass == 1 && variances[n-1] < hidden*variances[0]; pass++ {
 		moments, _, err := w.means(axes, kernels.LinearContrast)
@@ -222,7 +235,7 @@ func (w *workspace) whiten(k int) (basis, error) {
 			rank++
 		}
 	}
-	kept := axes.Slice(0, rank, 0, w.rows.Cols)
+	kept := axes.Slice(0, rank, 0, len(w.scales))
 	b := basis{mat.DenseCopyOf(kept), mat.DenseCopyOf(kept)}
 	if b.divide(variances); rank <= k {
 		return b, nil
