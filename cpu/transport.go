@@ -97,21 +97,30 @@ func lineCost(x []float64, a, b []float32) (cost float64) {
 }
 
 // lineCostSquared integrates the squared gap between two quantile functions, by
-// merging their steps. Running sums are ordered as their bits are, and integers
-// need no branch.
+// merging their steps. Each choice waits for the last, so it merges from both
+// ends at once. Running sums are ordered as their bits are, and integers need no branch.
 func lineCostSquared(x []float64, a, b []float32) (cost float64) {
-	const one, magnitude = 0x3f800000, 1<<31 - 1
+	const magnitude = 1<<31 - 1
+	last := len(x) - 1
 	a, b = a[:len(x)], b[:len(x)]
-	for i, j, passed := 0, 0, 0.0; ; {
+	i, top, below, above := 0, last, 0.0, 1.0
+	for step := range last {
+		j := step - i
 		u, v := int(math.Float32bits(a[i])&magnitude), int(math.Float32bits(b[j])&magnitude)
-		behind := (u - v) >> 31 // −1 where a's step comes first
-		bits := v + (u-v)&behind
-		level, gap := float64(math.Float32frombits(uint32(bits))), x[i]-x[j]
-		if cost += (level - passed) * gap * gap; bits == one {
-			return cost
-		}
-		i, j, passed = i-behind, j+1+behind, level
+		less := (u - v) >> 31 // −1 where a's step is the lower
+		level, gap := float64(math.Float32frombits(uint32(v+(u-v)&less))), x[i]-x[j]
+		rising := (level - below) * gap * gap
+		i, below = i-less, level
+
+		j = 2*last - step - top
+		u, v = int(math.Float32bits(a[top-1])&magnitude), int(math.Float32bits(b[j-1])&magnitude)
+		less = (u - v) >> 31
+		level, gap = float64(math.Float32frombits(uint32(u-(u-v)&less))), x[top]-x[j]
+		cost += rising + (above-level)*gap*gap
+		top, above = top-1-less, level
 	}
+	gap := x[i] - x[last-i]
+	return cost + (above-below)*gap*gap
 }
 
 func (r *transportRun) ReadState(dst []float32) error {

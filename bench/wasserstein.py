@@ -1,0 +1,159 @@
+"""Time whole clusterings of histograms beside POT and NumPy, with their quality.
+
+Run it with a Python that has POT (conda-forge's pot). Each side makes one k-means++ start and 20
+iterations. Quality is the mean exact cost, by POT, from a row to its nearest centre; lower is
+better. Times and costs are means over --seeds.
+
+POT has no clustering, so its side is Lloyd's loop around its batched Sinkhorn costs and its debiased
+barycentres, at gpufit's regularisation. On a line the peer is k-means on 256 quantiles in NumPy, which
+is not exact, but far quicker than a loop around POT's exact distances.
+"""
+
+import json
+import os
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import common
+
+PARSER = common.parser(__doc__)
+PARSER.add_argument("--seeds", type=int, default=3)
+ARGS = PARSER.parse_args()
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(ARGS.threads)
+
+import numpy as np  # noqa: E402
+import ot  # noqa: E402
+from numpy.typing import NDArray  # noqa: E402
+
+Array = NDArray[np.floating]
+K, ITERATIONS, JUDGED_ROWS = 10, 20, 2000
+DIGITS = common.DATA / "numeric" / "digits.csv.gz"
+
+
+@dataclass
+class Case:
+    name: str
+    amounts: Array
+    # A line's positions, or None for the grid of the digits.
+    positions: Array | None = None
+
+    def masses(self) -> Array:
+        return np.asarray(self.amounts / self.amounts.sum(axis=1, keepdims=True))
+
+
+def grid_cost() -> Array:
+    return np.asarray(ot.dist(np.indices((8, 8)).reshape(2, -1).T.astype(float)))
+
+
+def cases() -> Iterator[Case]:
+    yield Case("digits, 1,797 by 8x8", np.loadtxt(DIGITS, delimiter=",", skiprows=1)[:, :-1])
+    _, movie, rating = np.loadtxt(common.DATA / "movielens" / "ratings.csv.gz", delimiter=",", skiprows=1, unpack=True)
+    row = np.unique(movie, return_inverse=True)[1]
+    counts = np.zeros((row.max() + 1, 10))
+    np.add.at(counts, (row, (2 * rating).astype(int) - 1), 1)
+    yield Case(f"MovieLens, {len(counts):,} films by 10 ratings", counts, np.arange(1, 11) / 2)
+    rng, x = np.random.default_rng(0), np.arange(64.0)
+    middle, width = rng.uniform(12, 52, (50_000, 1)), rng.uniform(2, 12, (50_000, 1))
+    yield Case("generated, 50,000 by 64", rng.poisson(30 * np.exp(-(((x - middle) / width) ** 2) / 2)).astype(float), x)
+
+
+def lloyd(rows: Array, costs: Callable[[Array], Array], barycentre: Callable[[Array], Array], seed: int) -> Array:
+    """Cluster rows, where costs gives rows by centres."""
+    rng = np.random.default_rng(seed)
+    centres = rows[rng.integers(len(rows), size=K)]
+    table = np.full((len(rows), K), np.inf)
+    for k in range(K):
+        if k > 0:
+            nearest = np.maximum(table.min(axis=1), 0)
+            centres[k] = rows[rng.choice(len(rows), p=nearest / nearest.sum())]
+        table[:, k] = costs(centres[k : k + 1])[:, 0]
+    for _ in range(ITERATIONS):
+        labels = table.argmin(axis=1)
+        for k in np.unique(labels):
+            centres[k] = barycentre(rows[labels == k])
+        table = costs(centres)
+    return centres
+
+
+def peer_on_grid(case: Case, epsilon: float, seed: int) -> Array:
+    rows, cost = case.masses(), grid_cost()
+    columns = np.ascontiguousarray(rows.T)
+
+    def costs(centres: Array) -> Array:
+        return np.stack([ot.sinkhorn2(c + 1e-12, columns, cost, epsilon, numItermax=20, stopThr=1e-2) for c in centres], axis=1)
+
+    def barycentre(members: Array) -> Array:
+        centre = ot.bregman.barycenter_debiased(members.T, cost, epsilon, numItermax=100, stopThr=1e-3, warn=False)
+        return np.asarray(centre / centre.sum())
+
+    return lloyd(rows, costs, barycentre, seed)
+
+
+def peer_on_line(case: Case, x: Array, seed: int) -> Array:
+    levels = 256
+    ends = np.rint(case.masses().cumsum(axis=1) * levels).astype(int)
+    rows = np.repeat(np.tile(x.astype(np.float32), len(ends)), np.diff(ends, axis=1, prepend=0).ravel()).reshape(-1, levels)
+    squares = np.einsum("ij,ij->i", rows, rows)[:, None]
+
+    def nearest_bins(quantiles: Array) -> NDArray[np.intp]:
+        return np.searchsorted((x[1:] + x[:-1]) / 2, quantiles)
+
+    centres = lloyd(rows, lambda c: squares - 2 * (rows @ c.T) + (c * c).sum(axis=1), lambda m: x[nearest_bins(m.mean(axis=0))], seed)
+    return np.stack([np.bincount(nearest_bins(c), minlength=len(x)) / levels for c in centres])
+
+
+def exact_cost(case: Case, centres: Array) -> float:
+    """Return the mean exact cost from some of the rows to their nearest centres."""
+    centres = centres.astype(float)
+    centres /= centres.sum(axis=1, keepdims=True)
+    rows = case.masses()
+    if case.positions is None:
+        cost = grid_cost()
+        table = [[ot.emd2(row, c, cost) for row in rows[::4]] for c in centres]
+    else:
+        columns = rows[:: max(len(rows) // JUDGED_ROWS, 1)].T
+        x = np.broadcast_to(case.positions[:, None], columns.shape)
+        table = [ot.wasserstein_1d(x, x, columns, np.broadcast_to(c[:, None], columns.shape), p=2, require_sort=False) for c in centres]
+    return float(np.min(table, axis=0).mean())
+
+
+def compare(case: Case, folder: Path, seed: int) -> list[float]:
+    """Return gpufit's seconds and cost, then the peer's."""
+    rows, places, model = folder / "rows.npy", folder / "places.npy", folder / "model"
+    np.save(rows, case.amounts.astype(np.float32))
+    ground: list[object] = ["--grid", "8x8"]
+    if case.positions is not None:
+        np.save(places, case.positions)
+        ground = ["--coordinates", places]
+    settings = ["-k", K, "--iters", ITERATIONS, "--restarts", 1, "--seed", seed, "--threads", ARGS.threads]
+    fit = common.gpufit("fit", "wasserstein", rows, *ground, *settings, "-o", model)
+    with np.load(model) as saved:
+        ours, epsilon = saved["components"], json.loads(saved["ground.json"])["epsilon"]
+    start = time.perf_counter()
+    theirs = peer_on_grid(case, epsilon, seed) if case.positions is None else peer_on_line(case, case.positions, seed)
+    seconds = time.perf_counter() - start
+    return [fit["fit_seconds"], exact_cost(case, ours), seconds, exact_cost(case, theirs)]
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", RuntimeWarning)  # POT divides by the empty bins.
+    print(f"{common.machine()}, {ARGS.threads} threads, POT {ot.__version__}, K = {K}")
+    with tempfile.TemporaryDirectory() as folder:
+        common.header(["Histograms", "gpufit, s", "Its cost", "Peer", "Peer, s", "Its cost", "Speed-up (target 2x)"])
+        for case in cases():
+            ours, cost, theirs, their_cost = np.mean([compare(case, Path(folder), seed) for seed in range(ARGS.seeds)], axis=0)
+            peer = "POT" if case.positions is None else "NumPy"
+            common.row(case.name, f"{ours:.3f}", f"{cost:.4f}", peer, f"{theirs:.3f}", f"{their_cost:.4f}", f"{theirs / ours:.1f}x")
+        common.header(["Digits, at the defaults", "Seconds", "NMI"])
+        model = Path(folder) / "model"
+        for flags in ("wasserstein --grid 8x8", "wasserstein --grid 8x8 --power 1", "kmeans"):
+            fit = common.gpufit("fit", *flags.split(), DIGITS, "-k", K, "--threads", ARGS.threads, "-o", model)
+            common.row(f"`{flags}`", f"{fit['fit_seconds']:.2f}", f"{common.gpufit('eval', model, DIGITS)['nmi']:.3f}")
+
+
+if __name__ == "__main__":
+    main()
