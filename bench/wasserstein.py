@@ -5,10 +5,12 @@ iterations. Quality is the mean exact cost, by POT, from a row to its nearest ce
 better. Times and costs are means over --seeds.
 
 POT has no clustering, so its side is Lloyd's loop around its batched Sinkhorn costs and its debiased
-barycentres, at gpufit's regularisation. On a line the peer is k-means on 256 quantiles in NumPy, which
-is not exact, but far quicker than a loop around POT's exact distances.
+barycentres, at gpufit's regularisation. On a line it has no exact barycentre, so its time is that of
+the exact distances alone, stopped at a cap. The other peer there is k-means on 256 quantiles in NumPy,
+which is quick but not exact.
 """
 
+import itertools
 import json
 import os
 import tempfile
@@ -21,7 +23,7 @@ from pathlib import Path
 import common
 
 PARSER = common.parser(__doc__)
-PARSER.add_argument("--seeds", type=int, default=3)
+PARSER.add_argument("--seeds", type=int, default=2)
 ARGS = PARSER.parse_args()
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(ARGS.threads)
 
@@ -30,7 +32,7 @@ import ot  # noqa: E402
 from numpy.typing import NDArray  # noqa: E402
 
 Array = NDArray[np.floating]
-K, ITERATIONS, JUDGED_ROWS = 10, 20, 2000
+K, ITERATIONS, JUDGED_ROWS, CAP_SECONDS = 10, 20, 2000, 3
 DIGITS = common.DATA / "numeric" / "digits.csv.gz"
 
 
@@ -106,6 +108,21 @@ def peer_on_line(case: Case, x: Array, seed: int) -> Array:
     return np.stack([np.bincount(nearest_bins(c), minlength=len(x)) / levels for c in centres])
 
 
+def line_costs(positions: Array, rows: Array, centre: Array) -> list[float]:
+    x, centres = (np.broadcast_to(v[:, None], rows.T.shape) for v in (positions, centre))
+    return list(ot.wasserstein_1d(x, x, rows.T, centres, p=2, require_sort=False))
+
+
+def time_line_costs(case: Case, positions: Array) -> float:
+    """Return a lower bound on the seconds that POT's distances take in a fit."""
+    rows, start = case.masses(), time.perf_counter()
+    for centre, first in itertools.product(range(K * ITERATIONS), range(0, len(rows), JUDGED_ROWS)):
+        line_costs(positions, rows[first : first + JUDGED_ROWS], rows[centre])
+        if time.perf_counter() - start > CAP_SECONDS:
+            break
+    return time.perf_counter() - start
+
+
 def exact_cost(case: Case, centres: Array) -> float:
     """Return the mean exact cost from some of the rows to their nearest centres."""
     centres = centres.astype(float)
@@ -115,9 +132,7 @@ def exact_cost(case: Case, centres: Array) -> float:
         cost = grid_cost()
         table = [[ot.emd2(row, c, cost) for row in rows[::4]] for c in centres]
     else:
-        columns = rows[:: max(len(rows) // JUDGED_ROWS, 1)].T
-        x = np.broadcast_to(case.positions[:, None], columns.shape)
-        table = [ot.wasserstein_1d(x, x, columns, np.broadcast_to(c[:, None], columns.shape), p=2, require_sort=False) for c in centres]
+        table = [line_costs(case.positions, rows[:: max(len(rows) // JUDGED_ROWS, 1)], c) for c in centres]
     return float(np.min(table, axis=0).mean())
 
 
@@ -143,11 +158,14 @@ def main() -> None:
     warnings.simplefilter("ignore", RuntimeWarning)  # POT divides by the empty bins.
     print(f"{common.machine()}, {ARGS.threads} threads, POT {ot.__version__}, K = {K}")
     with tempfile.TemporaryDirectory() as folder:
-        common.header(["Histograms", "gpufit, s", "Its cost", "Peer", "Peer, s", "Its cost", "Speed-up (target 2x)"])
+        common.header(["Histograms", "gpufit, s", "Its cost", "Peer", "Peer, s", "Its cost", "Speed-up (target: 2x POT)"])
         for case in cases():
             ours, cost, theirs, their_cost = np.mean([compare(case, Path(folder), seed) for seed in range(ARGS.seeds)], axis=0)
             peer = "POT" if case.positions is None else "NumPy"
             common.row(case.name, f"{ours:.3f}", f"{cost:.4f}", peer, f"{theirs:.3f}", f"{their_cost:.4f}", f"{theirs / ours:.1f}x")
+            if case.positions is not None:
+                least = time_line_costs(case, case.positions)
+                common.row(case.name, f"{ours:.3f}", f"{cost:.4f}", "POT", f"over {least:.1f}", "", f"over {least / ours:.0f}x")
         common.header(["Digits, at the defaults", "Seconds", "NMI"])
         model = Path(folder) / "model"
         for flags in ("wasserstein --grid 8x8", "wasserstein --grid 8x8 --power 1", "kmeans"):

@@ -82,7 +82,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kThreads, 4)
     transport_sinkhorn(GROUND_PARAMETERS, const float* __restrict__ rows, int count, const float* __restrict__ centres,
                        const int* from, const int* to, int64_t pairs, double* results, const double* ceilings,
                        int iterations, float tolerance, float relax, int warm, int keep, float* state) {

@@ -62,20 +62,25 @@ func (b *balancer) balance(s *solver, labels []int32, shares []float64) (centres
 			return nil, false, err
 		}
 		kernels.EachCentre(s.threads, clusters, bins, func(k int) {
-			total := b.update(k, job.Means[k*bins:][:bins], job.Softened[k*bins:][:bins], centres.Row(k))
+			total := b.update(k, job.Means[k*bins:][:bins], centres.Row(k))
+			// Rows that have changed cluster make the first pass's centre overshoot. The
+			// second forgets that, but a scaling would keep it and draw in more rows.
+			if pass > 0 {
+				b.rescale(k, job.Softened[k*bins:][:bins])
+			}
 			if pass == passes/2-1 {
 				falls[k] = total
 			} else if pass == passes-1 {
-				falls[k] = (falls[k] - total) / float64(passes-passes/2)
+				falls[k] = math.Abs(falls[k]-total) / float64(passes-passes/2)
 			}
 		})
 	}
 	return centres, slices.Max(falls) <= mostDiscord, nil
 }
 
-// update moves one centre and its scaling, and writes its masses. It overwrites
-// means, and returns the logarithm of the centre's total before that was made 1.
-func (b *balancer) update(k int, means []float64, softened, masses []float32) float64 {
+// update moves one centre, and writes its masses. It overwrites means, and
+// returns the logarithm of the centre's total before that was made 1.
+func (b *balancer) update(k int, means []float64, masses []float32) float64 {
 	logs, scaling, total := b.logCentres.Row(k), b.scalings.Row(k), 0.0
 	for bin, d := range scaling {
 		means[bin] += float64(d)
@@ -88,7 +93,13 @@ func (b *balancer) update(k int, means []float64, softened, masses []float32) fl
 	shift := math.Log(total)
 	for bin, v := range means {
 		logs[bin], masses[bin] = float32(max(v-most, least)-shift), float32(float64(masses[bin])/total)
-		scaling[bin] = (scaling[bin] + logs[bin] - softened[bin]) / 2
 	}
 	return most + shift
+}
+
+func (b *balancer) rescale(k int, softened []float32) {
+	logs, scaling := b.logCentres.Row(k), b.scalings.Row(k)
+	for bin, d := range scaling {
+		scaling[bin] = (d + logs[bin] - softened[bin]) / 2
+	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/modeltest"
@@ -98,6 +100,34 @@ func TestPointMassesClusterByPlace(t *testing.T) {
 		}
 		if inertia := model.Summary.Curve.Objective(); !(math.Abs(inertia-4) < 0.3) {
 			t.Errorf("at %g the inertia is %v, where each point is 1 from the middle of its pair", regularization, inertia)
+		}
+	}
+}
+
+// Rows that change cluster must not set the centres swinging, and the bounds must not hide nearer centres.
+func TestInertiaFallsSteadilyOnDigits(t *testing.T) {
+	set, err := read.Load(t.Context(), []string{realdata.Path(t, "numeric/digits.csv.gz")}, read.Options{})
+	must(t, err)
+	cfg := wasserstein.Config{Clusters: 10, Restarts: 1, Grid: wasserstein.Grid{8, 8}}
+	cfg.Seed, cfg.Iterations = 1, 18
+	points := fit(t, set, cfg).Summary.Curve.Points
+	for i, p := range points[1:] {
+		if change := p.Objective/points[i].Objective - 1; change > 2e-4 || i+2 == len(points) && change < -1e-3 {
+			t.Errorf("iteration %d changes the inertia from %v to %v", p.Iteration, points[i].Objective, p.Objective)
+		}
+	}
+}
+
+// The files were fitted with 2 clusters to these rows, on a line and on the grid 2x2.
+func TestVersion1Files(t *testing.T) {
+	set := &data.Set{Dense: matrix(4, 4, 1, 0, 0, 3, 2, 0, 0, 0, 0, 1, 4, 0, 1, 2, 2)}
+	for name, want := range map[string]float64{"line": LINE, "grid": GRID} {
+		model, err := wasserstein.Load("testdata/v1-" + name + ".gpufit")
+		must(t, err)
+		scores, err := model.Score(t.Context(), cpu.New(1), set)
+		must(t, err)
+		if best := predict(t, model, set).Best; best[0] != best[1] || best[1] == best[2] || best[2] != best[3] || !(math.Abs(scores[0].Value/want-1) < 1e-3) {
+			t.Errorf("on the %s the clusters are %v, and the scores %v", name, best, scores)
 		}
 	}
 }
