@@ -121,7 +121,7 @@ func TestInertiaFallsSteadilyOnDigits(t *testing.T) {
 // The files were fitted with 2 clusters to these rows, on a line and on the grid 2x2.
 func TestVersion1Files(t *testing.T) {
 	set := &data.Set{Dense: matrix(4, 4, 1, 0, 0, 3, 2, 0, 0, 0, 0, 1, 4, 0, 1, 2, 2)}
-	for name, want := range map[string]float64{"line": LINE, "grid": GRID} {
+	for name, want := range map[string]float64{"line": 0.8, "grid": 0.5333} {
 		model, err := wasserstein.Load("testdata/v1-" + name + ".gpufit")
 		must(t, err)
 		scores, err := model.Score(t.Context(), cpu.New(1), set)
