@@ -104,6 +104,8 @@ type Given struct {
 	Sheet   string `json:"sheet,omitempty"`
 	Header  string `json:"header,omitempty"`
 	Decimal string `json:"decimal,omitempty"`
+	// LinkColumns are the two ends of a graph's links.
+	LinkColumns [2]string `json:"link_columns,omitzero"`
 }
 
 // Column returns the name of column c, or its number from 0 where it has none.

@@ -189,6 +189,20 @@ func (t *table) sharesValues(columns []int) bool {
 	return 10*shared >= len(t.rows)
 }
 
+// followGraph takes the columns that were named for a model's graph, where the table has them.
+func (l *loader) followGraph(p *plan) {
+	like, has := l.edges.like, func(name string) bool { return name != "" && findColumn(p.names, name) >= 0 }
+	if like == nil {
+		return
+	}
+	if ends := like.Given.LinkColumns; l.LinkColumns == nil && has(ends[0]) && has(ends[1]) {
+		l.LinkColumns = ends[:]
+	}
+	if l.edges.weight == "" && (like.WeightColumn == noWeights || has(like.WeightColumn)) {
+		l.edges.weight = like.WeightColumn
+	}
+}
+
 // besideThird returns the ends among three named columns, none of them named like weights.
 // usual are those that are named like ends, if any are. A third of numbers is not ignored unasked.
 func (e *edgeList) besideThird(p *plan, columns, usual []int) ([]int, error) {
@@ -216,7 +230,7 @@ func (l *loader) loadGraph(paths []string) (*data.Set, error) {
 	}
 	var all rowInfo
 	for _, path := range paths {
-		e := &edgeList{weight: l.Weight, alone: true}
+		e := &edgeList{weight: l.Weight, alone: true, like: l.Like}
 		p, err := e.pairs(l.ctx, path, opts)
 		if err != nil {
 			return nil, err
@@ -238,6 +252,8 @@ func (l *loader) loadGraph(paths []string) (*data.Set, error) {
 	}
 	set := data.NewGraph(links)
 	set.Schema.Format, set.Schema.Given = "edge list", l.set.Schema.Given
+	set.Schema.WeightColumn = l.Weight
+	copy(set.Schema.Given.LinkColumns[:], l.LinkColumns)
 	if l.current = l.Label; l.Label == "" {
 		return set, nil
 	}

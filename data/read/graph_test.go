@@ -109,6 +109,14 @@ func TestLabelsJoinNodesByID(t *testing.T) {
 	}
 }
 
+func TestAGraphIsReadAsTheModelsWas(t *testing.T) {
+	inFolder(t, "t.csv", "source,target,fan,idol,weight,miles\nx,y,ann,bo,1,7\n", "new.csv", "source,target\nann,cy\n")
+	set := mustLoad(t, Options{AllowGraph: true, LinkColumns: []string{"fan", "idol"}, Weight: "miles"}, "t.csv")
+	for name, want := range map[string]string{"t.csv": "ann:7 bo:7", "new.csv": "ann:1 cy:1"} {
+		checkVerdict(t, name, verdict(Load(t.Context(), []string{name}, Options{Like: &set.Schema})), want)
+	}
+}
+
 func FuzzGraph(f *testing.F) {
 	f.Add("a,b\nb,c\n", "a,1\n")
 	f.Add("source target weight\n1 2 0.5\n", `{"id":1,"label":2}`)

@@ -58,6 +58,8 @@ type edgeList struct {
 	// column of weights, or is "none".
 	alone  bool
 	weight string
+	// like is the schema of the model that such links are read for, if any.
+	like *data.Schema
 	// probes ends the reading at the first rows, with judgeGraph's verdict.
 	probes bool
 	// labels is set where each row is instead a node and its label.
@@ -212,6 +214,10 @@ func (l *loader) namesEnds(row sampleRow) bool {
 	if len(l.LinkColumns) == 2 && !looksNumeric(l.LinkColumns[0]) {
 		return isAmong(l.LinkColumns[0], row.cells) && isAmong(l.LinkColumns[1], row.cells)
 	}
+	if like := l.edges.like; like != nil && l.LinkColumns == nil && !looksNumeric(like.Given.LinkColumns[0]) && like.Given.LinkColumns[0] != "" &&
+		isAmong(like.Given.LinkColumns[0], row.cells) && isAmong(like.Given.LinkColumns[1], row.cells) {
+		return true
+	}
 	ends := usualEnds(row.cells)
 	return ends != nil && len(endName(row.cells[ends[0]])) > 1 && !l.edges.hasKnown(row)
 }
@@ -245,6 +251,7 @@ func (l *loader) planLinks(p *plan) (_ *plan, err error) {
 	} else if l.edges.labels {
 		return l.planNodeLabels(p)
 	}
+	l.followGraph(p)
 	weight := slices.IndexFunc(p.names, func(name string) bool { return isAmong(name, linkWeightNames) })
 	if name := l.edges.weight; name != "" && name != noWeights {
 		if weight = findColumn(p.names, name); weight < 0 {
