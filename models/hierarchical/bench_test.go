@@ -25,3 +25,12 @@ func BenchmarkFit(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkBisect(b *testing.B) {
+	set, err := synth.Blobs(synth.Points{Rows: 500_000, Clusters: 64, Spread: 1})
+	must(b, err)
+	for b.Loop() {
+		_, err := Fit(b.Context(), backend, set, Config{Method: Bisect, Clusters: 64})
+		must(b, err)
+	}
+}
