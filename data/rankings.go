@@ -9,7 +9,8 @@ import (
 // items, the best first, and the items that it leaves out come after them in an
 // unknown order. The items are the columns. It also says how they were read.
 type RankingForm struct {
-	// Cells is what a table's cells held: "ranks", "orders" or "scores".
+	// Cells is what a table's cells held: "ranks", "orders" or "scores". It is
+	// empty where only the values showed them to be ranks.
 	Cells string `json:"cells,omitempty"`
 	// PlaceColumns are the columns of a table of orders, the first place first.
 	PlaceColumns []string `json:"place_columns,omitempty"`

@@ -15,6 +15,7 @@ type batch struct {
 	count  int
 	values []float32
 	docs   [][]byte // one for each row, or for each view of each row
+	orders writtenOrders
 	rowInfo
 	missing bool
 	// blanks counts the blank rows since the last with content, from blankLine
@@ -134,9 +135,7 @@ func (b *batch) add(cells []cell, line int) {
 	if b.views != nil {
 		b.addViews(cells)
 	} else if b.cells == cellOrders {
-		for _, c := range b.text {
-			b.docs = append(b.docs, cells[c].text)
-		}
+		b.orders.add(cells, b.text, b.joiner)
 	} else if b.text != nil {
 		b.docs = append(b.docs, joinCells(cells, b.text))
 	}

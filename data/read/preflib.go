@@ -100,7 +100,7 @@ func wholeNumber(text string) (int, error) {
 
 func (f *prefLib) header(text string) (err error) {
 	key, value, _ := strings.Cut(text, ":")
-	key, value = strings.ToUpper(strings.TrimSpace(key)), strings.TrimSpace(value)
+	key, value = strings.ToUpper(tidyName(key)), strings.TrimSpace(value)
 	switch number, names := strings.CutPrefix(key, "ALTERNATIVE NAME "); {
 	case names:
 		return f.name(number, value)

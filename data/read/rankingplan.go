@@ -196,7 +196,7 @@ func (l *loader) planRankings(p *plan) (_ *plan, err error) {
 	if len(columns) < 2 && p.joiner == "" && l.Like == nil {
 		return nil, fmt.Errorf("rankings need two or more columns, of items or of places, and its columns are %s", listOf(p.names, 20))
 	}
-	if l.rankings.form.Cells == "" {
+	if l.rankings.form.Cells == "" && !l.rankings.guessed { // A guess is made afresh for each input.
 		l.rankings.form.Cells, l.rankings.form.PlaceColumns = p.cells, p.namesOf(p.text)
 	}
 	numbers := slices.Clone(p.numeric)

@@ -1,19 +1,17 @@
 package read
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"math"
 	"slices"
 	"strconv"
-	"sync/atomic"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/gpufit/gpufit/data"
-	"github.com/gpufit/gpufit/internal/parallel"
-	"github.com/gpufit/gpufit/internal/random"
 )
 
 // ratedPlaces is the default length of a ranking that is made from a user's ratings.
@@ -66,21 +64,51 @@ func (r *rankingList) add(l *loader, b *batch, first int) error {
 		}
 		return r.addNumbers(b.cells, names, b.values, first)
 	}
-	for cells := range slices.Chunk(b.docs, len(b.text)) {
-		if b.joiner != "" {
-			cells = bytes.Split(cells[0], []byte(b.joiner))
+	items := make([]int, len(b.orders.spellings.List))
+	for i, name := range b.orders.spellings.List {
+		if items[i], name = -1, strings.TrimSpace(name); !isMissing(name) {
+			items[i] = int(r.items.Place(wholeID(name)))
 		}
+	}
+	if room := len(b.orders.cells); cap(r.entries)-len(r.entries) < room {
+		r.entries = slices.Grow(r.entries, max(room, len(r.entries)))
+	}
+	from := 0
+	for _, to := range b.orders.ends[:b.count] {
 		start, last := len(r.entries), -1
-		for place, cell := range cells {
-			if name := view(bytes.TrimSpace(cell)); !isMissing(name) {
-				r.entries, last = append(r.entries, newPlacing(r.items.Place(wholeID(name)), float32(place))), place
+		for place, spelling := range b.orders.cells[from:to] {
+			if item := items[spelling]; item >= 0 {
+				r.entries, last = append(r.entries, newPlacing(uint32(item), float32(place))), place
 			}
 		}
 		if r.endRow(); len(r.entries)-start <= last {
 			r.gaps++
 		}
+		from = to
 	}
 	return nil
+}
+
+// writtenOrders are a batch's orders. Their cells are numbered by spelling as the
+// batches are parsed, in parallel, so that few are left to look up in turn.
+type writtenOrders struct {
+	spellings data.Names
+	// Row r has the cells before ends[r].
+	cells []uint32
+	ends  []int
+}
+
+func (w *writtenOrders) add(cells []cell, columns []int, joiner string) {
+	if joiner != "" {
+		for name := range strings.SplitSeq(view(cells[columns[0]].text), joiner) {
+			w.cells = append(w.cells, w.spellings.Place(name))
+		}
+	} else {
+		for _, c := range columns {
+			w.cells = append(w.cells, w.spellings.Place(view(cells[c].text)))
+		}
+	}
+	w.ends = append(w.ends, len(w.cells))
 }
 
 // unnamedItems names the columns of a matrix: as a model with so many does, or by number.
@@ -196,6 +224,7 @@ func (l *loader) finishRankings() error {
 			return fileError{l.parts[0].path, err}
 		}
 	}
+	l.joinSpellings()
 	counts, err := l.countItems()
 	if err != nil {
 		return err
@@ -219,6 +248,31 @@ func (l *loader) finishRankings() error {
 	}
 	l.sortRankings()
 	return nil
+}
+
+// tidyName removes the differences between spellings that cannot be seen.
+func tidyName(name string) string { return strings.Join(strings.Fields(norm.NFC.String(name)), " ") }
+
+// joinSpellings makes one item of names that look the same. Those that differ in
+// letter case stay apart, as ids must, and the user is told.
+func (l *loader) joinSpellings() {
+	r := &l.rankings
+	var items data.Names
+	places, folded, told := make([]uint32, len(r.items.List)), map[string]string{}, false
+	for item, name := range r.items.List {
+		name = tidyName(name)
+		places[item] = items.Place(name)
+		key := strings.ToLower(strings.TrimSuffix(norm.NFKC.String(name), "."))
+		if other, ok := folded[key]; ok && other != name && !told {
+			l.notice("%s and %s are counted as two items; spell them alike if they are one", quote(other), quote(name))
+			told = true
+		}
+		folded[key] = name
+	}
+	for i := 0; i < len(r.entries) && len(items.List) < len(places); i++ {
+		r.entries[i] = r.entries[i].withItem(places[r.entries[i].item()])
+	}
+	r.items = items
 }
 
 // countItems returns the number of rows that have each item, and refuses a row that has one twice.
@@ -246,10 +300,7 @@ func (r *rankingList) commonest(counts []int, limit int) []string {
 	slices.SortFunc(names, func(a, b string) int {
 		return cmp.Or(cmp.Compare(counts[places[b]], counts[places[a]]), cmp.Compare(a, b))
 	})
-	return slices.DeleteFunc(slices.Clone(r.items.List), func(name string) bool {
-		last := names[limit-1]
-		return cmp.Or(cmp.Compare(counts[places[last]], counts[places[name]]), cmp.Compare(name, last)) > 0
-	})
+	return names[:limit]
 }
 
 // keepItems renumbers the items as the schema's columns, and drops the others.
@@ -283,73 +334,4 @@ func (l *loader) keepItems() error {
 		l.notice("skipped %d of %d entries, whose items the model lacks, such as %s; later items move up", all-kept, all, quote(example))
 	}
 	return nil
-}
-
-// sortRankings makes the set's corpus.
-func (l *loader) sortRankings() {
-	r, set := &l.rankings, l.set
-	c := &data.Corpus{Vocabulary: set.Schema.Width, Offsets: make([]int64, len(r.ends)+1)}
-	itemKeys := make([]int64, c.Vocabulary)
-	for item := range itemKeys {
-		itemKeys[item] = hashName(set.Schema.Column(item))
-	}
-	var tied atomic.Int64
-	parallel.Ranges(l.threads, len(r.ends), 1024, func(_, lo, hi int) {
-		for row := lo; row < hi; row++ {
-			length, ties := r.settle(r.row(row), itemKeys, func() random.Key { return random.New(0, "ties").At(hashName(set.ID(row))) })
-			if c.Offsets[row+1] = int64(length); ties {
-				tied.Add(1)
-			}
-		}
-	})
-	for row := range r.ends {
-		c.Offsets[row+1] += c.Offsets[row]
-	}
-	c.Words = make([]uint32, 0, c.Offsets[len(r.ends)])
-	for row := range r.ends {
-		for _, e := range r.row(row)[:c.Offsets[row+1]-c.Offsets[row]] {
-			c.Words = append(c.Words, e.item())
-		}
-	}
-	if set.Corpus = c; tied.Load() > 0 && r.form.Ties == "cut" {
-		l.notice("%d of %d rankings end early, at their first tie", tied.Load(), len(r.ends))
-	} else if tied.Load() > 0 {
-		l.notice("%d of %d rankings have ties, which are broken at random; --ties cut ends a ranking at its first tie", tied.Load(), len(r.ends))
-	}
-}
-
-// settle sorts a row, and returns how many of its entries are the ranking, and
-// whether ties bore on them. A tie of all the remaining items says only that
-// they are unranked. Other ties are broken by a hash of the row's id and the
-// item's name, which neither favours an item nor depends on the file's order.
-func (r *rankingList) settle(row []placing, itemKeys []int64, rowKey func() random.Key) (length int, ties bool) {
-	slices.Sort(row)
-	limit := min(cmp.Or(r.form.Places, len(row)), len(row))
-	for length < limit {
-		end := length + 1
-		for end < len(row) && row[end].key() == row[length].key() {
-			end++
-		}
-		if tie := row[length:end]; len(tie) > 1 {
-			if end == len(itemKeys) {
-				return length, ties
-			}
-			if ties = true; r.form.Ties == "cut" {
-				return length, ties
-			}
-			key := rowKey()
-			for i, e := range tie {
-				tie[i] = placing(key.At(itemKeys[e.item()])).withItem(e.item())
-			}
-			slices.Sort(tie)
-		}
-		length = end
-	}
-	return limit, ties
-}
-
-func hashName(name string) int64 {
-	h := fnv.New64a()
-	_, _ = h.Write([]byte(name)) // it never fails
-	return int64(h.Sum64())
 }

@@ -46,6 +46,7 @@ func rankingLayouts() []rankingCase {
 		{"a,b,c\n-1,2.5,0\n,,1\n7,2,\n", Options{Cells: "scores"}, want},
 		{"first,second,third\nb,c,a\nc,,\na,b,\n", Options{}, want},
 		{"town,age,size,choice_10,choice_1,choice_2\nOslo,3,4,a,b,c\nRome,4,5,,c,\nOslo,5,5,b,a,\n", Options{}, want},
+		{"1st,2nd\n\u00e9 x,b\nb,e\u0301\u00a0x\n", Options{}, "\u00e9 xb b\u00e9 x"},
 		{"1,2,3\nb,c,a\nc,,\na,b,\n", Options{}, want},
 		{"b,c,a\nc\na,b\n", Options{}, want},
 		{"c\nb,c,a\na,b\nb,a,c\n", Options{}, "c bca ab bac"},

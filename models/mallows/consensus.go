@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 const (
@@ -14,7 +16,9 @@ const (
 	// sweepWork bounds the pairs that a sweep of the search compares. Up to its
 	// square root of items, that is all of them.
 	sweepWork = 1 << 20
-	maxSweeps = 30
+	// An iteration's search may compare so many pairs, and the final one so many, in at most maxSweeps.
+	quickWork, fullWork = sweepWork / 2, 20 * sweepWork
+	maxSweeps           = 50
 )
 
 // contest is the problem of one cluster's centre, given its dispersions. Putting a
@@ -94,8 +98,9 @@ func inverse(order []int32) []int32 {
 }
 
 // search returns the best centre that it finds, as each item's place, and whether
-// none is better. It is no worse than the given one.
-func (c *contest) search(place []int32) (_ []int32, exact bool) {
+// none is better. It is no worse than the given one. work bounds each of its two
+// local searches: from that centre, and from the items' total margins.
+func (c *contest) search(place []int32, work int) (_ []int32, exact bool) {
 	total := make([]float64, c.items)
 	var chosen, rest []int32
 	for _, a := range inverse(place) {
@@ -109,11 +114,11 @@ func (c *contest) search(place []int32) (_ []int32, exact bool) {
 		}
 	}
 	kept := slices.Concat(chosen, rest)
-	if exact = c.improve(kept[:len(chosen)]); exact {
+	if exact = c.improve(kept[:len(chosen)], work); exact {
 		return inverse(kept), true
 	}
 	slices.SortStableFunc(chosen, func(a, b int32) int { return cmp.Compare(total[b], total[a]) })
-	exact = c.improve(chosen)
+	exact = c.improve(chosen, work)
 	if fresh := slices.Concat(chosen, rest); exact || c.worth(fresh) > c.worth(kept)+c.noise {
 		return inverse(fresh), exact
 	}
@@ -123,9 +128,16 @@ func (c *contest) search(place []int32) (_ []int32, exact bool) {
 // improve moves single items to their best places, and then orders each block
 // exactly if it is small. No item beats one of an earlier block, so a best order
 // keeps the blocks apart. It reports whether the order is a best one.
-func (c *contest) improve(order []int32) (exact bool) {
+func (c *contest) improve(order []int32, work int) (exact bool) {
 	n := len(order)
-	for sweep := 0; sweep < maxSweeps && c.reinsert(order, max(sweepWork/max(n, 1), 16)); sweep++ {
+	if n < 2 {
+		return true
+	}
+	reach := min(max(min(work, sweepWork)/n, 16), n)
+	for range min(max(work/(n*reach), 1), maxSweeps) {
+		if !c.reinsert(order, reach) {
+			break
+		}
 	}
 	if n*n > sweepWork {
 		return false
@@ -218,6 +230,11 @@ func (c *contest) subsetMargins(a int32, items []int32) []float64 {
 // a favourite's place is known to within a few and a rare item's to within thousands.
 func (c *contest) shuffle(r *rand.Rand, place []int32) {
 	order, scales := inverse(place), bits.Len(uint(c.items-1))
+	// The edges move a gain by no more than this, so most swaps are settled without them.
+	most := make([]float64, c.items)
+	for a := range most {
+		most[a] = floats.Norm(c.edge[c.starts[a]:c.starts[a+1]], 1)
+	}
 	for range 3*c.items + 64 {
 		lo := int32(r.IntN(c.items))
 		hi := lo + int32(r.IntN(2<<r.IntN(scales))) // sometimes lo itself, so that the chain has no period
@@ -225,8 +242,11 @@ func (c *contest) shuffle(r *rand.Rand, place []int32) {
 			continue
 		}
 		a, b := order[lo], order[hi]
-		gain := (c.pull[b]-c.pull[a])*float64(hi-lo) + c.edgesWithin(b, place, lo, hi) - c.edgesWithin(a, place, lo+1, hi)
-		if gain >= 0 || gain > -r.ExpFloat64() {
+		lead := (c.pull[b]-c.pull[a])*float64(hi-lo) + r.ExpFloat64()
+		if math.Abs(lead) <= most[a]+most[b] {
+			lead += c.edgesWithin(b, place, lo, hi) - c.edgesWithin(a, place, lo+1, hi)
+		}
+		if lead > 0 {
 			order[lo], order[hi], place[a], place[b] = b, a, hi, lo
 		}
 	}

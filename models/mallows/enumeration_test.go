@@ -169,7 +169,7 @@ func TestThePosteriorMatchesEnumeration(t *testing.T) {
 	for i, centre := range allOrders(5, 5) {
 		apart += math.Abs(drawn[fmt.Sprint(centre)]-want.centres[i]) / 2
 	}
-	if t.Logf("the centres are %.3f apart in total variation", apart); !(apart < 0.025) {
+	if t.Logf("the centres are %.3f apart in total variation, and the likeliest has %.2f", apart, floats.Max(want.centres)); !(apart < 0.025) {
 		t.Fail()
 	}
 	for method, cfg := range map[Method]Config{EM: {Draws: 12000}, Gibbs: {Draws: 6000}} {
@@ -212,12 +212,40 @@ func TestTheSearchFindsTheBestCentre(outer *testing.T) {
 			}
 			return sum
 		}
-		place, exact := tr.contest(tr.all.Sums, theta).search(convert[int32](r.Perm(n)))
+		place, exact := tr.contest(tr.all.Sums, theta).search(convert[int32](r.Perm(n)), quickWork)
 		found := cost(centreOf(place))
 		if i := slices.IndexFunc(centres[n], func(centre []uint32) bool { return cost(centre) < found-1e-9 }); i >= 0 || !exact {
 			t.Fatalf("centre %d is better than %v, which is exact: %t", i, centreOf(place), exact)
 		}
 	})
+}
+
+// Random rankings are the hardest case for a local search, which must end close to the exact one.
+func TestLocalSearchAgainstTheExactOne(t *testing.T) {
+	r, n := rand.New(rand.NewPCG(3, 4)), exactItems+1
+	set := data.NewRankings(make([]string, n))
+	for range 25 {
+		set.Corpus.Append(convert[uint32](r.Perm(n)))
+	}
+	tr := openTrainer(t, &trainer{ctx: t.Context(), set: set})
+	theta := slices.Repeat([]float64{1}, n-1)
+	c := tr.contest(tr.all.Sums, theta)
+	cost := func(place []int32) (sum float64) {
+		for row := range set.Rows() {
+			sum += distance(set.Corpus.Doc(row), centreOf(place), theta)
+		}
+		return sum
+	}
+	start := convert[int32](r.Perm(n))
+	found, _ := c.search(start, fullWork)
+	best := inverse(start)
+	c.solve(best)
+	if got, want := cost(found), cost(inverse(best)); got < want || got > 1.01*want || cost(start) < 1.05*want {
+		t.Errorf("the search went from %v to %v, and the least is %v", cost(start), got, want)
+	}
+	if gain := c.worth(best) - c.worth(inverse(start)); math.Abs(gain-cost(start)+cost(inverse(best))) > 1e-9 {
+		t.Errorf("the worth rose by %v, which is not the fall in the distance", gain)
+	}
 }
 
 // The features, dense or compacted, and the kernel must give what prediction and the definition do.

@@ -145,7 +145,7 @@ func (t *trainer) Start(restart int) (err error) {
 
 // maximise finds the best centre for a cluster's dispersions, and then the best dispersions for that.
 func (t *trainer) maximise(c cluster, counts []float64) cluster {
-	c.place, _ = t.contest(counts, c.theta).search(c.place)
+	c.place, _ = t.contest(counts, c.theta).search(c.place, quickWork)
 	t.prior.modes(c.theta, t.evidence(counts, c.place))
 	return c
 }

@@ -81,7 +81,7 @@ func (t *trainer) estimates() []estimate {
 		}
 		e.theta, e.low.theta, e.high.theta = intervals(d.thetas, t.positions)
 		_, e.low.place, e.high.place = intervals(d.places, t.items)
-		e.place, e.exact = t.contest(counts, e.theta).search(c.place)
+		e.place, e.exact = t.contest(counts, e.theta).search(c.place, fullWork)
 		e.weight = weights[k]
 	})
 	slices.SortStableFunc(all, func(a, b estimate) int { return cmp.Compare(b.weight, a.weight) })
