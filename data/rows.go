@@ -35,6 +35,9 @@ func (s *Set) Validate() error {
 	if n := len(s.Schema.Columns); s.Schema.Columns != nil && n != s.Cols() {
 		return fmt.Errorf("there are %d column names for %d columns", n, s.Cols())
 	}
+	if err := s.validateTensors(); err != nil {
+		return err
+	}
 	if err := s.Schema.ValidateViews(s.Cols()); err != nil {
 		return err
 	}
@@ -153,6 +156,7 @@ func (s *Set) Hash() string {
 	}
 	parts = append(parts, hashedCovariates(s.Covariates)...)
 	parts = append(parts, s.Schema.hashedViews()...)
+	parts = append(parts, s.Schema.hashedTensors()...)
 	if s.Links != nil {
 		return hash(parts) + linksMark + hash(s.hashedLinks())
 	}

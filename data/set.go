@@ -40,6 +40,9 @@ type Set struct {
 	// Missing is set where Dense holds NaN for missing cells, or the entries that
 	// Sparse leaves out are missing. A reader allows either only on request.
 	Missing bool
+	// Blanks are the cells that a list of a tensor's cells gave with no value, by rows.
+	// Slice and Pick leave them out.
+	Blanks []Cell
 	// Image is set when the rows are a picture's pixels, in reading order.
 	Image *Image
 }
@@ -58,6 +61,8 @@ type Schema struct {
 	Tokenizer *Tokenizer `json:"tokenizer,omitempty"`
 	// Views is set where the columns are several vocabularies end to end.
 	Views []View `json:"views,omitempty"`
+	// Tensors is set where the columns are the fibres of tensors, end to end.
+	Tensors []Tensor `json:"tensors,omitempty"`
 
 	// Ratings is set where the input was ratings.
 	Ratings *RatingColumns `json:"ratings,omitempty"`

@@ -112,6 +112,9 @@ func decodeFitted(f *modelfile.File) (*Fitted, error) {
 	if err := m.Schema.ValidateViews(shape[1]); err != nil {
 		return nil, err
 	}
+	if err := m.validateTensors(); err != nil {
+		return nil, err
+	}
 	if err := m.Components.Validate(); err != nil {
 		return nil, fmt.Errorf("its components: %w", err)
 	}

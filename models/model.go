@@ -151,6 +151,8 @@ type Painter interface {
 type PredictOptions struct {
 	// TokenTopics asks a topic model for each token's topic.
 	TokenTopics bool `flag:"token-topics" help:"topic models: give each token's topic too"`
+	// Fill asks package predict for a Filler's estimates of the missing cells, in place of the rows' results.
+	Fill bool `flag:"fill" help:"tensor: write estimates of the missing cells (.csv), or the completed array (.npy)"`
 	// Iterations is the number of inference passes; 0 is the model's default.
 	Iterations int `flag:"iters" help:"inference passes over each row; more give steadier mixtures"`
 	// Top asks package predict for that many unseen items for each user, a Linker
@@ -207,6 +209,9 @@ func (m *Fitted) CheckColumns(set *data.Set) error {
 	}
 	if err := set.Validate(); err != nil {
 		return err
+	}
+	if m.Schema.Tensors != nil {
+		return data.MatchTensors(set.Schema.AsTensors(set.Cols()), m.Schema.Tensors)
 	}
 	if set.Cols() != m.Schema.Width {
 		return fmt.Errorf("the input has %d columns or words, but the model has %d", set.Cols(), m.Schema.Width)

@@ -23,6 +23,8 @@ const (
 	SideTimes
 	// SideLinks is data.Set.Links.
 	SideLinks
+	// SideModes is data.Schema.Tensors.
+	SideModes
 )
 
 // sideMakers holds a function for each kind. It fills in its kind where set
@@ -36,6 +38,7 @@ var sideMakers = []struct {
 	{SideViews, addViews},
 	{SideTimes, addTimes},
 	{SideLinks, addLinks},
+	{SideModes, addModes},
 }
 
 // Has reports whether s includes a kind.

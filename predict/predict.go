@@ -68,6 +68,11 @@ func (f Format) Check(model models.Model, opts models.PredictOptions) error {
 	if opts.TokenTopics && f != CSV && f != JSONLines {
 		return fmt.Errorf("a .%s file cannot hold tokens' topics: use .csv or .jsonl", f)
 	}
+	if opts.Fill {
+		if err := f.checkFill(model); err != nil {
+			return err
+		}
+	}
 	if err := checkTop(model, opts.Top); err != nil {
 		return err
 	}
@@ -113,6 +118,12 @@ func (j Job) check(format Format) error {
 }
 
 func (j Job) write(ctx context.Context, w io.Writer, format Format) error {
+	if model, ok := j.Model.(models.Filler); ok && j.Options.Fill {
+		if format == NPY {
+			return j.writeFilledArray(ctx, w, model)
+		}
+		return j.writeFilledCells(ctx, w, model)
+	}
 	if model, ok := j.Model.(models.Recommender); ok {
 		return j.writeRatings(ctx, w, format, model)
 	}

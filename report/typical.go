@@ -34,7 +34,7 @@ func (p *page) addTypical(v *view, d detail) {
 			if inInput && e.Row >= 0 && e.Row < v.input.Rows() {
 				shown.Label, shown.Time = plain.Line(at(v.input.Labels, e.Row, ""), maxName), at(v.input.Times, e.Row, "")
 				shown.Text = at(v.input.Texts, e.Row, e.Text)
-				if shown.Text == "" && p.Traits != nil && v.input.Dense != nil {
+				if shown.Text == "" && p.Traits != nil && v.input.Dense != nil && v.Schema.Tensors == nil {
 					shown.Text = p.Traits.describe(k, v.input.Dense.Row(e.Row))
 				}
 			}

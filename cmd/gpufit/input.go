@@ -45,7 +45,9 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringSliceVar(&in.LabelColumns, "label-columns", nil, "spectral: the columns of nodes and of labels in the table that --label names for a graph (default: detected)")
 	f.StringVar(&in.User, "user", "", "ratings: column of users (default: detected)")
 	f.StringVar(&in.Item, "item", "", "ratings: column of items (default: detected)")
-	f.StringVar(&in.Value, "value", "", "ratings: column of values (default: detected)")
+	f.StringVar(&in.Value, "value", "", "ratings, tensor: column of values (default: detected)")
+	f.StringVar(&in.Modes, "modes", "", "tensor: a long table's columns, one for each mode, as in user,film,year; or names for an array's axes")
+	f.StringVar(&in.Absent, "absent", "", "tensor: what the cells are that a list leaves out: zero or missing")
 	f.StringVar(&in.Cells, "cells", "", "rankings: what a table's cells hold: ranks, orders or scores (default: detected where certain)")
 	f.StringVar(&in.Ties, "ties", "", "rankings: random (default) breaks ties, and cut ends a ranking at its first")
 	f.IntVar(&in.Places, "places", 0, "rankings: keep only this many places of each (default: all, or 10 of a user's ratings)")
@@ -71,6 +73,7 @@ func (in *input) addFittingFlags() {
 	f.SortFlags = false
 	f.StringSliceVar(&in.Covariates, "covariates", nil, "columns to regress topics on: NAME, NAME:number, NAME:category, NAME=REFERENCE, label or none")
 	f.StringSliceVar(&in.Views, "views", nil, "multiview: columns of text, each with its own words; or give each view an input, as VIEW=FILE")
+	f.StringVar(&in.Shape, "shape", "", "tensor: fold a matrix's columns into modes of these sizes, such as 8,8")
 	f.StringSliceVar(&in.Columns, "columns", nil, "numeric columns to fit (default: all with no other role)")
 	f.StringSliceVar(&in.Exclude, "exclude", nil, "numeric columns to leave out")
 	f.Float64Var(&in.MinDF, "min-df", 0, "drop words in fewer documents than this number, or this share if below 1")
@@ -206,6 +209,9 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 	}
 	opts.Want, opts.Like, opts.AllowMissing = wants[spec.Input], like, spec.Missing
 	opts.AllowGraph = spec.Graphs
+	if opts.WantTensors = spec.Side.Has(models.SideModes); !opts.WantTensors && opts.Modes+opts.Shape+opts.Absent != "" {
+		return nil, usagef("%s takes no --modes, --shape or --absent; tensor does", spec.Name)
+	}
 	if opts.LabelCovariate = spec.Side.Has(models.SideCovariates); !opts.LabelCovariate && like == nil {
 		if opts.Covariates != nil {
 			return nil, usagef("%s takes no covariates; metalda does", spec.Name)
@@ -256,10 +262,11 @@ type shape struct {
 	Tokens  int64 `json:"tokens,omitempty"`
 	ratings bool
 	graph   bool
+	tensors []data.Tensor
 }
 
 func shapeOf(set *data.Set) shape {
-	s := shape{Rows: set.Rows(), Columns: set.Cols(), ratings: set.Ratings != nil || set.Schema.Rankings != nil, graph: set.Schema.Graph}
+	s := shape{Rows: set.Rows(), Columns: set.Cols(), ratings: set.Ratings != nil || set.Schema.Rankings != nil, graph: set.Schema.Graph, tensors: set.Schema.Tensors}
 	if set.Corpus != nil && set.Schema.Rankings == nil {
 		s.Tokens = int64(len(set.Corpus.Words))
 	}
@@ -267,10 +274,17 @@ func shapeOf(set *data.Set) shape {
 }
 
 func trainingShape(m *models.Fitted) shape {
-	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens, m.Schema.Ratings != nil || m.Schema.Rankings != nil, m.Schema.Graph}
+	return shape{m.Summary.Rows, m.Schema.Width, m.Summary.Tokens, m.Schema.Ratings != nil || m.Schema.Rankings != nil, m.Schema.Graph, m.Schema.Tensors}
 }
 
 func (s shape) String() string {
+	if s.tensors != nil {
+		var shapes []string
+		for _, t := range s.tensors {
+			shapes = append(shapes, t.Shape(s.Rows))
+		}
+		return strings.Join(shapes, " and ") + " cells"
+	}
 	if s.graph {
 		return "a graph of " + count(s.Rows, "node")
 	}

@@ -48,15 +48,16 @@ type shownComponent struct {
 	Index int     `json:"index"`
 	Share float64 `json:"share"`
 	// Explained is the component's part of the whole input, where the model knows it.
-	Explained *float64           `json:"explained,omitempty"`
-	Words     []models.Word      `json:"words,omitempty"`
-	Views     []models.ViewWords `json:"views,omitempty"`
-	Loadings  []models.Word      `json:"loadings,omitempty"`
-	Centre    []float32          `json:"centre,omitempty"`
-	Order     *models.Order      `json:"consensus,omitempty"`
-	Typical   []models.Example   `json:"typical"`
-	Effects   []shownEffect      `json:"effects,omitempty"`
-	Periods   []shownPeriod      `json:"periods,omitempty"`
+	Explained *float64              `json:"explained,omitempty"`
+	Words     []models.Word         `json:"words,omitempty"`
+	Views     []models.ViewWords    `json:"views,omitempty"`
+	Loadings  []models.Word         `json:"loadings,omitempty"`
+	Modes     []models.ModeLoadings `json:"modes,omitempty"`
+	Centre    []float32             `json:"centre,omitempty"`
+	Order     *models.Order         `json:"consensus,omitempty"`
+	Typical   []models.Example      `json:"typical"`
+	Effects   []shownEffect         `json:"effects,omitempty"`
+	Periods   []shownPeriod         `json:"periods,omitempty"`
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -127,6 +128,9 @@ func (f showFlags) choose(m *models.Fitted) (shownModel, error) {
 		for k, loadings := range m.TopLoadings(f.top) {
 			all[k].Loadings = loadings
 		}
+		for k, modes := range m.TopLoadingsByMode(f.top) {
+			all[k].Modes = modes
+		}
 	case s.Words:
 		for k, words := range m.TopWords(f.top, rankings[f.by]) {
 			all[k].Words = words
@@ -192,12 +196,8 @@ func printFacts(w io.Writer, m *models.Fitted) {
 
 func printWords(w io.Writer, indexWidth int, components []shownComponent) {
 	for _, c := range components {
-		var loadings []string
-		for _, l := range c.Loadings {
-			loadings = append(loadings, fmt.Sprintf("%s %+.2g", plain.Line(l.Word, shownName), l.Weight))
-		}
 		share := *cmp.Or(c.Explained, &c.Share)
-		fmt.Fprintf(w, "%*d\t%5.1f%%\t%s%s\n", indexWidth, c.Index, 100*share, wordLines(c), strings.Join(loadings, ", "))
+		fmt.Fprintf(w, "%*d\t%5.1f%%\t%s%s\n", indexWidth, c.Index, 100*share, wordLines(c), loadingLines(c))
 		if len(c.Typical) > 0 && c.Typical[0].Text == "" {
 			fmt.Fprintf(w, "\t\t  typical: %s\n", ids(c.Typical))
 			continue
@@ -206,6 +206,25 @@ func printWords(w io.Writer, indexWidth int, components []shownComponent) {
 			fmt.Fprintf(w, "\t\t  %s: %s\n", plain.Line(e.ID, 0), plain.Line(e.Text, shownText))
 		}
 	}
+}
+
+// loadingLines lists a component's loadings, with a line for each mode where it has any.
+func loadingLines(c shownComponent) string {
+	join := func(loadings []models.Word) string {
+		texts := make([]string, len(loadings))
+		for i, l := range loadings {
+			texts[i] = fmt.Sprintf("%s %+.2g", plain.Line(l.Word, shownName), l.Weight)
+		}
+		return strings.Join(texts, ", ")
+	}
+	if c.Modes == nil {
+		return join(c.Loadings)
+	}
+	lines := make([]string, len(c.Modes))
+	for i, mode := range c.Modes {
+		lines[i] = plain.Line(mode.View+" "+mode.Mode, shownName) + ": " + join(mode.Loadings)
+	}
+	return strings.Join(lines, "\n\t\t")
 }
 
 // wordLines lists a component's words, with a line for each view where it has any.

@@ -66,7 +66,7 @@ func (b *batch) addWritten(cells []cell, line int) {
 	b.add(cells, line)
 	// Among documents, only a row with no text can be the total of a covariate.
 	sums := b.numeric != nil || b.measures != nil && !slices.ContainsFunc(b.text, func(c int) bool { return len(bytes.TrimSpace(cells[c].text)) > 0 })
-	b.endsInTotal = sums && !b.ratings && slices.ContainsFunc(cells[:min(len(cells), 2)], func(c cell) bool {
+	b.endsInTotal = sums && !b.ratings && !b.listed && slices.ContainsFunc(cells[:min(len(cells), 2)], func(c cell) bool {
 		return !c.isNumber && len(c.text) < 16 && isAmong(strings.TrimRight(view(c.text), ": "), totalNames)
 	})
 }
@@ -115,6 +115,8 @@ func (b *batch) add(cells []cell, line int) {
 	}
 	if b.ratings {
 		b.checkRating(cells, line)
+	} else if b.listed {
+		b.checkCell(cells, line)
 	} else if b.links {
 		b.checkLink(cells, line)
 	}

@@ -14,6 +14,8 @@ const noSeparator = '\n'
 // quotes doubled. Where tabs separate, as in files that never quote, a quote
 // that does not enclose a whole cell is an ordinary character.
 type dialect struct {
+	// comments says that # ends a line of spaced cells.
+	comments  bool
 	separator byte
 	// unquoting is set where the writer leaves quotes as they are, so that two
 	// of them do not make one cell of all the rows between.
@@ -32,7 +34,7 @@ func (l *loader) readDelimited(in *stream, format Format) (*part, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &dialect{separator: ' '}
+	d := &dialect{separator: ' ', comments: l.cells != nil && l.cells.bare}
 	switch {
 	case l.Want == WantRatings && doubleColons.Match(sample.data):
 		d.separator = ':'
@@ -117,7 +119,13 @@ func (d *dialect) split(b block, visit func(cells []cell, line int) bool) error 
 		cells = cells[:0]
 		for more := true; more; {
 			if d.separator == ' ' {
-				if i = skipBlanks(text, i); text[i] == '#' && len(cells) == 0 && text[i+1] == ' ' {
+				if i = skipBlanks(text, i); text[i] == '#' && d.comments {
+					i += bytes.IndexByte(text[i:], '\n')
+					if len(cells) > 0 {
+						i++
+						break
+					}
+				} else if text[i] == '#' && len(cells) == 0 && text[i+1] == ' ' {
 					i = skipBlanks(text, i+1)
 				}
 			}

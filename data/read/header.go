@@ -113,6 +113,9 @@ func (l *loader) countTitles(rows []sampleRow) int {
 	if l.edges != nil {
 		return l.linkTitles(rows)
 	}
+	if l.cells != nil && l.cells.bare {
+		return 0
+	}
 	extents := make([]int, len(rows))
 	for i, row := range rows {
 		extents[i] = row.extent()

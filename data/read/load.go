@@ -20,6 +20,9 @@ import (
 // standard input. A prepared corpus stays mapped into memory until the program
 // ends; package prepared can open one that is to be closed.
 func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) {
+	if opts.WantTensors {
+		return loadTensors(ctx, paths, opts)
+	}
 	l, err := newLoader(ctx, opts)
 	if err != nil {
 		return nil, err
@@ -96,6 +99,8 @@ type loader struct {
 	views []columnView
 	// edges is set where this loader reads only an edge list.
 	edges *edgeList
+	// cells is set where it reads only a list of a tensor's cells.
+	cells *cellList
 
 	rankings rankingList
 	ratings  ratingList
@@ -111,6 +116,9 @@ type loader struct {
 }
 
 func newLoader(ctx context.Context, opts Options) (*loader, error) {
+	if opts.Modes+opts.Shape+opts.Absent != "" {
+		return nil, errors.New("--modes, --shape and --absent are for the model tensor, and one that was fitted to more than a plain matrix")
+	}
 	pivots := opts.asksForPivot()
 	if pivots {
 		opts.Want = WantRatings
@@ -236,6 +244,8 @@ func (l *loader) readFile(path string) (*part, Format, error) {
 		format, err = l.ratingFormat(in, format)
 	} else if err == nil && l.Want == WantRankings {
 		format, err = l.rankingFormat(in, format)
+	} else if err == nil && l.cells != nil {
+		format, err = l.cellFormat(in, format)
 	} else if err == nil && l.edges != nil {
 		format, err = l.linkFormat(in, format)
 	}

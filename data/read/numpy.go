@@ -50,7 +50,11 @@ func (l *loader) readArray(in *stream, r *npy.Reader, transpose bool) (*part, er
 	if max(rows, p.cols) > maxSide {
 		return nil, fmt.Errorf("an array of shape %v is over the limit of %d rows or columns", r.Shape, maxSide)
 	}
-	if len(r.Shape) > 2 {
+	if l.shaped != nil {
+		if err := l.shaped(r.Shape); err != nil {
+			return nil, err
+		}
+	} else if len(r.Shape) > 2 {
 		l.notice("an array of shape %v is read as %d rows of %d columns", r.Shape, rows, p.cols)
 	}
 	for p.rows < rows {

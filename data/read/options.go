@@ -71,6 +71,15 @@ type Options struct {
 	// FeatureType may then be VIEW=VALUE,VIEW=VALUE, and the other options that name
 	// a column, but for ID, apply to the first input. See docs/multiview.md.
 	WantViews bool
+	// WantTensors keeps an array's shape, and reads a .tns file, or a table with Modes,
+	// as a list of cells. Inputs given as VIEW=PATH are tensors that share their first
+	// mode, and the next three options and Value may then be VIEW=VALUE,VIEW=VALUE.
+	// See docs/tensor.md.
+	WantTensors bool
+	// Modes names a long table's columns, or an array's axes, joined by commas. Shape
+	// folds a matrix's columns into modes of these sizes. Absent is "zero" or
+	// "missing", for the cells that a list leaves out.
+	Modes, Shape, Absent string
 	// ID, Label, Time and Weight each name a column, or else a file with one
 	// value a line. Columns called id and label are taken without being named.
 	ID, Label, Time, Weight string
@@ -158,6 +167,8 @@ type Options struct {
 
 	// besideText is set for a view that may be counts, where another may be text.
 	besideText bool
+	// shaped, if set, is told each array's shape.
+	shaped func(shape []int) error
 }
 
 // Validate checks what can be checked without opening a file.

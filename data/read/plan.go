@@ -38,6 +38,8 @@ type plan struct {
 	// cells is what the cells of a table of rankings hold. The places of orders
 	// are the text columns, or else lie in one of them, between joiners.
 	cells, joiner string
+	// listed is set for a list of a tensor's cells, and indices where its levels are whole numbers.
+	listed, indices bool
 
 	// model is the schema to follow: the model's or the first input's, if any.
 	model *data.Schema
@@ -69,6 +71,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 	}
 	if l.edges != nil {
 		return l.planLinks(p)
+	}
+	if l.cells != nil {
+		return l.planCells(p)
 	}
 	if l.described != nil {
 		return l.planMetadata(p)

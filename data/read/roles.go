@@ -71,6 +71,9 @@ func (l *loader) isAskedFor(name string) bool {
 	if l.namesRatingPart(name) || isAmong(name, l.covariateNames()) || isAmong(name, l.viewNames()) {
 		return true
 	}
+	if l.cells != nil && isAmong(name, l.cells.wantedModes()) {
+		return true
+	}
 	if like := l.Like; like != nil && isAmong(name, []string{like.TextColumn, like.IDColumn, like.LabelColumn}) {
 		return true
 	}

@@ -64,6 +64,11 @@ func (s *tableSink) store(b *batch) error {
 		p.rows += b.count
 		return nil
 	}
+	if s.plan.listed {
+		s.l.cells.add(b)
+		p.rows += b.count
+		return nil
+	}
 	p.append(&b.rowInfo)
 	p.missing = p.missing || b.missing
 	switch {

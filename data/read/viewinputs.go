@@ -174,12 +174,17 @@ func (l *loader) ofInput(v int, names []string, path string, first bool) Options
 		*option = valueFor(*option, names[v], names)
 	}
 	if !first {
-		opts.Label, opts.Time, opts.Weight, opts.Metadata, opts.Covariates = "", "", "", "", []string{NoCovariates}
-		if isFile(opts.ID) || !cmp.Or(opts.Format, formatByName(path)).isTable() {
-			opts.ID = ""
-		}
+		opts.describeNoRows(path)
 	}
 	return opts
+}
+
+// describeNoRows clears the options that describe the rows, but for a table's column of ids.
+func (o *Options) describeNoRows(path string) {
+	o.Label, o.Time, o.Weight, o.Metadata, o.Covariates = "", "", "", "", []string{NoCovariates}
+	if isFile(o.ID) || !cmp.Or(o.Format, formatByName(path)).isTable() {
+		o.ID = ""
+	}
 }
 
 // matchViews puts the views' rows in one order: by id where they have ids, and

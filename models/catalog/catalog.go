@@ -29,6 +29,7 @@ import (
 	"github.com/gpufit/gpufit/models/spectral"
 	"github.com/gpufit/gpufit/models/subtopics"
 	"github.com/gpufit/gpufit/models/supervised"
+	"github.com/gpufit/gpufit/models/tensor"
 	"github.com/gpufit/gpufit/models/vae"
 	"github.com/gpufit/gpufit/models/wasserstein"
 )
@@ -68,6 +69,7 @@ func All() []models.Spec {
 		ica.Spec,
 		pmf.Spec,
 		glove.Spec,
+		tensor.Spec,
 	}
 }
 

@@ -1,0 +1,251 @@
+package tensor
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/parallel"
+	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
+)
+
+// workspace runs products on a backend for matrices that live on the host, and
+// reuses their room. It keeps the first error, after which its results have the
+// right shapes and mean nothing.
+type workspace struct {
+	backend kernels.Backend
+	threads int
+	factors map[slot]kernels.Factor
+	buffers map[slot]*data.Dense
+	open    kernels.Closers
+	err     error
+}
+
+// slot is a use for a matrix of one shape.
+type slot struct {
+	use        string
+	rows, cols int
+}
+
+func newWorkspace(backend kernels.Backend) *workspace {
+	return &workspace{backend: backend, threads: kernels.HostThreads(backend), factors: map[slot]kernels.Factor{}, buffers: map[slot]*data.Dense{}}
+}
+
+// do calls f unless there has been an error.
+func (w *workspace) do(f func() error) {
+	if w.err == nil {
+		w.err = f()
+	}
+}
+
+func (w *workspace) closeInto(err *error) { *err = errors.Join(*err, w.open.Close()) }
+
+// buffer returns the same matrix each time, at first of zeros.
+func (w *workspace) buffer(use string, rows, cols int) *data.Dense {
+	s := slot{use, rows, cols}
+	if w.buffers[s] == nil {
+		w.buffers[s] = data.NewDense(rows, cols)
+	}
+	return w.buffers[s]
+}
+
+func (w *workspace) factor(use string, rows, cols int) kernels.Factor {
+	s := slot{use, rows, cols}
+	if w.factors[s] == nil {
+		w.do(func() (err error) {
+			w.factors[s], err = w.backend.NewFactor(rows, cols)
+			w.open.Add(w.factors[s])
+			return err
+		})
+	}
+	return w.factors[s]
+}
+
+func (w *workspace) upload(use string, m *data.Dense) kernels.Factor {
+	f := w.factor(use, m.Rows, m.Cols)
+	w.do(func() error { return f.Upload(m) })
+	return f
+}
+
+func (w *workspace) openMatrix(x kernels.Matrix) (run kernels.MatrixRun) {
+	w.do(func() (err error) {
+		run, err = w.backend.OpenMatrix(x)
+		return err
+	})
+	return run
+}
+
+// multiply sets out to X·b or Xᵀ·b.
+func (w *workspace) multiply(out *data.Dense, run kernels.MatrixRun, side kernels.Side, b *data.Dense) {
+	from, to := w.upload("in", b), w.factor("out", out.Rows, out.Cols)
+	w.do(func() error { return run.Multiply(side, to, from) })
+	w.do(func() error { return to.Download(out) })
+}
+
+// transform sets m to m·small, where small is square.
+func (w *workspace) transform(m *data.Dense, small []float64) {
+	from, to := w.upload("in", m), w.factor("out", m.Rows, m.Cols)
+	w.do(func() error { return w.backend.Transform(to, from, convert[float32](small), false) })
+	w.do(func() error { return to.Download(m) })
+}
+
+// gram returns mᵀ·m.
+func (w *workspace) gram(m *data.Dense) []float64 {
+	f, gram := w.upload("in", m), make([]float64, m.Cols*m.Cols)
+	w.do(func() error {
+		sums, err := w.backend.Gram(f, f)
+		copy(gram, sums)
+		return err
+	})
+	return gram
+}
+
+// ranges shares out n items, each of which costs about that many operations.
+func (w *workspace) ranges(n, cost int, do func(lo, hi int)) {
+	parallel.Ranges(w.threads, n, max(1<<16/max(cost, 1), 1), func(_, lo, hi int) { do(lo, hi) })
+}
+
+// checkRoom refuses a number of float32 values that memory cannot hold.
+func checkRoom(what string, values float64) error {
+	return memory.Check(what, int64(min(4*values, 1<<62)))
+}
+
+var errBrokeDown = errors.New("the equations broke down: the values are too large, or not finite")
+
+// inverseRoot returns L⁻¹, row-major, where L·Lᵀ is the K × K matrix a with the
+// least ridge that its rounding calls for.
+func inverseRoot(a []float64, k int) ([]float64, error) {
+	ridged := mat.NewSymDense(k, nil)
+	for ridge := 1e-7; ridge < 1 && !math.IsNaN(floats.Sum(a)*0); ridge *= 10 {
+		copy(ridged.RawSymmetric().Data, a)
+		for i := range k {
+			ridged.SetSym(i, i, a[i*k+i]*(1+ridge)+1e-20)
+		}
+		var chol mat.Cholesky
+		if !chol.Factorize(ridged) {
+			continue
+		}
+		var lower, inverse mat.TriDense
+		chol.LTo(&lower)
+		// Components of very different sizes give a large condition number, and no harm.
+		if err := inverse.InverseTri(&lower); err != nil && !errors.As(err, new(mat.Condition)) {
+			return nil, fmt.Errorf("%w: %w", errBrokeDown, err)
+		}
+		return mat.DenseCopyOf(&inverse).RawMatrix().Data, nil
+	}
+	return nil, errBrokeDown
+}
+
+// orthonormalize makes m's columns orthogonal and of that length, in order, by
+// Gram-Schmidt. One that depends on those before it starts again from noise, since
+// zeros could never move. Those past the number of rows become zeros.
+func orthonormalize(m *data.Dense, length float64) {
+	columns := mat.NewDense(m.Cols, m.Rows, convert[float64](m.Transposed().Values))
+	clean := func(k int) bool {
+		column := columns.RawRowView(k)
+		before := floats.Dot(column, column)
+		for j := range k {
+			floats.AddScaled(column, -floats.Dot(column, columns.RawRowView(j)), columns.RawRowView(j))
+		}
+		after := floats.Dot(column, column)
+		floats.Scale(1/math.Sqrt(after), column)
+		return after > 1e-18*before
+	}
+	for k := range m.Cols {
+		if column := columns.RawRowView(k); k >= m.Rows {
+			clear(column)
+		} else if !clean(k) {
+			key := random.New(0, "spare directions").At(int64(k))
+			for r := range column {
+				column[r] = key.At(int64(r)).Float() - 0.5
+			}
+			clean(k)
+		}
+	}
+	for k := range m.Cols {
+		for r, v := range columns.RawRowView(k) {
+			m.Values[r*m.Cols+k] = float32(v * length)
+		}
+	}
+}
+
+type float interface{ float32 | float64 }
+
+func convert[To, From float](values []From) []To {
+	out := make([]To, len(values))
+	for i, v := range values {
+		out[i] = To(v)
+	}
+	return out
+}
+
+func wide(m *data.Dense) *mat.Dense { return mat.NewDense(m.Rows, m.Cols, convert[float64](m.Values)) }
+
+func narrow(m mat.Matrix) *data.Dense {
+	raw := mat.DenseCopyOf(m).RawMatrix()
+	return &data.Dense{Rows: raw.Rows, Cols: raw.Cols, Values: convert[float32](raw.Data)}
+}
+
+func diagonal(values []float64) []float64 {
+	m := make([]float64, len(values)*len(values))
+	for k, v := range values {
+		m[k*len(values)+k] = v
+	}
+	return m
+}
+
+func dot(a, b []float32) (sum float64) {
+	for i, v := range a {
+		sum += float64(v) * float64(b[i])
+	}
+	return sum
+}
+
+// addScaled adds scale·from to to.
+func addScaled(to []float32, scale float32, from []float32) {
+	for i, v := range from[:len(to)] {
+		to[i] += scale * v
+	}
+}
+
+// columnSums returns the sums of each column's values, and of their squares.
+func columnSums(m *data.Dense) (sums, squares []float64) {
+	sums, squares = make([]float64, m.Cols), make([]float64, m.Cols)
+	for r := range m.Rows {
+		for k, v := range m.Row(r) {
+			sums[k] += float64(v)
+			squares[k] += float64(v) * float64(v)
+		}
+	}
+	return sums, squares
+}
+
+func scaleColumns(m *data.Dense, scales []float64) {
+	for r := range m.Rows {
+		row := m.Row(r)
+		for k, s := range scales {
+			row[k] = float32(float64(row[k]) * s)
+		}
+	}
+}
+
+// normalize scales m's columns to that length, and returns what each was divided by. Zeros stay.
+func normalize(m *data.Dense, length float64) (sizes []float64) {
+	_, sizes = columnSums(m)
+	inverses := make([]float64, m.Cols)
+	for k, square := range sizes {
+		if sizes[k] = math.Sqrt(square) / length; square > 0 {
+			inverses[k] = 1 / sizes[k]
+		}
+	}
+	scaleColumns(m, inverses)
+	return sizes
+}
+
+func isNaN(v float32) bool { return math.IsNaN(float64(v)) }
