@@ -23,10 +23,10 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 @functools.cache
-def binary() -> Path:
-    """Build the checkout's command line, without cgo, and return its path."""
-    path = ROOT / "build" / "bench" / "gpufit"
-    subprocess.run(["go", "build", "-o", path, "./cmd/gpufit"], cwd=ROOT, env=os.environ | {"CGO_ENABLED": "0"}, check=True)
+def binary(package: str = "./cmd/gpufit") -> Path:
+    """Build one of the checkout's programs, without cgo, and return its path."""
+    path = ROOT / "build" / "bench" / Path(package).name
+    subprocess.run(["go", "build", "-o", path, package], cwd=ROOT, env=os.environ | {"CGO_ENABLED": "0"}, check=True)
     return path
 
 
