@@ -38,7 +38,7 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 			b.expect(`document.querySelectorAll("#map, #scatter, #by-label, #typical, #labels, #settings").length`, cards)
 			b.expect(`document.querySelectorAll("#words .views .bars").length`, len(set.Schema.Views))
 			if spec.Input == models.Rankings {
-				b.expect(`document.querySelectorAll("#order li, #dispersions li").length`, 2*set.Cols()-1)
+				b.expect(`document.querySelectorAll("#consensus li, #dispersions li").length`, 2*set.Cols()-1)
 			}
 			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
 			b.expect(`document.querySelectorAll(".figures").length`, len(slices.DeleteFunc(models.Tables(model), func(t models.Table) bool { return t.Private })))

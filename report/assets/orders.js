@@ -10,7 +10,7 @@ function orderCard() {
       value: low === high ? `${low}` : `${low} to ${high}`,
     }))));
   });
-  return card("order", "Consensus order", "", body, note("Bars are the 90% posterior interval of each item’s position."));
+  return card("consensus", "Consensus order", "", body, note("Bars are the 90% posterior interval of each item’s position."));
 }
 
 function dispersionCard() {
