@@ -27,9 +27,9 @@ PARSER.add_argument("--seeds", type=int, default=2)
 ARGS = PARSER.parse_args()
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(ARGS.threads)
 
-import numpy as np  # noqa: E402
-import ot  # noqa: E402
-from numpy.typing import NDArray  # noqa: E402
+import numpy as np
+import ot
+from numpy.typing import NDArray
 
 Array = NDArray[np.floating]
 K, ITERATIONS, JUDGED_ROWS, CAP_SECONDS = 10, 20, 2000, 3

@@ -264,7 +264,8 @@ func symmetric(n int, cost func(i, j int) float64) (*data.Dense, error) {
 }
 
 // medianCost returns the median of the positive costs, from up to 2¹⁴ pairs of
-// bins spread over all, or 1 where there is none. A few huge costs do not move it.
+// bins spread over all, or 1 where there is none. A largest cost that is a
+// thousand times the next stands for a forbidden move, and does not count.
 func medianCost(axes ...*data.Dense) float64 {
 	const sample, stride = 1 << 14, 2654435761 // a prime above the number of bins
 	pairs := int64(1)
@@ -284,6 +285,9 @@ func medianCost(axes ...*data.Dense) float64 {
 	}
 	if slices.Sort(costs); costs == nil {
 		return 1
+	}
+	if top := slices.Index(costs, costs[len(costs)-1]); top > 0 && costs[top] > 1000*costs[top-1] {
+		costs = costs[:top]
 	}
 	return costs[len(costs)/2]
 }

@@ -145,6 +145,15 @@ func TestScaleOfCostsAndRowsChangesNothing(t *testing.T) {
 	}
 }
 
+func TestForbiddenMovesDoNotSetTheRegularisation(t *testing.T) {
+	const no = 1e9
+	set := &data.Set{Dense: matrix(4, 4, 1, 0, 0, 3, 2, 0, 0, 0, 0, 1, 4, 0, 0, 2, 3)}
+	model := fit(t, set, wasserstein.Config{Clusters: 2, Restarts: 1, Cost: matrix(4, 0, 1, no, no, 1, 0, no, no, no, no, 0, 1, no, no, 1, 0)})
+	if inertia := model.Summary.Curve.Objective(); !(math.Abs(inertia-0.4) < 0.1) {
+		t.Errorf("the inertia is %v, where each row must move a tenth of its mass by 1", inertia)
+	}
+}
+
 func fileOf(t testing.TB, name, text string) string {
 	path := filepath.Join(t.TempDir(), name)
 	must(t, os.WriteFile(path, []byte(text), 0o600))
