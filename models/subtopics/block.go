@@ -55,7 +55,7 @@ func (b *block) loadOdds() error {
 	for c := range b.ownShapes() {
 		copy(small.Row(c), b.logOdds(b.first*b.per+c))
 	}
-	if err := b.backend.Transform(b.block, b.terms, transposed(small).Values, false); err != nil {
+	if err := b.backend.Transform(b.block, b.terms, small.Transposed().Values, false); err != nil {
 		return err
 	}
 	return b.block.Download(b.buffer)

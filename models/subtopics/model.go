@@ -31,7 +31,7 @@ type Model struct {
 func (m *Model) Layers() int { return len(m.network.links) + 1 }
 
 // Links returns, for a layer from 2 to Layers, its topics × those of the layer below. Each row sums to 1.
-func (m *Model) Links(layer int) *data.Dense { return transposed(m.network.links[layer-2]) }
+func (m *Model) Links(layer int) *data.Dense { return m.network.links[layer-2].Transposed() }
 
 // nameOf is what a topic of any layer is called in every output.
 func nameOf(layer, index int) string {
@@ -124,7 +124,7 @@ func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {
 	n := &network{rates: r.values(ratesMember, tiny, huge, -1)}
 	for t := range n.rates {
 		links := r.matrix(linksMember(t+2), tiny, 2, -1, size)
-		n.links, size = append(n.links, transposed(links)), links.Rows
+		n.links, size = append(n.links, links.Transposed()), links.Rows
 		if r.err == nil && max(links.Rows, links.Cols) > kernels.MaxRank {
 			return nil, errors.New("it has a layer of too many topics")
 		}

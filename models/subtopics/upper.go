@@ -52,17 +52,7 @@ func (b *bridge) send(theta, links *data.Dense) error {
 	if err := b.narrow.Upload(theta); err != nil {
 		return err
 	}
-	return b.backend.Transform(b.factor, b.narrow, transposed(links).Values, false)
-}
-
-func transposed(m *data.Dense) *data.Dense {
-	out := data.NewDense(m.Cols, m.Rows)
-	for i := range m.Rows {
-		for j, v := range m.Row(i) {
-			out.Values[j*m.Rows+i] = v
-		}
-	}
-	return out
+	return b.backend.Transform(b.factor, b.narrow, links.Transposed().Values, false)
 }
 
 // upper is the sampler of the layers above the topics.
