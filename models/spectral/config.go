@@ -55,8 +55,8 @@ type Config struct {
 	// Regularization lists what to add to every degree, as multiples of the mean degree.
 	// Each gives a partition, and that of the highest modularity is kept.
 	Regularization []float64 `json:"regularization" flag:"regularization" zero:"ok" help:"mean degrees to add to every degree; of several values, the best modularity wins (default: 0 for rows, 1,0 for a graph)"`
-	// Restarts is the number of starts of k-means, of which the best is kept.
-	Restarts int `json:"restarts" flag:"restarts" help:"starts of k-means on the eigenvectors (default: 10, down to 3 on large data)"`
+	// Restarts is the most starts of k-means, of which the best is kept.
+	Restarts int `json:"restarts" flag:"restarts" help:"most starts of k-means on the eigenvectors (default: 10, down to 3 on large data)"`
 
 	// The rest say how numbers or text become a graph, and are refused for a given one.
 	Neighbours  int             `json:"neighbours" flag:"neighbours" help:"nearest rows that each row is linked to (default 10, or fewer where clusters have under 20 rows)"`

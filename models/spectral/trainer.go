@@ -188,16 +188,19 @@ func onSphere(rows *data.Dense) {
 	}
 }
 
-// bestKMeans is not cancelled, so that the loop reaches its checkpoint or its end.
+// bestKMeans stops early once three starts have found its best. It is not cancelled,
+// so that the loop reaches its checkpoint or its end.
 func bestKMeans(ctx context.Context, backend kernels.Backend, points kernels.Points, k int, cfg *Config) (best *kmeans.Clustering, _ error) {
-	const iterations = 300
-	for restart := range cfg.Restarts {
+	const iterations, enough, same = 300, 3, 1e-6
+	for restart, found := 0, 0; restart < cfg.Restarts && found < enough; restart++ {
 		c, err := kmeans.Cluster(context.WithoutCancel(ctx), backend, points, k, random.New(cfg.Seed, "k-means++").At(int64(restart)), iterations)
 		if err != nil {
 			return nil, err
 		}
-		if best == nil || c.Inertia < best.Inertia {
-			best, c = c, best
+		if best == nil || c.Inertia < best.Inertia*(1-same) {
+			best, c, found = c, best, 1
+		} else if c.Inertia <= best.Inertia*(1+same) {
+			found++
 		}
 		if c != nil {
 			c.Release()
