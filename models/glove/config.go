@@ -49,14 +49,14 @@ type Config struct {
 	XMax  float64 `json:"x_max" flag:"x-max" help:"count from which a pair has its full weight (default 100)"`
 	Power float64 `json:"power" flag:"power" help:"a rarer pair weighs (count / x-max) to this power (default 0.75)"`
 	// Ridge is in units of the weight of a count of 1, so that it means the same at any XMax.
-	Ridge float64 `json:"ridge" flag:"ridge" help:"penalty on squared lengths, in weights of a pair seen once; less fits rare words more closely (default 4)"`
+	Ridge float64 `json:"ridge" flag:"ridge" help:"penalty on squared lengths, in weights of a pair seen once; less fits rare words more closely (default 10, and less for little text)"`
 	train.Options
 }
 
 // Resolve implements models.Config.
 func (c *Config) Resolve() error {
 	c.Dimensions, c.Window = cmp.Or(c.Dimensions, 50), cmp.Or(c.Window, 10)
-	c.XMax, c.Power, c.Ridge = cmp.Or(c.XMax, 100), cmp.Or(c.Power, 0.75), cmp.Or(c.Ridge, 4)
+	c.XMax, c.Power = cmp.Or(c.XMax, 100), cmp.Or(c.Power, 0.75)
 	return cmp.Or(c.validate(), c.Options.Resolve(50, 0.005))
 }
 
@@ -68,10 +68,16 @@ func (c *Config) validate() error {
 		return fmt.Errorf("--x-max must be from 1 to a million, not %g", c.XMax)
 	case !(c.Power > 0 && c.Power <= 1):
 		return fmt.Errorf("--power must be above 0 and at most 1, not %g", c.Power)
-	case !(c.Ridge >= 1e-3 && c.Ridge <= 1e6):
+	case c.Ridge != 0 && !(c.Ridge >= 1e-3 && c.Ridge <= 1e6):
 		return fmt.Errorf("--ridge must be from 0.001 to a million, not %g", c.Ridge)
 	}
 	return checkWindow(c.Window)
+}
+
+// defaultRidge grows as the noise in a word's row of counts does. A fixed one would
+// shrink every vector of a small text to zero.
+func defaultRidge(pairs, words int) float64 {
+	return min(math.Sqrt(max(float64(pairs)/float64(words), 1))/2, 10)
 }
 
 // weight is f.

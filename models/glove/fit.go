@@ -40,6 +40,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if len(pairs.Index) == 0 {
 		cfg.Noticef("no document has two words, so there are no pairs to learn from and every vector is zero")
 	}
+	cfg.Ridge = cmp.Or(cfg.Ridge, defaultRidge(len(pairs.Index), pairs.Cols))
 	t, err := newTrainer(backend, pairs, &cfg)
 	defer func() { err = errors.Join(err, t.open.Close()) }()
 	if err != nil {
@@ -61,7 +62,10 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	}
 	m.join()
 	summary := m.summarize(set, corpus, t.threads)
-	summary.Facts = []models.Fact{{Name: "pairs", Text: fmt.Sprintf("%d, in windows of %d tokens each side", len(pairs.Index), cfg.Window)}}
+	summary.Facts = []models.Fact{
+		{Name: "pairs", Text: fmt.Sprintf("%d, in windows of %d tokens each side", len(pairs.Index), cfg.Window)},
+		{Name: "ridge", Text: fmt.Sprintf("%.3g", cfg.Ridge)},
+	}
 	if bag {
 		summary.Facts = append(summary.Facts, models.Fact{Name: "word order", Text: "none in a bag of words, so each document was shuffled"})
 	}

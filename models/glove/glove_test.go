@@ -122,7 +122,7 @@ func TestTheFitIsThatOfExactLeastSquaresInFloat64(t *testing.T) {
 		want.factors[side] = mat.NewDense(set.Cols(), k+1, nil)
 		want.factors[side].Apply(func(int, int, float64) float64 { return r.NormFloat64() }, want.factors[side])
 	}
-	for i := range 120 {
+	for i := range 400 {
 		want.solve(t, i%2)
 	}
 	got := want.of(m)
@@ -220,6 +220,13 @@ func TestAWordWithNoPairsHasNoNeighbours(t *testing.T) {
 	}
 }
 
+func TestASmallTextKeepsItsVectors(t *testing.T) {
+	m := fit(t, planted(1, 3), Config{Dimensions: classes - 1, Window: 3, Options: train.Options{Iterations: 100}})
+	if largest := slices.Max(m.Components.Values); !(largest > 0.1) {
+		t.Errorf("the default ridge leaves no value above %v", largest)
+	}
+}
+
 func TestBadSettingsAreRefused(t *testing.T) {
 	for _, cfg := range []Config{{Dimensions: MaxDimensions + 1}, {Window: -1}, {Window: MaxWindow + 1}, {XMax: 0.5}, {Power: 2}, {Ridge: -1}, {Ridge: math.NaN()}} {
 		if cfg.Resolve() == nil {
@@ -242,7 +249,7 @@ func BenchmarkIteration(b *testing.B) {
 	must(b, err)
 	for _, k := range []int{50, 300} {
 		b.Run(fmt.Sprint("k=", k), func(b *testing.B) {
-			cfg := Config{Dimensions: k}
+			cfg := Config{Dimensions: k, Ridge: 10}
 			must(b, cfg.Resolve())
 			pairs, err := cfg.countPairs(b.Context(), set.Corpus, false, 1)
 			must(b, err)
