@@ -3,6 +3,7 @@ package cpu
 import (
 	"github.com/gpufit/gpufit/cpu/internal/update"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -39,6 +40,7 @@ func (r *weightedRun) Refine(spec kernels.Refinement) error {
 				probe: space[:n], part: space[n : 2*n], gradient: space[2*n : 3*n], direction: space[3*n : 4*n], bent: space[4*n:],
 			}
 		}
+		memory.Touch(12 * int(r.matrix.Offsets[r.jobs[job+1]]-r.matrix.Offsets[r.jobs[job]])) // The entries may be mapped from a file.
 		for row := r.jobs[job]; row < r.jobs[job+1]; row++ {
 			out := errs.row(row)
 			out[0], out[1] = workers[worker].refine(row, own.row(row)[:own.cols])

@@ -171,6 +171,7 @@ func (c *counter) collect(sources []source, reserve func(offsets []int64) error,
 				s.addRow(word, c.tallies[worker])
 			}
 			index, counts := c.tallies[worker].drain()
+			memory.Touch(12 * len(index) * (1 + len(sources))) // at most what the runs and the result hold of this word
 			visit(worker, word, index, counts)
 		})
 		return c.ctx.Err()
