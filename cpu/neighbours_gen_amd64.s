@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func withinAVX2(values *[64]float32, shares *[64]float32, groups *[64]int32, base float32, slope float32, group int32) uint64
-// Requires: AVX, AVX2, FMA3, SSE, SSE2
+// Requires: AVX, AVX2, FMA3, SSE
 TEXT ·withinAVX2(SB), NOSPLIT, $0-48
 	MOVQ         values+0(FP), AX
 	MOVQ         shares+8(FP), CX
@@ -12,8 +12,7 @@ TEXT ·withinAVX2(SB), NOSPLIT, $0-48
 	VBROADCASTSS X0, Y0
 	MOVSS        slope+28(FP), X1
 	VBROADCASTSS X1, Y1
-	MOVQ         group+32(FP), X2
-	VBROADCASTSS X2, Y2
+	VBROADCASTSS group+32(FP), Y2
 	XORL         BX, BX
 	VMOVUPS      (CX), Y3
 	VFMADD213PS  Y0, Y1, Y3
@@ -210,7 +209,7 @@ rest_done:
 	RET
 
 // func withinAVX512(values *[64]float32, shares *[64]float32, groups *[64]int32, base float32, slope float32, group int32) uint64
-// Requires: AVX, AVX512F, SSE, SSE2
+// Requires: AVX, AVX512F, SSE
 TEXT ·withinAVX512(SB), NOSPLIT, $0-48
 	MOVQ         values+0(FP), AX
 	MOVQ         shares+8(FP), CX
@@ -219,8 +218,7 @@ TEXT ·withinAVX512(SB), NOSPLIT, $0-48
 	VBROADCASTSS X0, Z0
 	MOVSS        slope+28(FP), X1
 	VBROADCASTSS X1, Z1
-	MOVQ         group+32(FP), X2
-	VBROADCASTSS X2, Z2
+	VBROADCASTSS group+32(FP), Z2
 	XORL         BX, BX
 	VMOVUPS      (CX), Z3
 	VFMADD213PS  Z0, Z1, Z3

@@ -37,7 +37,11 @@ func (g generator) at(base reg.Register, vector int) operand.Mem {
 func (g generator) within() {
 	g.routine("within", "func(values, shares *[64]float32, groups *[64]int32, base, slope float32, group int32) uint64")
 	values, shares, groups := asm.IntParam("values"), asm.IntParam("shares"), asm.IntParam("groups")
-	base, slope, group, all := g.FloatParam("base"), g.FloatParam("slope"), g.FloatParam("group"), build.GP64()
+	param, err := build.Param("group").Resolve()
+	if err != nil {
+		panic(err)
+	}
+	base, slope, group, all := g.FloatParam("base"), g.FloatParam("slope"), g.Broadcast(param.Addr), build.GP64()
 	build.XORL(all.As32(), all.As32())
 	for v := range fan / g.Lanes {
 		limit, found := g.Load(g.at(shares, v)), build.GP64()
