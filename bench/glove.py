@@ -127,15 +127,8 @@ def stanford(folder: Path, threads: int, epochs: int) -> tuple[float, float, Fac
     counting = run("vocab_count", "text.txt", "vocab.txt", "-min-count", 1)
     counting += run("cooccur", "text.txt", "counts.bin", "-vocab-file", "vocab.txt", "-window-size", WINDOW, "-memory", 1)
     counting += run("shuffle", "counts.bin", "shuffled.bin", "-memory", 1, "-seed", 1)
-
-    def fit(source: str, iterations: int, workers: int) -> float:
-        settings = ("-vector-size", DIMENSIONS, "-x-max", X_MAX, "-alpha", POWER, "-iter", iterations, "-threads", workers, "-seed", 1)
-        return run("glove", "vocab.txt", "log.txt", "-input-file", source, "-vocab-file", "vocab.txt", "-save-file", "theirs", "-binary", 1, *settings)
-
-    # Its threads share cache lines, so one may be faster. A short trial decides.
-    with (folder / "shuffled.bin").open("rb") as f:
-        (folder / "trial.bin").write_bytes(f.read(16 << 20))
-    fitting = fit("shuffled.bin", epochs, min({1, threads}, key=lambda workers: fit("trial.bin", 1, workers)))
+    settings = ("-vector-size", DIMENSIONS, "-x-max", X_MAX, "-alpha", POWER, "-iter", epochs, "-threads", threads, "-seed", 1)
+    fitting = run("glove", "vocab.txt", "log.txt", "-input-file", "shuffled.bin", "-vocab-file", "vocab.txt", "-save-file", "theirs", "-binary", 1, *settings)
     names = [line.split()[0] for line in (folder / "vocab.txt").read_text().splitlines()]
     return counting, fitting, Factors(names, *np.fromfile(folder / "theirs.bin").reshape(2, len(names), DIMENSIONS + 1))
 
@@ -180,7 +173,7 @@ def main() -> None:
     p = parser(__doc__)
     p.add_argument("--only", choices=["neighbours", "metalda", "speed"])
     p.add_argument("--seeds", type=int, default=2, help="of each topic model")
-    p.add_argument("--epochs", type=int, default=10, help="of Stanford's glove; its own default of 25 takes over a minute")
+    p.add_argument("--epochs", type=int, default=8, help="of Stanford's glove; its own default of 25 takes over a minute")
     args = p.parse_args()
     print(f"{machine()}; {args.threads} threads")
     with tempfile.TemporaryDirectory() as name:
