@@ -46,7 +46,7 @@ func cutBlocks(set *data.Set, whole bool) (blocks []*block) {
 		b.cells = float64(b.rows) * t.Cells()
 		if sparse != nil {
 			b.x.Sparse = sparseColumns(sparse, first, b.width)
-			b.complete = t.Absent == data.AbsentZero || t.Absent == "" && !set.Missing
+			b.complete = absentAreZeros(set, t)
 		} else if b.x.Dense, b.complete = denseColumns(set.Dense, first, b.width), true; set.Missing && (!whole || slices.ContainsFunc(b.x.Values(), isNaN)) {
 			b.x, b.complete, b.owned = kernels.Matrix{Sparse: knownCells(b.x.Dense)}, false, true
 		}
@@ -58,6 +58,10 @@ func cutBlocks(set *data.Set, whole bool) (blocks []*block) {
 		blocks, first = append(blocks, b), first+b.width
 	}
 	return blocks
+}
+
+func absentAreZeros(set *data.Set, t data.Tensor) bool {
+	return t.Absent == data.AbsentZero || t.Absent == "" && !set.Missing
 }
 
 func allFibres(t *data.Tensor) []uint32 {

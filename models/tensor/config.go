@@ -19,11 +19,13 @@
 //     paper's, the views share only their first mode, the slab has one precision for each
 //     view and component and not for each loading, and the burn-in starts from least
 //     squares and makes greedy moves (see untangle). The model is the mean of the draws
-//     in the second half of the run, in which a component too faint to tell from noise counts as off.
+//     in the second half of the run, in which a component too faint to tell from noise
+//     counts as off.
 //
 // Each view is divided by its root mean square. A new slice's scores are their
 // posterior mean given its known cells, with the patterns taken as certain, under a
-// Gaussian prior with the training scores' mean and covariance.
+// Gaussian prior with the training scores' mean and covariance (for bayes, the model's
+// own). Under cp and tucker, a slice that lacks no cell gets least squares instead.
 package tensor
 
 import (

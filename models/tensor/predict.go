@@ -21,9 +21,11 @@ type batch struct {
 	model *Model
 	// rows are their places in the input, or nil for all.
 	rows []int
+	// whole says that they lack no cell.
+	whole bool
 }
 
-// eachBatch visits an input's rows. Those of a dense one that lack no cell come apart from the rest, and cost far less.
+// eachBatch visits an input's rows. Those that lack no cell come apart from the rest.
 func (m *Model) eachBatch(ctx context.Context, backend kernels.Backend, set *data.Set, visit func(batch) error) error {
 	if err := cmp.Or(ctx.Err(), m.CheckColumns(set)); err != nil {
 		return err
@@ -31,31 +33,54 @@ func (m *Model) eachBatch(ctx context.Context, backend kernels.Backend, set *dat
 	if err := data.MatchTensors(set.Schema.AsTensors(set.Cols()), m.tensors()); err != nil || set.Rows() == 0 {
 		return err
 	}
-	if set.Dense == nil || !set.Missing {
-		return m.visitBatch(backend, set, nil, visit)
-	}
-	kinds := map[bool][]int{}
+	kinds, isWhole := map[bool][]int{}, wholeRows(set)
 	for r := range set.Rows() {
-		missing := slices.ContainsFunc(set.Dense.Row(r), isNaN)
-		kinds[missing] = append(kinds[missing], r)
+		whole := isWhole(r)
+		kinds[whole] = append(kinds[whole], r)
 	}
-	for _, missing := range []bool{false, true} {
-		if rows := kinds[missing]; rows != nil {
-			part := set.Pick(rows)
-			part.Missing = missing
-			if err := m.visitBatch(backend, part, rows, visit); err != nil {
-				return err
-			}
+	for _, whole := range []bool{true, false} {
+		b, part := batch{model: m, whole: whole}, set.Slice(0, set.Rows())
+		if kinds[whole] == nil {
+			continue
+		} else if len(kinds) > 1 {
+			b.rows, part = kinds[whole], set.Pick(kinds[whole])
+		}
+		if part.Dense != nil {
+			part.Missing = !whole
+		}
+		if err := b.visit(backend, part, visit); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (m *Model) visitBatch(backend kernels.Backend, set *data.Set, rows []int, visit func(batch) error) (err error) {
+// wholeRows returns the test of whether a row lacks no cell.
+func wholeRows(set *data.Set) func(r int) bool {
+	tensors := set.Schema.AsTensors(set.Cols())
+	return func(r int) bool {
+		if set.Sparse == nil {
+			return set.Dense == nil || !set.Missing || !slices.ContainsFunc(set.Dense.Row(r), isNaN)
+		}
+		index, _ := set.Sparse.Row(r)
+		end := 0
+		for _, t := range tensors {
+			end += t.Width()
+			known, _ := slices.BinarySearch(index, uint32(end))
+			if index = index[known:]; !absentAreZeros(set, t) && float64(known) < t.Cells() {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+func (b batch) visit(backend kernels.Backend, set *data.Set, visit func(batch) error) (err error) {
+	m := b.model
 	if err := checkRoom("the patterns of the input's fibres", float64(set.Cols())*float64(3*m.Size()+16)); err != nil {
 		return err
 	}
-	b := batch{newSlicer(newWorkspace(backend), cutBlocks(set, false)), m, rows}
+	b.slicer = newSlicer(newWorkspace(backend), cutBlocks(set, false))
 	defer b.closeInto(&err)
 	for v, block := range b.blocks {
 		if _, err := block.standardize(m.Views[v].Means, m.Views[v].Scale); err != nil {
@@ -66,17 +91,27 @@ func (m *Model) visitBatch(backend kernels.Backend, set *data.Set, rows []int, v
 	return cmp.Or(b.err, err)
 }
 
-// scores returns the standard scores of the batch under some patterns.
-func (b batch) scores(patterns []pattern) *data.Dense {
+// scores returns the batch's standard scores. Where the method is least squares and no
+// cell is missing, the prior only settles what the cells leave open.
+func (b batch) scores() *data.Dense {
+	if b.whole && b.model.Method != Bayes {
+		return b.scoresUnder(b.model.patterns(), 1e-4)
+	}
+	return b.scoresUnder(b.model.patterns(), 1)
+}
+
+// scoresUnder returns the posterior means under some patterns, with the prior given that weight.
+func (b batch) scoresUnder(patterns []pattern, weight float64) *data.Dense {
 	m, k := b.model, b.model.Size()
 	noise := make([]float64, len(m.Views))
 	for v, view := range m.Views {
 		noise[v] = 1 / (view.Noise * view.Noise)
 	}
 	var shift mat.VecDense
-	shift.MulVec(mat.NewDense(k, k, m.Precision), mat.NewVecDense(k, m.Mean))
+	precision := floats.ScaleTo(make([]float64, k*k), weight, m.Precision)
+	shift.MulVec(mat.NewDense(k, k, precision), mat.NewVecDense(k, m.Mean))
 	out := factor{values: data.NewDense(b.blocks[0].rows, k)}
-	b.solve(out, patterns, noise, regression{precision: m.Precision, shift: shift.RawVector().Data})
+	b.solve(out, patterns, noise, regression{precision: precision, shift: shift.RawVector().Data})
 	if out.values.Validate() != nil {
 		b.do(func() error { return errBrokeDown })
 	}
@@ -86,7 +121,7 @@ func (b batch) scores(patterns []pattern) *data.Dense {
 func (m *Model) standardScores(ctx context.Context, backend kernels.Backend, set *data.Set) (*data.Dense, error) {
 	all := data.NewDense(set.Rows(), m.Size())
 	return all, m.eachBatch(ctx, backend, set, func(b batch) error {
-		scores := b.scores(m.patterns())
+		scores := b.scores()
 		if b.rows == nil {
 			copy(all.Values, scores.Values)
 		}
@@ -173,13 +208,13 @@ const folds = 5
 func (m *Model) Score(ctx context.Context, backend kernels.Backend, set *data.Set) ([]models.Score, error) {
 	held, seen, cells := make([]float64, len(m.Views)), make([]float64, len(m.Views)), make([]float64, len(m.Views))
 	err := m.eachBatch(ctx, backend, set, func(b batch) error {
-		scores := b.scores(m.patterns())
+		scores := b.scores()
 		for v, block := range b.blocks {
 			seen[v] += block.squares - b.gain(block, scores, m.patterns()[v])
 			held[v], cells[v] = held[v]+block.squares, cells[v]+block.cells
 		}
 		for fold := 0; fold < folds && ctx.Err() == nil; fold++ {
-			scores := b.scores(b.masked(func(level int) bool { return level%folds != fold }))
+			scores := b.scoresUnder(b.masked(func(level int) bool { return level%folds != fold }), 1)
 			for v, p := range b.masked(func(level int) bool { return level%folds == fold }) {
 				held[v] -= b.gain(b.blocks[v], scores, p)
 			}
