@@ -80,6 +80,7 @@ func TestTensorsAreRead(t *testing.T) {
 		{long("zero"), []string{"x.csv", visits}, "2×2×2zero ann,b,2=12 bob,a,10=1"},
 		{long("missing"), []string{"x.csv", visits + "bob,b,2.0,NA\n"}, "2×2×2missing ann,b,2=6 bob,a,10=1 bob,b,2=?"},
 		{long("zero"), []string{"x.csv", "day,who,shop\n1,u,a\n1,u,a\n"}, "1×1×1zero u,a,1=2"},
+		{long("zero"), []string{"x.csv", "who,shop,day,n,note\nu,\u00e9,1,2,new\nu,e\u0301,1,3,old\n"}, "1×1×1zero u,\u00e9,1=5"},
 		{long("zero"), []string{"x.jsonl", `{"who":"u","shop":"a","day":3,"n":2.5}`, "y.csv", "n,who,shop,day\n1,v,a,3\n"}, "2×1×1zero u,a,3=2.5 v,a,3=1"},
 		{
 			read.Options{Modes: "a=who,shop,day", Absent: "a=zero"}, []string{"a=x.csv", visits, "b=y.csv", "id,age\ncy,30\nann,40\n"},
@@ -120,18 +121,18 @@ func TestFaultyTensorsAreRefused(t *testing.T) {
 		opts   read.Options
 		inputs []string
 	}{
-		"say what the others are":  {read.Options{Modes: "who,shop,day"}, []string{"x.csv", visits}},
-		"zero or missing":          {read.Options{Absent: "none"}, []string{"x.tns", "1 1 1 1\n"}},
-		"no column \"week\"":       {read.Options{Modes: "who,week"}, []string{"x.csv", visits}},
-		"name it with --value":     {read.Options{Modes: "who,shop"}, []string{"x.csv", visits}},
-		"not an index":             {zero, []string{"x.tns", "1 1 1 1\n1 -2 1 1\n"}},
-		"has 3 cells":              {zero, []string{"x.tns", "1 1 1 1\n1 2 1\n"}},
-		"a cell has no value":      {zero, []string{"x.tns", "1 1 1 1\n1 2 1 nan\n"}},
-		"2 to 16 modes":            {zero, []string{"x.tns", "1 1\n"}},
-		"first input's have [2 3]": {read.Options{}, []string{"x.npy", wide, "y.npy", tall}},
-		"has 4 cells":              {read.Options{Shape: "2,2"}, []string{"x.npy", wide}},
-		"say which view":           {read.Options{}, []string{"a=x.npy", wide, "y.npy", tall}},
-		"shares no id":             {zero, []string{"a=x.tns", "1 1 1 1\n", "b=y.tns", "2 1 1 1\n"}},
+		"say what the others are":                  {read.Options{Modes: "who,shop,day"}, []string{"x.csv", visits}},
+		"zero or missing":                          {read.Options{Absent: "none"}, []string{"x.tns", "1 1 1 1\n"}},
+		"no column \"week\"":                       {read.Options{Modes: "who,week"}, []string{"x.csv", visits}},
+		"name it with --value":                     {read.Options{Modes: "who,shop"}, []string{"x.csv", visits}},
+		"not an index":                             {zero, []string{"x.tns", "1 1 1 1\n1 -2 1 1\n"}},
+		"has 3 cells":                              {zero, []string{"x.tns", "1 1 1 1\n1 2 1\n"}},
+		"line 2: row 2, column \"4\" has no value": {zero, []string{"x.tns", "1 1 1 1\n1 2 1 nan\n"}},
+		"2 to 16 modes":                            {zero, []string{"x.tns", "1 1\n"}},
+		"first input's have [2 3]":                 {read.Options{}, []string{"x.npy", wide, "y.npy", tall}},
+		"has 4 cells":                              {read.Options{Shape: "2,2"}, []string{"x.npy", wide}},
+		"say which view":                           {read.Options{}, []string{"a=x.npy", wide, "y.npy", tall}},
+		"shares no id":                             {zero, []string{"a=x.tns", "1 1 1 1\n", "b=y.tns", "2 1 1 1\n"}},
 	} {
 		if _, err := loadTensors(t, c.opts, c.inputs...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, not %q", err, want)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/gpufit/gpufit/data"
 )
 
@@ -23,6 +25,8 @@ type cellList struct {
 	value string
 	// bare is set while a .tns file is read, which has only indices and values.
 	bare bool
+	// zeros says that absent cells are zeros, so that none can be missing.
+	zeros bool
 
 	names  []data.Names
 	levels [][]uint32
@@ -56,7 +60,7 @@ func loadCells(ctx context.Context, paths []string, o Options, like *data.Tensor
 	if err := cmp.Or(err, checkAbsent(absent)); err != nil {
 		return nil, err
 	}
-	l.cells, l.several = c, len(paths) > 1
+	l.cells, l.several, c.zeros = c, len(paths) > 1, absent == data.AbsentZero
 	for _, path := range paths {
 		if l.current, l.Header, c.bare = path, o.Header, isTNS(path); c.bare {
 			l.Header = "no"
@@ -128,7 +132,7 @@ func (l *loader) planCells(p *plan) (_ *plan, err error) {
 	if err := l.planCellValue(p); err != nil {
 		return nil, err
 	}
-	p.listed, p.indices, p.vacant = true, c.bare, nil
+	p.listed, p.indices, p.allowMissing, p.vacant = true, c.bare, !c.zeros, nil
 	p.style, err = l.chooseStyle(p.table, p.numeric)
 	if c.bare {
 		p.style, err = numberStyle{point: '.'}, nil
@@ -136,12 +140,12 @@ func (l *loader) planCells(p *plan) (_ *plan, err error) {
 	return p, err
 }
 
-// planCellValue finds the column of values. With no other column, each row counts 1.
+// planCellValue finds the column of values. With no other column of numbers, each row counts 1.
 func (l *loader) planCellValue(p *plan) (err error) {
 	c := l.cells
 	var spare []int
 	for column, name := range p.names {
-		if p.spare[column] && !isAmong(name, indexNames) {
+		if p.spare[column] && !isAmong(name, indexNames) && (c.bare || p.kinds[column].numeric) {
 			spare = append(spare, column)
 		}
 	}
@@ -152,12 +156,12 @@ func (l *loader) planCellValue(p *plan) (err error) {
 		}
 	case c.like != nil && c.like.Value != "" && !p.headerless:
 		p.numeric, err = findColumns(p.names, []string{c.like.Value}, "--value")
-	case len(spare) == 1 && (p.kinds[spare[0]].numeric || c.bare):
+	case len(spare) == 1:
 		if p.numeric = spare; !p.headerless {
 			c.value = p.names[spare[0]]
 			l.notice("values from %s", quote(c.value))
 		}
-	case slices.ContainsFunc(spare, func(column int) bool { return p.kinds[column].numeric }):
+	case len(spare) > 1:
 		err = fmt.Errorf("it is not clear which of its other columns (%s) holds the values; name it with --value", listOf(p.namesOf(spare), 20))
 	default:
 		l.notice("it has no column of values, so each row counts 1")
@@ -165,13 +169,18 @@ func (l *loader) planCellValue(p *plan) (err error) {
 	return err
 }
 
-// checkCell refuses a row that lacks a level.
+// checkCell refuses a row that lacks a level, or a value that it needs.
 func (b *batch) checkCell(cells []cell, line int) {
 	for _, c := range b.covariates {
 		if level := strings.TrimSpace(view(cells[c].text)); level == "" {
 			b.err = cellError{line, c, "is empty, and a cell needs a level in each mode"}
 		} else if b.indices && !isDigits(wholeID(level)) {
 			b.err = cellError{line, c, fmt.Sprintf("is %s, which is not an index: a whole number", quote(level))}
+		}
+	}
+	for _, c := range b.numeric {
+		if !b.allowMissing && !cells[c].isNumber && isMissing(view(cells[c].text)) {
+			b.err = cellError{line, c, "has no value, which cannot be with --absent zero; fill it in, or remove the row"}
 		}
 	}
 }
@@ -189,7 +198,7 @@ func (c *cellList) add(b *batch) {
 	first := len(c.values)
 	for m, cells := range b.covariateCells {
 		for _, level := range cells {
-			c.levels[m] = append(c.levels[m], c.names[m].Place(wholeID(level)))
+			c.levels[m] = append(c.levels[m], c.names[m].Place(norm.NFC.String(wholeID(level))))
 		}
 	}
 	if c.values = append(c.values, b.values...); b.numeric == nil {
@@ -261,12 +270,31 @@ func (c *cellList) renumber(places [][]int32) (dropped int) {
 	return dropped
 }
 
+// noticeLookalikes tells of two levels that may be one. They stay apart, since ids can differ by case alone.
+func (l *loader) noticeLookalikes(levels []string) {
+	spellings := map[string]string{}
+	for _, level := range levels {
+		if isDigits(level) {
+			continue
+		}
+		key := categoryKey(norm.NFKC.String(level))
+		if other, seen := spellings[key]; seen {
+			l.notice("%s and %s are read as two levels; if they are one, spell them alike", quote(other), quote(level))
+			return
+		}
+		spellings[key] = level
+	}
+}
+
 func (l *loader) finishCells(absent data.Absent) (*data.Set, error) {
 	c := l.cells
 	if len(c.values) == 0 {
 		return nil, errors.New("it has no rows")
 	}
 	modes, places := c.settleModes()
+	for _, names := range c.names {
+		l.noticeLookalikes(names.List)
+	}
 	if dropped := c.renumber(places); len(c.values) == 0 {
 		return nil, errors.New("none of its cells has only levels that the model knows")
 	} else if dropped > 0 {
