@@ -79,7 +79,7 @@ class Case:
         return f"`{self.model}`, {self.work.kind}, {self.work.name}"
 
     def size(self) -> int:
-        k = self.work.k if self.model in MANY else min(self.work.k, 200)
+        k = min(self.work.k, 5000 if self.model in MANY else 200, self.work.rows // 2 if self.model == "kmeans" else 5000)
         return min(k, self.work.width) if self.model in NARROW and self.work.kind != "text" else k
 
     def input(self, fitting: bool) -> list[object]:

@@ -11,7 +11,6 @@ import gzip
 import json
 import math
 import os
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -24,7 +23,7 @@ import pyarrow
 import pyarrow.csv
 import scipy.io
 import scipy.sparse
-from common import DATA, ROOT, header, machine, parser, row, run_json
+from common import DATA, binary, header, machine, parser, row, run_json
 from sklearn.feature_extraction.text import CountVectorizer
 from threadpoolctl import threadpool_limits
 
@@ -171,10 +170,7 @@ def main() -> None:
     flags.add_argument("--repeats", type=int, default=3)
     flags.add_argument("--only", choices=groups)
     args = flags.parse_args()
-    readtime = ROOT / "build" / "bench" / "readtime"
-    subprocess.run(
-        ["go", "build", "-o", readtime, "./bench/readtime"], cwd=ROOT, check=True
-    )
+    readtime = binary("./bench/readtime")
     os.environ["GOMAXPROCS"] = str(args.threads)
     pyarrow.set_cpu_count(args.threads)
     print(

@@ -13,6 +13,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/read"
 	"github.com/gpufit/gpufit/data/text"
+	modelinput "github.com/gpufit/gpufit/input"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/catalog"
 )
@@ -121,23 +122,6 @@ func (in *input) check() error {
 	return usage(opts.Validate())
 }
 
-// checkLinks refuses links that would go unused, and a fit that lacks them.
-func (in *input) checkLinks(spec models.Spec, fitting bool) error {
-	switch takes := spec.Side.Has(models.SideLinks); {
-	case in.Links == "" && takes && fitting:
-		return usagef("%s needs --links, an edge list with the ids of two linked documents in each row", spec.Name)
-	case in.Links != "" && spec.Graphs:
-		return usagef("%s takes no --links: give the edge list as the input, and a table of its nodes' labels to --label", spec.Name)
-	case in.LinkColumns != nil && in.Links == "" && !spec.Graphs:
-		return usagef("--link-columns names two columns of the file that --links names")
-	case in.Links != "" && !takes:
-		return usagef("%s takes no links; rtm does", spec.Name)
-	case in.Links != "" && !fitting && in.cmd.Name() != "eval":
-		return usagef("%s reads no links: give --links to fit, select or eval", in.cmd.Name())
-	}
-	return nil
-}
-
 // options returns the flags as the reader takes them.
 func (a *app) options(in *input) (read.Options, error) {
 	opts := in.Options
@@ -150,8 +134,6 @@ func (a *app) options(in *input) (read.Options, error) {
 	opts.Tokenizer.StopWords, err = text.StopWords(in.stopWords)
 	return opts, err
 }
-
-var wants = map[models.Input]read.Want{models.Counts: read.WantTokens, models.Numbers: read.WantNumbers, models.NumbersOrText: read.WantAny, models.Ratings: read.WantRatings, models.Rankings: read.WantRankings}
 
 // load reads the training input of a model.
 func (a *app) load(ctx context.Context, in *input, paths []string, spec models.Spec) (*data.Set, error) {
@@ -207,22 +189,12 @@ func (a *app) read(ctx context.Context, in *input, paths []string, spec models.S
 	if err != nil {
 		return nil, err
 	}
-	opts.Want, opts.Like, opts.AllowMissing = wants[spec.Input], like, spec.Missing
-	opts.AllowGraph = spec.Graphs
-	if opts.WantTensors = spec.Side.Has(models.SideModes); !opts.WantTensors && opts.Modes+opts.Shape+opts.Absent != "" {
-		return nil, usagef("%s takes no --modes, --shape or --absent; tensor does", spec.Name)
+	opts.Like = like
+	if opts, err = modelinput.For(spec, opts); err != nil {
+		return nil, usage(err)
 	}
-	if opts.LabelCovariate = spec.Side.Has(models.SideCovariates); !opts.LabelCovariate && like == nil {
-		if opts.Covariates != nil {
-			return nil, usagef("%s takes no covariates; metalda does", spec.Name)
-		}
-		opts.Covariates = []string{read.NoCovariates} // not even a prepared corpus's
-	}
-	if opts.WantViews = spec.Side.Has(models.SideViews); !opts.WantViews && opts.Views != nil {
-		return nil, usagef("%s takes no views; multiview does, and --text joins columns into one document", spec.Name)
-	}
-	if err := in.checkLinks(spec, like == nil); err != nil {
-		return nil, err
+	if in.Links != "" && like != nil && in.cmd.Name() != "eval" {
+		return nil, usagef("%s reads no links: give --links to fit, select or eval", in.cmd.Name())
 	}
 	var set *data.Set
 	done := make(chan error, 1)

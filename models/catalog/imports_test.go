@@ -70,7 +70,7 @@ func TestImportDirections(t *testing.T) {
 		t.Error("the listing lacks the one import of cu or of gorgonia that is allowed, so it could miss others")
 	}
 	for _, p := range all {
-		if trains := slices.Contains(p.deps, "gorgonia.org/gorgonia"); under(p.path, ".") && trains != (p.path == "./cmd/gpufit" || p.path == "./models/vae/autodiff") {
+		if trains := slices.Contains(p.deps, "gorgonia.org/gorgonia"); under(p.path, ".") && trains != slices.Contains([]string{"./cmd/gpufit", "./bench/libtime", "./models/vae/autodiff"}, p.path) {
 			t.Errorf("%s links gorgonia: %t; the command line must, and no library package but autodiff may", p.path, trains)
 		}
 	}
