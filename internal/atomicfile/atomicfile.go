@@ -1,15 +1,13 @@
 // Package atomicfile replaces files so that a crash or a full disk leaves the
-// previous contents whole.
+// previous contents whole. The next write of a file clears away what a crash left.
 package atomicfile
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 )
 
 // Write streams a new version of path through write.
@@ -48,8 +46,7 @@ func replace(path string, write func(*os.File) error) (err error) {
 	}
 	defer func() {
 		if err != nil {
-			_ = f.Close()
-			_ = os.Remove(f.Name())
+			_ = discard(f)
 		}
 	}()
 	if statErr == nil {
@@ -60,19 +57,8 @@ func replace(path string, write func(*os.File) error) (err error) {
 	if err := write(f); err != nil {
 		return err
 	}
-	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+	if err := f.Sync(); err != nil {
 		return err
 	}
-	return os.Rename(f.Name(), target)
-}
-
-// createBeside creates a temporary file in the folder of target, the file that
-// path leads to.
-func createBeside(path string) (f *os.File, target string, err error) {
-	if target, err = filepath.EvalSymlinks(path); err != nil {
-		target = path
-	}
-	temp := filepath.Join(filepath.Dir(target), ".gpufit-"+rand.Text()[:10]+".tmp")
-	f, err = os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
-	return f, target, errors.Unwrap(err) // the temporary name would only confuse
+	return commit(f, target)
 }

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// Check says, without changing anything, whether Write could write path, and
-// refuses a path that is one of inputs under any name.
+// Check says, without changing path, whether Write could write it, and refuses a
+// path that is one of inputs under any name. It does as Tidy does, too.
 func Check(path string, inputs ...string) error {
 	if err := check(path, inputs); err != nil {
 		var pathErr *fs.PathError
@@ -43,7 +43,7 @@ func check(path string, inputs []string) error {
 		return err
 	}
 	_, err = f.Write([]byte{0}) // fails on a disk that is already full
-	return errors.Join(err, f.Close(), os.Remove(f.Name()))
+	return errors.Join(err, discard(f))
 }
 
 func checkReplaceable(path string, old fs.FileInfo, inputs []string) error {

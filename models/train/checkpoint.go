@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpufit/gpufit/internal/atomicfile"
 	"github.com/gpufit/gpufit/internal/modelfile"
 )
 
@@ -24,8 +25,12 @@ const DefaultInterval = 5 * time.Minute
 // ErrCheckpointFailed is in the error of a cancelled run that could not save its state.
 var ErrCheckpointFailed = errors.New("the checkpoint failed")
 
-// Remove deletes the checkpoint, if there is one. Call it once the model is saved.
+// Remove deletes the checkpoint, if there is one, and any that a killed run left
+// half written. Call it once the model is saved.
 func (c Checkpoint) Remove() error {
+	if c.Path != "" {
+		atomicfile.Tidy(c.Path)
+	}
 	if info, err := os.Stat(c.Path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
