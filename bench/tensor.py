@@ -109,6 +109,7 @@ def cases(rng: np.random.Generator) -> list[Case]:
         ),
         Case("digits", digits(), "tucker", [16, 6, 6]),
         Case("planted", cube, "tucker", [16, 16, 16], 30),
+        Case("planted, above the fitted rank", cube, "tucker", [12, 12, 12], 30),
     ]
 
 
@@ -162,6 +163,7 @@ def speed(runner: Runner, rng: np.random.Generator) -> None:
             if case.method == "tucker"
             else []
         )
+        ours = np.inf
         for iterations in SERIES:
             fit = runner.fit(
                 path,
@@ -173,7 +175,10 @@ def speed(runner: Runner, rng: np.random.Generator) -> None:
                 "--iters",
                 iterations,
             )
-            if (ours := error(case.x, runner.fitted(case, path))) <= SLACK * theirs:
+            before, ours = ours, error(case.x, runner.fitted(case, path))
+            if (
+                ours <= SLACK * theirs or abs(before - ours) < 2e-5 * ours
+            ):  # or it has settled in another optimum
                 break
         gain = (
             f"{seconds / fit['fit_seconds']:.1f}x"
