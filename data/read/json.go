@@ -25,7 +25,7 @@ func (l *loader) readJSON(in *stream) (*part, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := sampleJSON(sample, unit)
+	t, err := sampleJSON(sample, unit, l.betweenStrings())
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (l *loader) readJSON(in *stream) (*part, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	keys, sink := &jsonKeys{plan: p, places: positions(t.names), seen: make([]bool, len(t.names))}, l.newSink(p)
+	keys, sink := &jsonKeys{plan: p, between: l.betweenStrings(), places: positions(t.names), seen: make([]bool, len(t.names))}, l.newSink(p)
 	if err := eachBlock(l, in, wholeLines, keys.parse, sink.use); err != nil {
 		return nil, err
 	}
@@ -126,10 +126,10 @@ func keyName(name []byte) string {
 // maxSampleCells bounds the rows times the distinct keys of a JSON sample.
 const maxSampleCells = 1 << 22
 
-func sampleJSON(sample block, unit string) (*table, error) {
+func sampleJSON(sample block, unit string, between byte) (*table, error) {
 	t, places := &table{unit: unit}, map[string]int{}
 	var row sampleRow
-	s := jsonScanner{visit: func(name []byte, c cell) {
+	s := jsonScanner{between: between, visit: func(name []byte, c cell) {
 		place, ok := places[keyName(name)]
 		if !ok && isUsualName(keyName(name)) {
 			place = findColumn(t.names, keyName(name))
@@ -166,8 +166,9 @@ func sampleJSON(sample block, unit string) (*table, error) {
 
 // jsonKeys parses blocks, and notes which keys they had.
 type jsonKeys struct {
-	plan   *plan
-	places map[string]int32
+	plan    *plan
+	places  map[string]int32
+	between byte
 
 	mutex sync.Mutex
 	seen  []bool
@@ -179,7 +180,7 @@ func (k *jsonKeys) parse(b block) (*batch, error) {
 	names := k.plan.names
 	out := k.plan.newBatch(min(bytes.Count(b.data, newline), len(b.data)/len(names)))
 	cells, seen, next, late := make([]cell, len(names)), make([]bool, len(names)), 0, ""
-	s := jsonScanner{visit: func(name []byte, c cell) {
+	s := jsonScanner{between: k.between, visit: func(name []byte, c cell) {
 		// Keys nearly always come in the same order.
 		if key := keyName(name); next >= len(names) || names[next] != key {
 			place, ok := k.places[key]

@@ -2,6 +2,7 @@ package read
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math/bits"
@@ -28,6 +29,8 @@ type jsonScanner struct {
 	visit func(name []byte, c cell)
 	// labels is the key whose lists are of classes, which semicolons keep apart.
 	labels string
+	// between, unless 0, joins the strings of other lists in place of a space.
+	between byte
 	// expected is what was wanted at a fault.
 	expected string
 }
@@ -133,7 +136,7 @@ func (s *jsonScanner) list(depth int) bool {
 	s.at++
 	outer := len(s.name)
 	var words []byte
-	between := byte(' ')
+	between := cmp.Or(s.between, ' ')
 	if outer > 0 && strings.EqualFold(view(s.name), s.labels) {
 		between = ';'
 	}

@@ -27,7 +27,7 @@ type field struct {
 	// set where numbers are needed as text too.
 	first, width int
 	spelled      bool
-	// between joins a list's strings: a semicolon for classes, and otherwise a space.
+	// between joins a list's strings: a semicolon for classes, and otherwise as the loader's betweenStrings says.
 	between byte
 
 	// The field's place in the file, and its values read ahead.
@@ -56,6 +56,9 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 		return nil, fmt.Errorf("it is truncated, or not a Parquet file: %w", err)
 	}
 	fields := leaves(file.Root(), "", false)
+	for _, f := range fields {
+		f.between = l.betweenStrings()
+	}
 	defer func() { rewind(fields, nil) }()
 	rewind(fields, file.RowGroups())
 	t, err := sampleParquet(fields, int(min(file.NumRows(), 200)))
@@ -86,7 +89,7 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 func leaves(node *parquet.Column, name string, list bool) (fields []*field) {
 	list = list || node.Repeated()
 	if node.Leaf() {
-		f := &field{name: name, index: node.Index(), list: list, width: 1, spelled: true, between: ' '}
+		f := &field{name: name, index: node.Index(), list: list, width: 1, spelled: true}
 		if logical := node.Type().LogicalType(); logical != nil {
 			f.logical = logical.Value
 		}

@@ -69,6 +69,7 @@ var (
 	ordinalName  = regexp.MustCompile(`(?i)^(?:(\d+)(?:st|nd|rd|th)|(` + strings.Join(ordinalWords, "|") + `))(?:[ _.-]*(?:choice|place|pref|preference|pick|rank))?$`)
 	numberedName = regexp.MustCompile(`^(.*?)(\d+)(\D*)$`)
 	placeStem    = regexp.MustCompile(`(?i)rank|place|choice|pos|pref|top|pick|order`)
+	scoreWord    = regexp.MustCompile(`(?i)point|pts|score|rate|rating|stars|votes|borda`)
 )
 
 // numberIn returns the number in a name such as "choice_2" or "2nd", and the
@@ -194,7 +195,7 @@ func (l *loader) planRankings(p *plan) (_ *plan, err error) {
 		p.numeric, p.allowMissing = columns, true
 	}
 	if len(columns) < 2 && p.joiner == "" && l.Like == nil {
-		return nil, fmt.Errorf("rankings need two or more columns, of items or of places, and its columns are %s", listOf(p.names, 20))
+		return nil, fmt.Errorf("rankings need two or more columns, of items or of places, and its columns are %s; one column serves if it holds whole orders, such as eel > tuna", listOf(p.names, 20))
 	}
 	if l.rankings.form.Cells == "" && !l.rankings.guessed { // A guess is made afresh for each input.
 		l.rankings.form.Cells, l.rankings.form.PlaceColumns = p.cells, p.namesOf(p.text)
@@ -229,16 +230,6 @@ func (p *plan) takeNamesAsIDs() {
 	if repeats >= len(p.rows) && !slices.ContainsFunc(p.rows, func(r sampleRow) bool { return others[r.cell(0)] }) {
 		p.role[roleID], p.spare[0] = 0, false
 	}
-}
-
-// joinerOf returns what stands between the items where one column holds whole orders.
-func (p *plan) joinerOf(columns []int) string {
-	for _, joiner := range []string{">", ";", "|", ","} {
-		if len(columns) == 1 && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return strings.Contains(r.cell(columns[0]), joiner) }) {
-			return joiner
-		}
-	}
-	return ""
 }
 
 // findRankings decides what a table's cells hold, and which of some columns hold
@@ -277,6 +268,9 @@ func (l *loader) findRankings(p *plan, columns []int, named bool) (cells string,
 	}
 	if family != nil && (2*len(family) > len(columns) || placeStem.MatchString(stem)) {
 		return "", nil, errBareNumbers
+	}
+	if !slices.ContainsFunc(columns, func(c int) bool { return !scoreWord.MatchString(p.names[c]) }) {
+		return "", nil, fmt.Errorf("its columns (%s) are named as scores; pass %s or %s", listOf(p.namesOf(columns), 3), sayScores, sayRanks)
 	}
 	l.rankings.guessed = true // so every row must count 1, 2, 3, ...
 	return cellRanks, columns, nil

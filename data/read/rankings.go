@@ -7,9 +7,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/gpufit/gpufit/data"
 )
@@ -26,6 +23,8 @@ type rankingList struct {
 	form    data.RankingForm
 	// guessed is set where only their values say that the cells are ranks.
 	guessed bool
+	// written is set where cells name the items, which people then spell as they like.
+	written bool
 	// gaps counts the orders that skip a place.
 	gaps int
 }
@@ -64,51 +63,8 @@ func (r *rankingList) add(l *loader, b *batch, first int) error {
 		}
 		return r.addNumbers(b.cells, names, b.values, first)
 	}
-	items := make([]int, len(b.orders.spellings.List))
-	for i, name := range b.orders.spellings.List {
-		if items[i], name = -1, strings.TrimSpace(name); !isMissing(name) {
-			items[i] = int(r.items.Place(wholeID(name)))
-		}
-	}
-	if room := len(b.orders.cells); cap(r.entries)-len(r.entries) < room {
-		r.entries = slices.Grow(r.entries, max(room, len(r.entries)))
-	}
-	from := 0
-	for _, to := range b.orders.ends[:b.count] {
-		start, last := len(r.entries), -1
-		for place, spelling := range b.orders.cells[from:to] {
-			if item := items[spelling]; item >= 0 {
-				r.entries, last = append(r.entries, newPlacing(uint32(item), float32(place))), place
-			}
-		}
-		if r.endRow(); len(r.entries)-start <= last {
-			r.gaps++
-		}
-		from = to
-	}
+	r.addOrders(&b.orders, b.count)
 	return nil
-}
-
-// writtenOrders are a batch's orders. Their cells are numbered by spelling as the
-// batches are parsed, in parallel, so that few are left to look up in turn.
-type writtenOrders struct {
-	spellings data.Names
-	// Row r has the cells before ends[r].
-	cells []uint32
-	ends  []int
-}
-
-func (w *writtenOrders) add(cells []cell, columns []int, joiner string) {
-	if joiner != "" {
-		for name := range strings.SplitSeq(view(cells[columns[0]].text), joiner) {
-			w.cells = append(w.cells, w.spellings.Place(name))
-		}
-	} else {
-		for _, c := range columns {
-			w.cells = append(w.cells, w.spellings.Place(view(cells[c].text)))
-		}
-	}
-	w.ends = append(w.ends, len(w.cells))
 }
 
 // unnamedItems names the columns of a matrix: as a model with so many does, or by number.
@@ -248,31 +204,6 @@ func (l *loader) finishRankings() error {
 	}
 	l.sortRankings()
 	return nil
-}
-
-// tidyName removes the differences between spellings that cannot be seen.
-func tidyName(name string) string { return strings.Join(strings.Fields(norm.NFC.String(name)), " ") }
-
-// joinSpellings makes one item of names that look the same. Those that differ in
-// letter case stay apart, as ids must, and the user is told.
-func (l *loader) joinSpellings() {
-	r := &l.rankings
-	var items data.Names
-	places, folded, told := make([]uint32, len(r.items.List)), map[string]string{}, false
-	for item, name := range r.items.List {
-		name = tidyName(name)
-		places[item] = items.Place(name)
-		key := strings.ToLower(strings.TrimSuffix(norm.NFKC.String(name), "."))
-		if other, ok := folded[key]; ok && other != name && !told {
-			l.notice("%s and %s are counted as two items; spell them alike if they are one", quote(other), quote(name))
-			told = true
-		}
-		folded[key] = name
-	}
-	for i := 0; i < len(r.entries) && len(items.List) < len(places); i++ {
-		r.entries[i] = r.entries[i].withItem(places[r.entries[i].item()])
-	}
-	r.items = items
 }
 
 // countItems returns the number of rows that have each item, and refuses a row that has one twice.

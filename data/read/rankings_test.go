@@ -54,6 +54,13 @@ func rankingLayouts() []rankingCase {
 		{"id,ranking\n1,b > c > a\n2,c\n3,a > b\n", Options{}, want},
 		{`{"1st":"b","2nd":"c","3rd":"a"}` + "\n" + `{"1st":"c"}` + "\n" + `{"1st":"a","2nd":"b"}`, Options{}, want},
 		{`{"a":3,"b":1,"c":2}` + "\n" + `{"c":1}` + "\n" + `{"a":1,"b":2,"c":null}`, Options{}, want},
+		{"id,ranking\n1,b -> c -> a\n2,c\n3,a->b\n", Options{}, want},
+		{"id,ranking\n1,b > c > a\n2,c > a = b\n3,a > b ~ c\n", Options{}, "bca c a"},
+		{"id,ranking\n1,\"['b', \"\"c, it's\"\"]\"\n2,[]\n3,\"[\"\"\\u00e9\"\"]\"\n", Options{}, "bc, it's  \u00e9"},
+		{"id,ranking\n1,\"[2, 3, 1]\"\n2,[3]\n3,[1 2]\n", Options{}, "231 3 12"},
+		{`{"id":1,"order":["b","c; d","a"]}` + "\n" + `{"id":2,"order":["c; d"]}`, Options{}, "bc; da c; d"},
+		{"1st,2nd,3rd\nb,c,a\nC,,\nA,B,\n", Options{}, want},
+		{"1st,2nd\nb,B\nA,a\n", Options{}, "bB Aa"},
 		{"user,item,rating\nx,a,1\ny,c,2\nx,b,5\nx,c,3\nz,a,4\nz,b,3\n", Options{}, want},
 		{"voter,candidate,rank\nx,a,3\ny,c,1\nx,b,1\nx,c,2\nz,a,1\nz,b,2\n", Options{}, want},
 		{prefLibHeader + "# NUMBER VOTERS: 4\n1: 2,3,1\r\n1: 3, {1, 2}\n\n2: 1,2", Options{}, want + " ab"},
@@ -90,6 +97,7 @@ func TestDoubtfulRankingsAreRefused(t *testing.T) {
 		{"rank1,rank2,rank3\n2,3,1\n3,1,2\n", Options{}, "--cells orders"},
 		{"1,2,3\n2,3,1\n", Options{Cells: "ranks"}, "--header"},
 		{"a,b,c\n1,2,3\n5,4,4\n", Options{}, "row 2 are not 1, 2, 3"},
+		{"a_points,b_points\n1,2\n2,1\n", Options{}, "named as scores"},
 		{"a,b,c\n1,0,0\n", Options{Cells: "ranks"}, "ranks start at 1"},
 		{"a,b,a\n1,2,3\n", Options{}, "two columns"},
 		{"a,b,c\n1st,2nd,3rd\n2nd,1st,3rd\n", Options{Columns: []string{"a", "b", "c"}}, "words for ranks"},
@@ -117,7 +125,7 @@ func TestRankingsFollowAModel(t *testing.T) {
 	if err := npy.Write(&array, []float32{1, nan, 3}, 1, 3); err != nil {
 		t.Fatal(err)
 	}
-	for content, want := range map[string]string{"c,b,a\n1,2,3\n": "abc", "1st,2nd,3rd\nc,z,a\n": "ca", prefLibHeader + "1: 3,1\n": "ca", array.String(): "ca"} {
+	for content, want := range map[string]string{"c,b,a\n1,2,3\n": "abc", "1st,2nd,3rd\nC,z,a\n": "ca", prefLibHeader + "1: 3,1\n": "ca", array.String(): "ca"} {
 		if set, err := loadRankings(t, content, Options{Like: &model.Schema}); err != nil || spellRankings(set) != want {
 			t.Errorf("%q does not give %q: %v", content, want, err)
 		}
