@@ -23,7 +23,9 @@ func TestDriftingWordsAreShownByPeriod(t *testing.T) {
 	s := newShell(t)
 	s.write("posts.csv", "text,date\n"+strings.Repeat("horse horse cart road,01/02/2020\ntruck truck fuel road,01/05/2020\n", 20))
 	const fit = "fit dtm posts.csv -k 1 --iters 20 --max-df 1.0 --period month -o m"
-	s.fails(1, fit, "--time")
+	s.fails(1, "fit dtm notes.csv -o m", "--time")
+	s.ok(fit + " --date-order dmy")
+	s.contains(s.ok("show m"), "2020-05")
 	s.fails(1, fit+" --time date", "ambiguous")
 	s.contains(s.ok(fit+" --time date --date-order dmy --memory 8G --topic-memory 3"), "3 tokens of a topic")
 	shown := strings.Join(strings.Fields(s.ok("show m --top 1")), " ")

@@ -103,12 +103,29 @@ func (a *app) showCommand() *cobra.Command {
 		if shown.Nearest, err = f.nearest(model); err != nil {
 			return err
 		}
+		if !cmd.Flags().Changed("by") && alike(shown.Components) {
+			a.noticef("the %ss share most of their top words; --by distinctiveness shows what sets each apart", m.Summary.Component)
+		}
 		f.addPeriods(model, shown.Components)
 		addOrders(model, &shown)
 		shown.Tree = f.outline(model)
 		return a.print(shown, func(w io.Writer) { f.print(w, m, shown) })
 	}
 	return cmd
+}
+
+// alike reports whether two components have, on average, a third of their words
+// in common, as where a few genes are abundant in every cell.
+func alike(components []shownComponent) bool {
+	seen, shared := map[string]int{}, 0
+	for _, c := range components {
+		for _, word := range c.Words {
+			shared += seen[word.Word]
+			seen[word.Word]++
+		}
+	}
+	pairs := len(components) * (len(components) - 1) / 2
+	return len(seen) > 0 && 3*shared > pairs*len(components[0].Words)
 }
 
 // choose picks what the flags ask to see.

@@ -71,6 +71,8 @@ type Options struct {
 	// FeatureType may then be VIEW=VALUE,VIEW=VALUE, and the other options that name
 	// a column, but for ID, apply to the first input. See docs/multiview.md.
 	WantViews bool
+	// WantTimes takes a column with a usual name, such as date or year, where Time names none.
+	WantTimes bool
 	// WantTensors keeps an array's shape, and reads a .tns file, or a table with Modes,
 	// as a list of cells. Inputs given as VIEW=PATH are tensors that share their first
 	// mode, and the next three options and Value may then be VIEW=VALUE,VIEW=VALUE.

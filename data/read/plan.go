@@ -82,6 +82,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 		return nil, err
 	}
 	p.usualRoles()
+	if l.WantTimes && l.Time == "" && l.Like == nil {
+		p.usualTime()
+	}
 	if err := l.planCovariates(p); err != nil {
 		return nil, err
 	}
@@ -299,7 +302,7 @@ func (l *loader) announce(p *plan) {
 	if left != nil && p.cells != "" {
 		said = append(said, "not used (see --columns): "+listOf(left, 12))
 	} else if left != nil {
-		said = append(said, "not used (see --text and --columns): "+listOf(left, 12))
+		said = append(said, "not used (see --text, --label, --time and --columns): "+listOf(left, 12))
 	}
 	if c := p.role[roleID]; c >= 0 && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return isRounded(r.cell(c)) }) {
 		l.notice("some ids are stored as rounded numbers, like 1.23E+18; to keep every digit, save them as text")

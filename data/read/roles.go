@@ -38,6 +38,7 @@ var (
 	// idStems make an id's name with no break before "id", which alone would take in "paid".
 	idStems    = []string{"user", "customer", "client", "patient", "subject", "sample", "item", "product", "order", "movie", "post", "tweet", "doc", "row", "record", "object", "pm", "uu", "gu", "u"}
 	labelNames = []string{"label", "labels", "class", "target", "category", "cluster"}
+	timeNames  = []string{"date", "datetime", "timestamp", "created_at", "published", "year"}
 	textNames  = []string{"text", "full_text", "body", "content", "document", "message", "abstract", "review", "comment", "tweet"}
 )
 
@@ -208,6 +209,16 @@ func (p *plan) usualRoles() {
 		leading = leading && (isAmong(name, indexNames) || strings.HasPrefix(name, "Unnamed: 0") || first && p.countsRows(c))
 		if first = false; leading || strings.HasPrefix(name, "__index_level_") {
 			take(roleID, c, true)
+		}
+	}
+}
+
+// usualTime takes the rows' times from a spare column with a usual name.
+func (p *plan) usualTime() {
+	for _, name := range timeNames {
+		if c := findColumn(p.names, name); c >= 0 && p.spare[c] {
+			p.role[roleTime], p.spare[c] = c, false
+			return
 		}
 	}
 }

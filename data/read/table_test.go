@@ -41,7 +41,7 @@ func TestNumericColumns(t *testing.T) {
 		counted += fmt.Sprintf("%d,5,6\n", i+1)
 	}
 	check(t, []example{
-		{name: "roles", files: file("t.csv", survey), want: "w x y | 7/1: 2 1 2 | 9/0: 0.5 3 4", notice: `ids from "user_id"; labels from "Class"; not used (see --text and --columns): "note"`},
+		{name: "roles", files: file("t.csv", survey), want: "w x y | 7/1: 2 1 2 | 9/0: 0.5 3 4", notice: `ids from "user_id"; labels from "Class"; not used (see --text, --label, --time and --columns): "note"`},
 		{name: "weight", files: file("t.csv", survey), opts: Options{Want: WantNumbers, Weight: "W", Exclude: []string{"Y"}}, want: "x | 7/1/2: 1 | 9/0/0.5: 3"},
 		{name: "chosen", files: file("t.csv", survey), opts: Options{Columns: []string{"y", "class"}}, want: "y Class | 7: 2 1 | 9: 4 0"},
 		{name: "topic model", files: file("t.csv", survey), opts: Options{Want: WantTokens, Text: "NOTE", Label: "x", Tokenizer: noStopWords}, want: "7/1: quite good on the whole | 9/3: not bad at all really"},
