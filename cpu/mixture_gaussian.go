@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/gpufit/gpufit/cpu/internal/mix"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -32,6 +33,7 @@ type gaussianRun struct {
 	means     []float32 // components × width
 	packed    []float32
 	whitening []float32 // the tied factor
+	diagonal  bool      // the factors are, whatever their layout
 	affine    bool      // packed is for ScoreAffine
 	offsets   [mix.Tile]float64
 }
@@ -67,17 +69,38 @@ func (r *gaussianRun) pack(g *kernels.Gaussians) {
 	for k := range bias {
 		copy(r.means[k*r.width:], g.Means[k*r.cols:][:r.cols])
 	}
-	r.packed = r.packed[:0]
-	switch r.spec.Covariance {
-	case kernels.CovarianceFull:
+	diagonals := r.diagonals(g.Factors)
+	r.packed, r.diagonal, r.affine = r.packed[:0], diagonals != nil, false
+	switch {
+	case r.diagonal:
+		r.packDiagonal(bias, &kernels.Gaussians{Means: g.Means, Factors: diagonals})
+	case r.spec.Covariance == kernels.CovarianceTied:
+		r.packTied(bias, g.Factors)
+	default:
+		r.packed = slices.Grow(r.packed, len(bias)*mix.FullSize(r.cols))
 		for k := range bias {
 			r.packed = mix.PackFull(r.packed, bias[k], r.mean(k), g.Factors[k*r.cols*r.cols:])
 		}
-	case kernels.CovarianceTied:
-		r.packTied(bias, g.Factors)
-	case kernels.CovarianceDiagonal:
-		r.packDiagonal(bias, g)
 	}
+}
+
+// diagonals returns components × columns if each component has a diagonal factor
+// of its own, as full ones do at the start of a fit, and otherwise nil.
+func (r *gaussianRun) diagonals(factors []float32) (diagonals []float32) {
+	switch r.spec.Covariance {
+	case kernels.CovarianceDiagonal:
+		return factors
+	case kernels.CovarianceTied:
+		return nil
+	}
+	for row := range r.spec.Components * r.cols {
+		left := factors[row*r.cols:][:row%r.cols]
+		if slices.ContainsFunc(left, func(v float32) bool { return v != 0 }) {
+			return nil
+		}
+		diagonals = append(diagonals, factors[row*r.cols+len(left)])
+	}
+	return diagonals
 }
 
 func (r *gaussianRun) mean(k int) []float32 { return r.means[k*r.width:][:r.cols] }
@@ -140,6 +163,7 @@ type gaussianWorker struct {
 	tile, whitened, centred, tail []float32
 	staged                        []float32
 
+	touched       []bool // the components that have members
 	sizes         []float64
 	sums, scatter []float32 // as in kernels.MixtureStats, with every side padded to the width
 }
@@ -148,7 +172,7 @@ func newGaussianWorker(r *gaussianRun) *gaussianWorker {
 	components, tile := r.spec.Components, r.groups*mix.Group*mix.Tile
 	w := &gaussianWorker{
 		mixBlock: newMixBlock(r.Routines, r.spec.MixtureSpec), run: r,
-		tile: largeSlice[float32](tile), sizes: make([]float64, components), sums: largeSlice[float32](components * r.width),
+		tile: largeSlice[float32](tile), touched: make([]bool, components), sizes: make([]float64, components), sums: largeSlice[float32](components * r.width),
 	}
 	if r.spec.Covariance == kernels.CovarianceDiagonal {
 		w.scatter = largeSlice[float32](components * r.width)
@@ -180,6 +204,7 @@ func (w *gaussianWorker) visit(pass *kernels.MixturePass, lo, hi int) {
 	}
 	for k := range w.members {
 		if w.members[k] != (mix.Members{}) {
+			w.touched[k] = true
 			w.accumulate(x, k)
 		}
 	}
@@ -187,10 +212,10 @@ func (w *gaussianWorker) visit(pass *kernels.MixturePass, lo, hi int) {
 
 func (w *gaussianWorker) score(scores []float32) {
 	r, components := w.run, w.spec.Components
-	switch diagonal := r.spec.Covariance == kernels.CovarianceDiagonal; {
-	case diagonal && r.affine:
+	switch {
+	case r.diagonal && r.affine:
 		w.ScoreAffine(scores, w.tile, r.packed, components, r.cols)
-	case diagonal:
+	case r.diagonal:
 		w.ScoreDiagonal(scores, w.tile, r.packed, components, r.cols)
 	case r.affine:
 		w.Whiten(w.whitened, w.tile, r.whitening, w.centred, 1, r.groups)
@@ -224,21 +249,33 @@ func (w *gaussianWorker) drain(stats *kernels.MixtureStats) {
 	w.mixBlock.drain(stats)
 	cols, width := w.run.cols, w.run.width
 	move := func(to []float64, from []float32, n int) {
+		to = to[:n]
 		for j, v := range from[:n] {
 			to[j] += float64(v)
 		}
 		clear(from[:width])
 	}
-	for k := range stats.Sizes {
-		stats.Sizes[k] += w.sizes[k]
-		move(stats.Sums[k*cols:], w.sums[k*width:], cols)
-	}
-	clear(w.sizes)
-	for row := range len(stats.Scatter) / cols {
-		if w.run.spec.Covariance == kernels.CovarianceDiagonal {
-			move(stats.Scatter[row*cols:], w.scatter[row*width:], cols)
-		} else {
-			move(stats.Scatter[row*cols:], w.scatter[(row/cols*width+row%cols)*width:], row%cols+1)
+	moveTriangle := func(k int) {
+		for i := range cols {
+			move(stats.Scatter[(k*cols+i)*cols:], w.scatter[(k*width+i)*width:], i+1)
 		}
 	}
+	for k := range stats.Sizes {
+		if !w.touched[k] {
+			continue
+		}
+		stats.Sizes[k] += w.sizes[k]
+		move(stats.Sums[k*cols:], w.sums[k*width:], cols)
+		switch w.run.spec.Covariance {
+		case kernels.CovarianceDiagonal:
+			move(stats.Scatter[k*cols:], w.scatter[k*width:], cols)
+		case kernels.CovarianceFull:
+			moveTriangle(k)
+		}
+	}
+	if w.run.spec.Covariance == kernels.CovarianceTied && stats.Scatter != nil {
+		moveTriangle(0)
+	}
+	clear(w.sizes)
+	clear(w.touched)
 }

@@ -13,8 +13,8 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/lapack/lapack64"
 
+	"github.com/gpufit/gpufit/internal/linalg"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -156,6 +156,9 @@ func (l layout) addOuter(scatter []float64, k int, weight float64, v []float64) 
 			own[0] += weight * a * a / l.units[j]
 		}
 	default:
+		if weight == 0 {
+			return
+		}
 		for i, a := range v {
 			row := own[i*len(v):][:len(v)]
 			for j, b := range v {
@@ -196,7 +199,7 @@ func (l layout) roots(covariances []float64, mend bool) ([]float64, error) {
 	failed := make([]bool, l.blocks())
 	l.each(func(b int) {
 		from, root := l.block(covariances, b), l.block(roots, b)
-		for raise := 1e-7; !cholesky(root, from, side); raise *= 4 {
+		for raise := 1e-7; !linalg.Cholesky(root, from, side); raise *= 4 {
 			if failed[b] = !mend || raise > 1e12; failed[b] {
 				return
 			}
@@ -211,42 +214,39 @@ func (l layout) roots(covariances []float64, mend bool) ([]float64, error) {
 	return roots, nil
 }
 
-func cholesky(root, from []float64, side int) bool {
-	for i := range side {
-		copy(root[i*side:], from[i*side:][:i+1])
-	}
-	if _, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: side, Stride: side, Data: root}); !ok {
-		return false
-	}
-	for i := range side {
-		if !positive(root[i*side+i]) {
-			return false
-		}
-	}
-	return true
-}
-
 func positive(v float64) bool { return v > 0 && v <= math.MaxFloat64 }
 
 // inverses returns the inverse of each triangular block.
 func (l layout) inverses(roots []float64) []float64 {
-	out := slices.Clone(roots)
+	return l.invert(make([]float64, len(roots)), roots)
+}
+
+// invert is inverses into out, which may be roots.
+func (l layout) invert(out, roots []float64) []float64 {
 	if l.side() > 1 {
-		l.each(func(b int) { lapack64.Trtri(lower(l.block(out, b), l.side())) })
+		l.each(func(b int) { linalg.Invert(l.block(out, b), l.block(roots, b), l.side()) })
 		return out
 	}
-	for i, v := range out {
+	for i, v := range roots {
 		out[i] = 1 / v
 	}
 	return out
 }
 
 // logDeterminant returns that of triangular block b.
-func (l layout) logDeterminant(triangles []float64, b int) (sum float64) {
-	for i := range l.side() {
-		sum += math.Log(l.block(triangles, b)[i*l.side()+i])
+func (l layout) logDeterminant(triangles []float64, b int) float64 {
+	return logProduct(l.block(triangles, b), l.side()+1)
+}
+
+// logProduct returns the sum of the logarithms of every step-th value. It takes few of them.
+func logProduct[T float32 | float64](values []T, step int) (sum float64) {
+	product := 1.0
+	for i := 0; i < len(values); i += step {
+		if product *= float64(values[i]); product < 1e-100 || product > 1e100 {
+			sum, product = sum+math.Log(product), 1
+		}
 	}
-	return sum
+	return sum + math.Log(product)
 }
 
 // gaussians returns the kernel's parameters. factors are the inverses of the covariances' roots.
@@ -262,14 +262,7 @@ func (l layout) gaussians(logWeights, means, factors []float64) *kernels.Gaussia
 		l.shape = Diagonal
 	}
 	for k := range l.k {
-		g.Bias[k] -= float64(l.d) / 2 * math.Log(2*math.Pi)
-		diagonal, step := g.Factors[l.at(k, 0):], l.at(k, 1)-l.at(k, 0)
-		for j, product := 0, 1.0; j < l.d; j++ {
-			// The product of six float32 numbers stays within float64.
-			if product *= float64(diagonal[j*step]); j%6 == 5 || j == l.d-1 {
-				g.Bias[k], product = g.Bias[k]+math.Log(product), 1
-			}
-		}
+		g.Bias[k] += logProduct(g.Factors[l.at(k, 0):l.at(k, l.d-1)+1], l.at(k, 1)-l.at(k, 0)) - float64(l.d)/2*math.Log(2*math.Pi)
 	}
 	return g
 }

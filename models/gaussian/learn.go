@@ -27,7 +27,7 @@ const (
 // the fit learns it, one nearby that gives them more evidence.
 func (t *trainer) learn(from Prior, s *statistics) (*posterior, error) {
 	if t.Weights.Process && t.shape == Full && t.PriorScale == 0 {
-		used := s.pick(upTo(max(mixture.Used(s.sizes), 1)))
+		used := s.first(max(mixture.Used(s.sizes), 1))
 		for range learnSteps {
 			q, err := from.update(used)
 			if err != nil {
@@ -49,9 +49,7 @@ func (q *posterior) likeliestPrior(first []float64) Prior {
 	d, clusters := float64(q.d), float64(q.k)
 	factors, precisions, unlikeness := q.inverses(q.roots), make([]float64, q.d), -d
 	for b, freedom := range q.freedom {
-		for i, f := range q.block(factors, b) {
-			precisions[i%q.d] += freedom * f * f / clusters
-		}
+		q.addPrecisions(precisions, freedom/clusters, q.block(factors, b))
 		unlikeness -= (d*math.Log(freedom) + 2*q.logDeterminant(factors, b) - shortfall(freedom, q.d)) / clusters
 	}
 	p := q.prior
@@ -66,10 +64,24 @@ func (q *posterior) likeliestPrior(first []float64) Prior {
 	return p
 }
 
+// addPrecisions adds weight times the diagonal of FᵀF, for a lower triangle F.
+func (l layout) addPrecisions(precisions []float64, weight float64, factor []float64) {
+	for i := range l.d {
+		for j, f := range factor[i*l.d:][:i+1] {
+			precisions[j] += weight * f * f
+		}
+	}
+}
+
 // shortfall returns log|E[Λ]| − E[log|Λ|] for a Wishart Λ of that side.
-func shortfall(freedom float64, side int) (sum float64) {
-	for i := range side {
-		sum += math.Log(freedom/2) - mathext.Digamma((freedom-float64(i))/2)
+func shortfall(freedom float64, side int) float64 {
+	sum := float64(side) * math.Log(freedom/2)
+	// ψ((freedom−i)/2) for the odd i and for the even, each from the last by ψ(x+1) = ψ(x) + 1/x.
+	for last := max(side-2, 0); last < side; last++ {
+		digamma := mathext.Digamma((freedom - float64(last)) / 2)
+		for i := last; i >= 0; i -= 2 {
+			sum, digamma = sum-digamma, digamma+2/(freedom-float64(i))
+		}
 	}
 	return sum
 }

@@ -6,7 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models/eval"
 	"github.com/gpufit/gpufit/models/mixture"
 	"github.com/gpufit/gpufit/models/train"
 )
@@ -147,13 +149,14 @@ func (t *trainer) divide(q *posterior) (_ *posterior, err error) {
 
 // mergeSome merges the first n pairs that have no cluster in common, and sorts the result.
 func mergeSome(s *statistics, pairs []pair, n int) *statistics {
-	taken := make([]bool, s.k)
+	out, taken := s.clone(), make([]bool, s.k)
 	for _, p := range pairs {
 		if n > 0 && !taken[p.a] && !taken[p.b] {
-			s, taken[p.a], taken[p.b], n = s.merged(p.a, p.b), true, true, n-1
+			out.merge(p.a, p.b)
+			taken[p.a], taken[p.b], n = true, true, n-1
 		}
 	}
-	return s.sorted()
+	return out.sorted()
 }
 
 // race advances the current posterior and the proposals side by side, so that
@@ -201,37 +204,47 @@ type pair struct {
 // rankPairs pairs each used cluster of sorted statistics with its nearest larger
 // ones, the most promising pair first.
 func (p Prior) rankPairs(s *statistics) (pairs []pair, err error) {
-	for b := range mixture.Used(s.sizes) {
-		closeness := make([]float64, b)
-		for a := range closeness {
-			for j, expected := range p.Variances {
-				gap := s.mean(a)[j] - s.mean(b)[j]
-				closeness[a] -= gap * gap / expected
-			}
-		}
-		for _, a := range descending(closeness)[:min(b, mergeNeighbours)] {
-			promise, err := p.promise(s.pick([]int{a, b}))
-			if err != nil {
-				return nil, err
-			}
-			pairs = append(pairs, pair{a, b, promise})
+	used := mixture.Used(s.sizes)
+	for b := range used {
+		for _, a := range p.neighbours(s, b) {
+			pairs = append(pairs, pair{a: a, b: b})
 		}
 	}
+	errs := make([]error, parallel.Threads(s.threads))
+	evidence := func(worker int, s *statistics) float64 {
+		q, err := p.update(s)
+		if err != nil {
+			errs[worker] = err
+			return 0
+		}
+		return q.logMarginal()
+	}
+	alone := make([]float64, used)
+	parallel.For(len(errs), used, func(worker, k int) { alone[k] = evidence(worker, s.pick([]int{k})) })
+	parallel.For(len(errs), len(pairs), func(worker, i int) {
+		a, b := pairs[i].a, pairs[i].b
+		joined, apart := s.pick([]int{a}), alone[a]+alone[b]
+		if joined.absorb(0, s, b); s.shape == Tied {
+			apart = evidence(worker, s.pick([]int{a, b}))
+		}
+		// The weights gain the entropy of the two sizes, and about half a log of the rows for one parameter less.
+		m, n := s.sizes[a], s.sizes[b]
+		entropy := (m+n)*math.Log(m+n) - m*math.Log(m) - n*math.Log(n)
+		pairs[i].promise = (evidence(worker, joined) - apart + entropy + math.Log(s.total)/2) / entropy
+	})
 	slices.SortStableFunc(pairs, func(x, y pair) int { return cmp.Compare(y.promise, x.promise) })
-	return pairs, nil
+	return pairs, cmp.Or(errs...)
 }
 
-func (p Prior) promise(two *statistics) (float64, error) {
-	apart, err := p.update(two)
-	if err != nil {
-		return 0, err
+// neighbours returns the clusters before b that lie nearest to it, the nearest first.
+func (p Prior) neighbours(s *statistics, b int) []int {
+	closeness := make([]float64, b)
+	for a := range closeness {
+		from, to := s.mean(a), s.mean(b)
+		for j, expected := range p.Variances {
+			gap := from[j] - to[j]
+			closeness[a] -= gap * gap / expected
+		}
 	}
-	joined, err := p.update(two.merged(0, 1))
-	if err != nil {
-		return 0, err
-	}
-	// The weights gain the entropy of the two sizes, and about half a log of the rows for one parameter less.
-	a, b := two.sizes[0], two.sizes[1]
-	entropy := (a+b)*math.Log(a+b) - a*math.Log(a) - b*math.Log(b)
-	return (joined.logMarginal() - apart.logMarginal() + entropy + math.Log(two.total)/2) / entropy, nil
+	return eval.Top(closeness, min(b, mergeNeighbours))
 }

@@ -42,7 +42,7 @@ func (p *Parameters) gaussians(l layout, mend bool) (*kernels.Gaussians, error) 
 	if err := errors.Join(err, mixture.ValidateWeights(p.Weights)); err != nil {
 		return nil, err
 	}
-	return l.gaussians(mixture.Logs(p.Weights), p.Means, l.inverses(roots)), nil
+	return l.gaussians(mixture.Logs(p.Weights), p.Means, l.invert(roots, roots)), nil
 }
 
 // Model is a fitted mixture of Gaussians. Components holds the means too. Its

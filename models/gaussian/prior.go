@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/linalg"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/mixture"
@@ -94,9 +95,7 @@ func (p Prior) narrow(points kernels.Points, l layout) error {
 		return err
 	}
 	precisions := make([]float64, l.d)
-	for i, f := range l.inverses(roots) {
-		precisions[i%l.d] += freedom * f * f
-	}
+	l.addPrecisions(precisions, freedom, l.inverses(roots))
 	for j, precision := range precisions {
 		// A constant column has nothing to explain.
 		if varies[j] {
@@ -229,10 +228,7 @@ func (q *posterior) logMarginal() float64 {
 	for _, strength := range q.strengths {
 		sum += float64(q.d) / 2 * math.Log(q.prior.Strength/strength)
 	}
-	for _, unit := range q.units {
-		sum -= floats.Sum(q.sizes) / 2 * math.Log(math.Pi*unit)
-	}
-	return sum
+	return sum - floats.Sum(q.sizes)/2*(float64(q.d)*math.Log(math.Pi)+logProduct(q.units, 1))
 }
 
 // expected returns the posterior means of the parameters.
@@ -262,13 +258,17 @@ func (q *posterior) variational(weights mixture.WeightPrior) *kernels.Gaussians 
 func (q *posterior) draw(weights mixture.WeightPrior, key random.Key) *kernels.Gaussians {
 	factors, side := q.inverses(q.roots), q.side()
 	q.each(func(b int) {
-		r, factor := key.At(int64(b)).Rand(), q.block(factors, b)
+		r, factor, triangle := key.At(int64(b)).Rand(), q.block(factors, b), make([]float64, side*side)
 		for i := side - 1; i >= 0; i-- {
-			row := factor[i*side:][:i+1]
-			floats.Scale(math.Sqrt(2*math.Exp(random.LogGamma(r, (q.freedom[b]-float64(side-1-i))/2))), row)
+			triangle[i*side+i] = math.Sqrt(2 * math.Exp(random.LogGamma(r, (q.freedom[b]-float64(side-1-i))/2)))
 			for j := range i {
-				floats.AddScaled(row[:j+1], r.NormFloat64(), factor[j*side:][:j+1])
+				triangle[i*side+j] = r.NormFloat64()
 			}
+		}
+		if side == 1 {
+			factor[0] *= triangle[0]
+		} else {
+			linalg.MultiplyLower(factor, triangle, factor, side)
 		}
 	})
 	r, means, noise := key.At(-1).Rand(), slices.Clone(q.centres), make([]float64, q.d)

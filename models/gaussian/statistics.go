@@ -40,17 +40,23 @@ func (l layout) statistics(pass *kernels.MixtureStats, about []float32) *statist
 		}
 	}
 	// Rounding may have left a variance below zero, and the kernel fills only the lower triangles.
-	for side, rest := l.side(), s.scatter; len(rest) > 0; rest = rest[side*side:] {
-		for i := range side {
-			if rest[i*side+i] < 0 {
-				rest[i*side+i] = 0
-			}
-			for j := range i {
-				rest[j*side+i] = rest[i*side+j]
+	l.each(func(b int) { mirror(l.block(s.scatter, b), l.side()) })
+	return s
+}
+
+// mirror copies a block's lower triangle to its upper one, and raises its diagonal to 0.
+func mirror(block []float64, side int) {
+	const strip = 8 // columns, which stay in cache
+	for first := 0; first < side; first += strip {
+		for i := first; i < side; i++ {
+			for j := first; j < min(first+strip, i); j++ {
+				block[j*side+i] = block[i*side+j]
 			}
 		}
 	}
-	return s
+	for i := range side {
+		block[i*side+i] = max(block[i*side+i], 0)
+	}
 }
 
 func (s *statistics) mean(k int) []float64 { return s.means[k*s.d:][:s.d] }
@@ -68,19 +74,44 @@ func (s *statistics) pick(clusters []int) *statistics {
 
 func (s *statistics) clone() *statistics { return s.pick(upTo(s.k)) }
 
-// sorted returns a copy with the largest cluster first.
-func (s *statistics) sorted() *statistics { return s.pick(descending(s.sizes)) }
+// sorted returns statistics with the largest cluster first.
+func (s *statistics) sorted() *statistics {
+	if order := descending(s.sizes); !slices.IsSorted(order) {
+		return s.pick(order)
+	}
+	return s
+}
+
+// first returns the first n clusters, without a copy.
+func (s *statistics) first(n int) *statistics {
+	out := *s
+	out.k, out.sizes, out.means = n, s.sizes[:n], s.means[:n*s.d]
+	out.scatter = s.scatter[:out.size()]
+	return &out
+}
 
 // merged returns a copy in which cluster a has b's rows too, and b has none.
 func (s *statistics) merged(a, b int) *statistics {
-	out, size := s.clone(), s.sizes[a]+s.sizes[b]
-	apart := floats.SubTo(make([]float64, s.d), s.mean(b), s.mean(a))
-	floats.Add(out.ownScatter(a), s.ownScatter(b))
-	clear(out.ownScatter(b))
-	s.addOuter(out.scatter, a, s.sizes[a]*s.sizes[b]/size, apart)
-	floats.AddScaled(out.mean(a), s.sizes[b]/size, apart)
-	out.sizes[a], out.sizes[b] = size, 0
+	out := s.clone()
+	out.merge(a, b)
 	return out
+}
+
+// merge is merged in place.
+func (s *statistics) merge(a, b int) {
+	s.absorb(a, s, b)
+	clear(s.ownScatter(b))
+	s.sizes[b] = 0
+}
+
+// absorb gives cluster a the rows of cluster b of from.
+func (s *statistics) absorb(a int, from *statistics, b int) {
+	size := s.sizes[a] + from.sizes[b]
+	apart := floats.SubTo(make([]float64, s.d), from.mean(b), s.mean(a))
+	floats.Add(s.ownScatter(a), from.ownScatter(b))
+	s.addOuter(s.scatter, a, s.sizes[a]*from.sizes[b]/size, apart)
+	floats.AddScaled(s.mean(a), from.sizes[b]/size, apart)
+	s.sizes[a] = size
 }
 
 func upTo(n int) []int {

@@ -95,9 +95,19 @@ func PackFull(packed []float32, bias float32, mean, factor []float32) []float32 
 		for j := g; j < g+Group; j++ {
 			column(j, g+Group, j)
 		}
-		for j := range g {
-			column(g, g+Group, j)
+		packed = append(packed, make([]float32, g*Group)...)
+		left := packed[len(packed)-g*Group:]
+		for i := range min(Group, cols-g) {
+			for j, v := range factor[(g+i)*cols:][:g] {
+				left[j*Group+i] = v
+			}
 		}
 	}
 	return packed
+}
+
+// FullSize returns the number of values that PackFull appends.
+func FullSize(cols int) int {
+	padded := (cols + Group - 1) / Group * Group
+	return 1 + padded + padded*(padded+1)/2
 }
