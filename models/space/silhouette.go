@@ -2,10 +2,11 @@ package space
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/linalg"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -16,6 +17,8 @@ const (
 	judgedRows = 2000
 	// minMembers stand for a cluster, however many clusters there are.
 	minMembers = 8
+	// blockRows are judged together, against as many members at a time.
+	blockRows = 128
 )
 
 // Silhouette estimates the mean of (b−a) / max(a, b) (Rousseeuw 1987), where a
@@ -40,30 +43,46 @@ func (s *Space) Silhouette(points kernels.Points, labels []int32, clusters, thre
 	}
 	judged := thin(counted, judgedRows, key.At(-1))
 	values, weights := make([]float64, len(judged)), make([]float64, len(judged))
-	rows := data.NewDense(parallel.Threads(threads), points.Cols())
-	parallel.For(threads, len(judged), func(worker, i int) {
-		r := int(judged[i])
-		squareTo := measureFrom(points, r, rows.Row(worker))
-		own, other := math.NaN(), math.Inf(1)
-		for k, cluster := range members {
-			var sum, weight float64
-			for _, m := range cluster {
-				if w := points.Weight(int(m)); int(m) != r {
-					sum, weight = sum+w*s.Length(squareTo(int(m))), weight+w
-				}
-			}
-			if weight > 0 && k == int(labels[r]) {
-				own = sum / weight
-			} else if weight > 0 {
-				other = min(other, sum/weight)
+	others := slices.Concat(members...)
+	parallel.Ranges(threads, len(judged), blockRows, func(_, lo, hi int) {
+		s.judge(values[lo:hi], points, labels, judged[lo:hi], others)
+	})
+	for i, r := range judged {
+		weights[i] = points.Weight(int(r))
+	}
+	return stat.Mean(values, weights), true
+}
+
+// judge finds the silhouettes of a block of rows. members are in order of cluster.
+func (s *Space) judge(values []float64, points kernels.Points, labels, rows, members []int32) {
+	var sums, weights [blockRows]float64 // over the members of one cluster
+	own, other := slices.Repeat([]float64{math.NaN()}, len(rows)), slices.Repeat([]float64{math.Inf(1)}, len(rows))
+	eachSquares(points, rows, members, func(at int, squares []float64) {
+		m := members[at]
+		w := points.Weight(int(m))
+		for i, r := range rows {
+			if r != m {
+				sums[i], weights[i] = sums[i]+w*s.Length(squares[i]), weights[i]+w
 			}
 		}
-		// A row alone in its cluster scores 0.
-		if weights[i] = points.Weight(r); max(own, other) > 0 {
-			values[i] = (other - own) / max(own, other)
+		if at+1 < len(members) && labels[members[at+1]] == labels[m] {
+			return
+		}
+		for i, r := range rows {
+			if mean := sums[i] / weights[i]; labels[r] == labels[m] {
+				own[i] = mean
+			} else if mean < other[i] {
+				other[i] = mean
+			}
+			sums[i], weights[i] = 0, 0
 		}
 	})
-	return stat.Mean(values, weights), true
+	for i, a := range own {
+		// A row alone in its cluster scores 0.
+		if b := other[i]; max(a, b) > 0 {
+			values[i] = (b - a) / max(a, b)
+		}
+	}
 }
 
 // thin returns one row from each of n equal runs of rows, or all if there are no more.
@@ -79,21 +98,68 @@ func thin(rows []int32, n int, key random.Key) []int32 {
 	return out
 }
 
-// measureFrom returns the function that gives a row's squared distance from
-// row r, which it copies to x.
-func measureFrom(points kernels.Points, r int, x []float32) func(other int) float64 {
-	points.CopyRow(x, r)
+// eachSquares visits the members in order, each with its squared distances from the rows.
+func eachSquares(points kernels.Points, rows, members []int32, visit func(at int, squares []float64)) {
 	if points.Dense != nil {
-		return func(other int) float64 { return kernels.SquaredDistance(x, points.Dense.Row(other)) }
+		eachDenseSquares(points, rows, members, visit)
+		return
 	}
-	_, own := points.Sparse.Row(r)
-	square := kernels.SquaredNorm(own)
-	return func(other int) float64 {
-		index, values := points.Sparse.Row(other)
-		total := square
-		for i, j := range index {
-			total += float64(values[i]) * (float64(values[i]) - 2*float64(x[j]))
+	norm := func(r int32) float64 {
+		_, values := points.Sparse.Row(int(r))
+		return kernels.SquaredNorm(values)
+	}
+	postings, norms, squares := kernels.SelectRows(points.Sparse, rows).Transposed(), make([]float64, len(rows)), make([]float64, len(rows))
+	for i, r := range rows {
+		norms[i] = norm(r)
+	}
+	for at, m := range members {
+		copy(squares, norms)
+		index, values := points.Sparse.Row(int(m))
+		for e, column := range index {
+			holders, held := postings.Row(int(column))
+			for h, i := range holders {
+				squares[i] -= 2 * float64(values[e]) * float64(held[h])
+			}
 		}
-		return max(total, 0)
+		own := norm(m)
+		for i, square := range squares {
+			squares[i] = max(square+own, 0)
+		}
+		visit(at, squares)
+	}
+}
+
+func eachDenseSquares(points kernels.Points, rows, members []int32, visit func(at int, squares []float64)) {
+	// A square that is a smaller part of the norms has lost half its digits, and is measured directly.
+	const trusted = 1e-8
+	var left, right, products linalg.Matrix
+	x, norms := points.Dense, make([]float64, len(rows))
+	right.Reset(x.Cols, len(rows))
+	for i, r := range rows {
+		norms[i] = kernels.SquaredNorm(x.Row(int(r)))
+		for j, v := range x.Row(int(r)) {
+			right.Row(j)[i] = 2 * float64(v)
+		}
+	}
+	for first := 0; first < len(members); first += blockRows {
+		block := members[first:min(first+blockRows, len(members))]
+		left.Reset(len(block), x.Cols)
+		products.Reset(len(block), len(rows))
+		for b, m := range block {
+			row := left.Row(b)
+			for j, v := range x.Row(int(m)) {
+				row[j] = float64(v)
+			}
+		}
+		products.SubtractProduct(&left, &right)
+		for b, m := range block {
+			squares, own := products.Row(b), kernels.SquaredNorm(x.Row(int(m)))
+			for i, norm := range norms {
+				if squares[i] += own + norm; squares[i] < trusted*(own+norm) {
+					squares[i] = kernels.SquaredDistance(x.Row(int(m)), x.Row(int(rows[i])))
+				}
+			}
+			visit(first+b, squares)
+		}
 	}
 }
