@@ -55,20 +55,23 @@ func (r *matrixRun) Sums(pass kernels.NMFPass, s, d kernels.Factor) error {
 }
 
 func (p nmfPass) update(rule kernels.Multiplicative, repeats int) kernels.UpdateSums {
-	if p.run.matrix.Dense != nil {
+	switch {
+	case p.narrow():
+		return p.updateNarrow(rule, repeats)
+	case p.run.matrix.Dense != nil:
 		return p.updateDense(rule, repeats)
 	}
 	return p.updateSparse(rule, repeats)
 }
 
-// finish takes the sums of row r of the own factor.
-func (p *nmfPass) finish(s *rescaler, r int, sum, d []float32, last bool) {
+// finish takes the sums of rows [lo, hi) of the own factor. d may be nil.
+func (p *nmfPass) finish(s *rescaler, lo, hi int, sums, d []float32, last bool) {
 	if p.into == nil {
-		s.apply(p.own.row(r), sum, d, last)
+		s.apply(p.own.span(lo, hi), sums, d, last)
 		return
 	}
-	copy(p.into[0].row(r), sum)
-	copy(p.into[1].row(r), d)
+	copy(p.into[0].span(lo, hi), sums)
+	copy(p.into[1].span(lo, hi), d)
 }
 
 func (r *matrixRun) Loss(pass kernels.NMFPass) (float64, error) {
@@ -79,6 +82,8 @@ func (r *matrixRun) Loss(pass kernels.NMFPass) (float64, error) {
 	switch {
 	case err != nil:
 		return 0, err
+	case p.narrow():
+		return p.narrowLoss(), nil
 	case r.matrix.Dense != nil:
 		return p.denseLoss(), nil
 	}
@@ -119,40 +124,64 @@ func (p nmfPass) terms(values, means []float32, space *piece) (sum float64) {
 func tableTerms(values, means []float32) (sum float64) {
 	product := 1.0
 	for i, x := range values {
+		if x == 0 {
+			continue
+		}
 		mean := float64(max(means[i], kernels.MinMean))
-		if x > 4 || x != float32(int32(x)) {
+		if x > 16 || mean > 1e12 || x != float32(int32(x)) {
 			top, _ := math.Lgamma(mean + float64(x))
 			bottom, _ := math.Lgamma(mean)
 			sum += bottom - top
 			continue
 		}
-		for step := range int(x) {
-			product *= mean + float64(step)
+		rise := 1.0
+		for range int(x) {
+			rise, mean = rise*mean, mean+1
 		}
-		if product < 1e-100 || product > 1e100 {
+		if product *= rise; product < 1e-100 || product > 1e100 {
 			sum, product = sum-math.Log(product), 1
 		}
 	}
 	return sum - math.Log(product)
 }
 
+// batch is the layout of the rows that a rescaler takes at once: component k of
+// row i is at i·rowStep + k·step, among size values. The rule has a long chain of
+// steps, which the processor overlaps only across several vectors.
+type batch struct{ rows, rowStep, step, size int }
+
+// batch returns the layout of a few of the factor's own rows.
+func (f *factor) batch() batch {
+	const values = 512
+	rows := max(values/f.stride, 1)
+	return batch{rows, f.stride, 1, rows * f.stride}
+}
+
+// span returns rows [lo, hi) with their padding.
+func (f *factor) span(lo, hi int) []float32 { return f.values[lo*f.stride : hi*f.stride] }
+
 // rescaler applies a rule to the rows of one job, and keeps their sums.
 type rescaler struct {
 	rule                  kernels.Multiplicative
 	routines              *update.Routines
 	scale                 update.ScaleFunc
-	rank                  int
 	rate, below           []float32
 	totals, spare         []float32
 	shapes, logGammaPrior float64
 }
 
-func (b *Backend) newRescaler(own *factor, rule kernels.Multiplicative) *rescaler {
-	n, space := own.stride, largeSlice[float32](4*own.stride)
-	s := &rescaler{rule: rule, routines: b.updates(), scale: b.updates().Scale, rank: own.cols, rate: space[:n], below: space[n : 2*n], totals: space[2*n : 3*n], spare: space[3*n:]}
-	copy(s.rate, rule.Rate)
-	for k := own.cols; k < n; k++ {
-		s.rate[k] = float32(math.Inf(1))
+func (b *Backend) newRescaler(rank int, layout batch, rule kernels.Multiplicative) *rescaler {
+	n, space := layout.size, largeSlice[float32](4*layout.size)
+	s := &rescaler{rule: rule, routines: b.updates(), scale: b.updates().Scale, rate: space[:n], below: space[n : 2*n], totals: space[2*n : 3*n], spare: space[3*n:]}
+	for i := range s.rate {
+		s.rate[i] = float32(math.Inf(1))
+	}
+	rates := make([]float32, rank)
+	copy(rates, rule.Rate)
+	for i := range layout.rows {
+		for k, rate := range rates {
+			s.rate[i*layout.rowStep+k*layout.step] = rate
+		}
 	}
 	if rule.Geometric {
 		s.scale = b.updates().ScaleGeometric
@@ -161,20 +190,23 @@ func (b *Backend) newRescaler(own *factor, rule kernels.Multiplicative) *rescale
 	return s
 }
 
-// apply updates a row from its sums; d may be nil. Only a last update is counted.
-func (s *rescaler) apply(row, sum, d []float32, last bool) {
-	rate, totals := s.rate, s.spare
-	if d != nil {
-		rate = s.below
-		copy(rate, s.rate)
-		s.routines.Add(rate, d)
-	}
+// apply updates rows from their sums; d may be nil. Only a last update is counted.
+// There may be several batches of rows, and the last need not be whole.
+func (s *rescaler) apply(rows, sums, d []float32, last bool) {
+	totals := s.spare
 	if last {
 		if totals = s.totals; s.rule.Measure {
-			s.measure(row[:s.rank], sum)
+			s.measure(rows, sums)
 		}
 	}
-	s.scale(row, sum, rate, totals, s.rule.Prior, s.rule.L2)
+	for at := 0; at < len(rows); at += len(s.rate) {
+		rate := s.rate[:min(len(s.rate), len(rows)-at)]
+		if d != nil {
+			rate = s.below[:copy(s.below, rate)]
+			s.routines.Add(rate, d[at:])
+		}
+		s.scale(rows[at:][:len(rate)], sums[at:], rate, totals, s.rule.Prior, s.rule.L2)
+	}
 }
 
 func (s *rescaler) measure(row, sum []float32) {
@@ -189,19 +221,21 @@ func (s *rescaler) measure(row, sum []float32) {
 }
 
 // eachRescaler runs numbered jobs, and adds up their sums in order.
-func (b *Backend) eachRescaler(own *factor, rule kernels.Multiplicative, jobs int, do func(s *rescaler, worker, job int)) kernels.UpdateSums {
+func (b *Backend) eachRescaler(own *factor, layout batch, rule kernels.Multiplicative, jobs int, do func(s *rescaler, worker, job int)) kernels.UpdateSums {
 	width := own.cols + 1
 	workers, parts := make([]*rescaler, b.threads), make([]float64, jobs*width)
 	parallel.For(b.threads, jobs, func(worker, job int) {
 		if workers[worker] == nil {
-			workers[worker] = b.newRescaler(own, rule)
+			workers[worker] = b.newRescaler(own.cols, layout, rule)
 		}
 		s, part := workers[worker], parts[job*width:][:width]
 		clear(s.totals)
 		s.shapes = 0
 		do(s, worker, job)
-		for k := range own.cols {
-			part[k] = float64(s.totals[k])
+		for i := range layout.rows {
+			for k := range own.cols {
+				part[k] += float64(s.totals[i*layout.rowStep+k*layout.step])
+			}
 		}
 		part[own.cols] = s.shapes
 	})
@@ -224,10 +258,9 @@ func (b *Backend) Rescale(own, s, d kernels.Factor, rule kernels.Multiplicative)
 	if err != nil {
 		return kernels.UpdateSums{}, err
 	}
-	return b.eachRescaler(f[0], rule, roundUp(f[0].rows, factorJobRows)/factorJobRows, func(s *rescaler, _, job int) {
-		for r := job * factorJobRows; r < min((job+1)*factorJobRows, f[0].rows); r++ {
-			s.apply(f[0].row(r), f[1].row(r), f[2].row(r), true)
-		}
+	return b.eachRescaler(f[0], f[0].batch(), rule, roundUp(f[0].rows, factorJobRows)/factorJobRows, func(s *rescaler, _, job int) {
+		lo, hi := job*factorJobRows, min((job+1)*factorJobRows, f[0].rows)
+		s.apply(f[0].span(lo, hi), f[1].span(lo, hi), f[2].span(lo, hi), true)
 	}), nil
 }
 

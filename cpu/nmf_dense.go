@@ -77,16 +77,14 @@ func (t *denseTiles) updateRows(rule kernels.Multiplicative, repeats int) kernel
 		lo, hi := t.span(span)
 		down[span] = t.cols.asPanels(new(panels[float32]), 1, b.isa, lo, hi)
 	})
-	return b.eachRescaler(t.rows, rule, roundUp(t.x.rows, nmfTileRows)/nmfTileRows, func(s *rescaler, worker, job int) {
+	return b.eachRescaler(t.rows, t.rows.batch(), rule, roundUp(t.x.rows, nmfTileRows)/nmfTileRows, func(s *rescaler, worker, job int) {
 		w, lo, hi := &workers[worker], job*nmfTileRows, min((job+1)*nmfTileRows, t.x.rows)
 		for repeat := 1; repeat <= repeats; repeat++ {
 			w.reset(nmfTileRows * stride)
 			for span, p := range down {
 				p.multiply(w.sums, stride, t.each(w.tile, lo, hi, span, t.Divide), true)
 			}
-			for r := lo; r < hi; r++ {
-				t.finish(s, r, w.sums[(r-lo)*stride:][:stride], nil, repeat == repeats)
-			}
+			t.finish(s, lo, hi, w.sums, nil, repeat == repeats)
 		}
 	})
 }
@@ -107,10 +105,9 @@ func (t *denseTiles) updateColumns(rule kernels.Multiplicative) kernels.UpdateSu
 	}, func(worker, job int) {
 		t.Add(sums[job%spans*nmfTileCols*stride:][:nmfTileCols*stride], workers[worker].sums)
 	})
-	return b.eachRescaler(t.cols, rule, spans, func(s *rescaler, _, span int) {
-		for c, end := t.span(span); c < end; c++ {
-			t.finish(s, c, sums[c*stride:][:stride], nil, true)
-		}
+	return b.eachRescaler(t.cols, t.cols.batch(), rule, spans, func(s *rescaler, _, span int) {
+		lo, hi := t.span(span)
+		t.finish(s, lo, hi, sums[lo*stride:], nil, true)
 	})
 }
 

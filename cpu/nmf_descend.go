@@ -6,32 +6,38 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// descender is one worker's space for a tile of rows. The tile is transposed, so
-// that each lane of a vector follows one row through its chain of steps.
-type descender struct {
+// transposer turns a tile of a factor's rows on its side, so that each lane of a vector follows one row.
+type transposer struct {
 	*update.Routines
-	tile, targets, edge, fit []float32
+	height int
+	edge   []float32 // height rows
 }
 
 // load transposes rows [lo, hi) of f into tile. Rows past them are zeros.
-func (w *descender) load(tile []float32, f *factor, lo, hi int) {
-	rows := f.values[lo*f.stride : hi*f.stride]
-	if hi-lo < w.Tile {
-		clear(w.edge[copy(w.edge, rows):])
-		rows = w.edge
+func (t *transposer) load(tile []float32, f *factor, lo, hi int) {
+	rows := f.span(lo, hi)
+	if hi-lo < t.height {
+		clear(t.edge[copy(t.edge, rows):])
+		rows = t.edge
 	}
-	w.Transpose(tile, w.Tile, rows, f.stride, w.Tile, roundUp(f.cols, 8))
+	t.Transpose(tile, t.height, rows, f.stride, t.height, roundUp(f.cols, 8))
 }
 
-// store is the inverse of load, for w.tile.
-func (w *descender) store(f *factor, lo, hi int) {
-	rows := f.values[lo*f.stride : hi*f.stride]
-	if hi-lo == w.Tile {
-		w.Transpose(rows, f.stride, w.tile, w.Tile, roundUp(f.cols, 8), w.Tile)
+// store is the inverse of load.
+func (t *transposer) store(tile []float32, f *factor, lo, hi int) {
+	rows := f.span(lo, hi)
+	if hi-lo == t.height {
+		t.Transpose(rows, f.stride, tile, t.height, roundUp(f.cols, 8), t.height)
 		return
 	}
-	w.Transpose(w.edge, f.stride, w.tile, w.Tile, roundUp(f.cols, 8), w.Tile)
-	copy(rows, w.edge)
+	t.Transpose(t.edge, f.stride, tile, t.height, roundUp(f.cols, 8), t.height)
+	copy(rows, t.edge)
+}
+
+// descender is one worker's space for a tile of rows.
+type descender struct {
+	transposer
+	tile, targets, fit []float32
 }
 
 // Descend implements kernels.NMFBackend.
@@ -49,7 +55,7 @@ func (b *Backend) Descend(d kernels.Descent) (float64, error) {
 	parallel.Ranges(b.threads, out.rows, height, func(worker, lo, hi int) {
 		if workers[worker] == nil {
 			space := largeSlice[float32](3*size + 2*height)
-			workers[worker] = &descender{routines, space[:size], space[size : 2*size], space[2*size : 3*size], space[3*size:]}
+			workers[worker] = &descender{transposer{routines, height, space[:size]}, space[size : 2*size], space[2*size : 3*size], space[3*size:]}
 		}
 		w, fit := workers[worker], 0.0
 		w.load(w.tile, f[1], lo, hi)
@@ -58,7 +64,7 @@ func (b *Backend) Descend(d kernels.Descent) (float64, error) {
 			clear(w.fit)
 			w.Descend(w.tile, w.targets, d.Gram, steps, w.fit, out.cols, d.L1)
 		}
-		w.store(out, lo, hi)
+		w.store(w.tile, out, lo, hi)
 		for _, v := range w.fit[:hi-lo] {
 			fit += float64(v)
 		}

@@ -21,16 +21,21 @@ type entries struct {
 }
 
 func entriesOf(x *data.Sparse, lo, hi int64) entries {
-	return entries{x.Index[lo:hi], x.Index[min(lo+prefetchEntries, int64(len(x.Index))-(hi-lo)):], x.Values[lo:hi]}
+	return entries{x.Index[lo:hi], aheadOf(x, lo, hi), x.Values[lo:hi]}
 }
 
-// gatherer is one worker's space for the sums of a row.
+func aheadOf(x *data.Sparse, lo, hi int64) []uint32 {
+	return x.Index[min(lo+prefetchEntries, int64(len(x.Index))-(hi-lo)):]
+}
+
+// gatherer is one worker's space for the sums of a batch of rows.
 type gatherer struct {
 	nmfPass
 	piece
-	sum, below, part []float32
+	sums, below, part []float32
 	// panels is the other factor, as addRows takes it.
 	panels *panels[float32]
+	sparse *kmeansRoutines
 }
 
 // pieceEntries is the most entries whose gathered rows are kept in cache between two loops.
@@ -48,8 +53,12 @@ func (p *piece) wholeVectors(values []float32) (_, _ []float32) {
 }
 
 func (p nmfPass) newGatherer(other *panels[float32]) *gatherer {
-	n, space := p.own.stride, largeSlice[float32](3*p.own.stride)
-	return &gatherer{nmfPass: p, sum: space[:n], below: space[n : 2*n], part: space[2*n:], panels: other}
+	n := p.own.batch().size
+	g := &gatherer{nmfPass: p, sums: largeSlice[float32](n), part: largeSlice[float32](p.own.stride), panels: other, sparse: kmeansISAs[p.run.backend.isa]}
+	if p.Observed {
+		g.below = largeSlice[float32](n)
+	}
+	return g
 }
 
 func (p nmfPass) updateSparse(rule kernels.Multiplicative, repeats int) kernels.UpdateSums {
@@ -58,77 +67,91 @@ func (p nmfPass) updateSparse(rule kernels.Multiplicative, repeats int) kernels.
 	if p.Divergence != kernels.KL || p.Observed || fused == nil {
 		fused, other = nil, p.other.asPanels(&p.run.packed, b.threads, b.isa, 0, p.other.rows)
 	}
-	workers := make([]*gatherer, b.threads)
-	return b.eachRescaler(p.own, rule, len(jobs)-1, func(s *rescaler, worker, job int) {
+	workers, layout := make([]*gatherer, b.threads), p.own.batch()
+	return b.eachRescaler(p.own, layout, rule, len(jobs)-1, func(s *rescaler, worker, job int) {
 		if workers[worker] == nil {
 			workers[worker] = p.newGatherer(other)
 		}
 		g := workers[worker]
-		for r := jobs[job]; r < jobs[job+1]; r++ {
-			own, lo, hi := p.own.row(r), x.Offsets[r], x.Offsets[r+1]
+		for lo, hi := jobs[job], jobs[job]+1; lo < jobs[job+1]; lo, hi = hi, hi+1 {
+			// Short rows go together, as long as they fit in one piece.
+			for hi < min(lo+layout.rows, jobs[job+1]) && x.Offsets[hi+1]-x.Offsets[lo] <= pieceEntries {
+				hi++
+			}
 			for repeat := 1; repeat <= repeats; repeat++ {
-				var below []float32
 				if fused != nil {
-					g.gatherFused(fused, own, x, lo, hi)
+					g.gatherFused(fused, x, lo, hi)
 				} else {
-					below = g.gather(own, x, lo, hi)
+					g.gather(x, lo, hi)
 				}
-				g.finish(s, r, g.sum, below, repeat == repeats)
+				g.finish(s, lo, hi, g.sums, g.below, repeat == repeats)
 			}
 		}
 	})
 }
 
-// gatherFused finds a row's KL sums S, in g.sum.
-func (g *gatherer) gatherFused(fused update.RatioFunc, own []float32, x *data.Sparse, lo, end int64) {
+// gatherFused finds the KL sums S of rows [lo, hi), in g.sums.
+func (g *gatherer) gatherFused(fused update.RatioFunc, x *data.Sparse, lo, hi int) {
 	const span = 16 * pieceEntries // Longer sums would lose small terms to rounding.
-	e := entriesOf(x, lo, min(lo+span, end))
-	fused(g.sum, own, g.other.values, e.index, e.ahead, e.values)
-	for lo += span; lo < end; lo += span {
-		e = entriesOf(x, lo, min(lo+span, end))
-		fused(g.part, own, g.other.values, e.index, e.ahead, e.values)
-		g.Add(g.sum, g.part)
+	for r := lo; r < hi; r++ {
+		own, first, end := g.own.row(r), x.Offsets[r], x.Offsets[r+1]
+		sum, last := g.sums[(r-lo)*len(own):][:len(own)], min(first+span, end)
+		fused(sum, own, g.other.values, x.Index[first:last], aheadOf(x, first, last), x.Values[first:last])
+		for first += span; first < end; first += span {
+			e := entriesOf(x, first, min(first+span, end))
+			fused(g.part, own, g.other.values, e.index, e.ahead, e.values)
+			g.Add(sum, g.part)
+		}
 	}
 }
 
-// gather finds a row's sums S, in g.sum, and D, a piece at a time: first the
-// means, then the weights, then the weighted rows.
-func (g *gatherer) gather(own []float32, x *data.Sparse, lo, end int64) (below []float32) {
-	if clear(g.sum); g.Observed {
-		below = g.below
-		clear(below)
-	}
-	for ; lo < end; lo += pieceEntries {
-		e := entriesOf(x, lo, min(lo+pieceEntries, end))
-		means := g.means[:len(e.values)]
-		g.Dots(means, own, g.other.values, e.index, e.ahead)
+// gather finds the sums S and D of rows [lo, hi), in g.sums and g.below, a piece
+// at a time: first the means, then the weights, then the weighted rows.
+func (g *gatherer) gather(x *data.Sparse, lo, hi int) {
+	for first, more := x.Offsets[lo], false; !more || first < x.Offsets[hi]; first, more = first+pieceEntries, true {
+		end := min(first+pieceEntries, x.Offsets[hi])
+		values, means := x.Values[first:end], g.means[:end-first]
+		addRows := func(sums, weights []float32) {
+			for r := lo; r < hi; r++ {
+				from, to := max(x.Offsets[r], first), min(x.Offsets[r+1], end)
+				g.sumRows(sums[(r-lo)*len(g.part):][:len(g.part)], x.Index[from:to], weights[from-first:to-first], more)
+			}
+		}
+		for r := lo; r < hi; r++ {
+			from, to := max(x.Offsets[r], first), min(x.Offsets[r+1], end)
+			g.Dots(means[from-first:to-first], g.own.row(r), g.other.values, x.Index[from:to], aheadOf(x, from, to))
+		}
 		switch g.Divergence {
 		case kernels.Frobenius:
-			g.addRows(g.sum, e.index, e.values)
-			g.addRows(below, e.index, means)
+			addRows(g.sums, values)
+			addRows(g.below, means)
 		case kernels.Tables:
-			g.Rises(g.wholeVectors(e.values))
-			g.addRows(g.sum, e.index, means)
+			g.Rises(g.wholeVectors(values))
+			addRows(g.sums, means)
 		case kernels.KL:
-			g.Divide(means, e.values)
-			if g.addRows(g.sum, e.index, means); g.Observed {
-				g.addRows(below, e.index, pieceOfOnes[:len(means)])
+			g.Divide(means, values)
+			if addRows(g.sums, means); g.Observed {
+				addRows(g.below, pieceOfOnes)
 			}
 		}
 	}
-	return below
 }
 
 var pieceOfOnes = slices.Repeat([]float32{1}, pieceEntries)
 
-// addRows adds the other factor's rows, each times its weight, to sum.
-func (g *gatherer) addRows(sum []float32, index []uint32, weights []float32) {
-	p := g.panels
+// sumRows sets sum to that of the other factor's rows, each times its weight, or adds that to it.
+func (g *gatherer) sumRows(sum []float32, index []uint32, weights []float32, add bool) {
+	p, out := g.panels, sum
+	if add {
+		out = g.part
+	}
 	for first := 0; first < p.cols; first += p.panelWidth() {
 		panel, width := p.panel(first)
-		kmeansISAs[g.run.backend.isa].sparseDots[width/p.lanes-1](g.part[first:], index, weights, panel)
+		g.sparse.sparseDots[width/p.lanes-1](out[first:], index, weights, panel)
 	}
-	g.Add(sum, g.part)
+	if add {
+		g.Add(sum, g.part)
+	}
 }
 
 func (p nmfPass) sparseLoss() float64 {

@@ -27,8 +27,9 @@ func nmfCases(large bool) []nmfCase {
 	}
 	if large {
 		cases = append(cases, nmfCase{1700, 5, 3, 1}, nmfCase{100, 201, 3, 1}, nmfCase{2, 200, 70, 1}, nmfCase{1, 9000, 2, 0.6}, nmfCase{1200, 100, 3, 0.08}, nmfCase{1, 2, kernels.MaxNMFRank, 0.99})
+		cases = append(cases, nmfCase{1100, 7, 2, 0.5}, nmfCase{1700, 65, 2, 1}, nmfCase{40, 70, 20, 0.02})
 		for rank := 16; rank <= 208; rank += 16 {
-			cases = append(cases, nmfCase{3, 6, rank - 1, 0.8})
+			cases = append(cases, nmfCase{3, 65, rank - 1, 0.1})
 		}
 	}
 	return cases

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/gpufit/gpufit/cpu/internal/asm"
 	"github.com/gpufit/gpufit/kernels"
@@ -83,20 +84,34 @@ func rises(isa asm.ISA) {
 	eachVector(isa, func(at []operand.Mem) {
 		a, n, b, rise, term := isa.Load(at[0]), isa.Load(at[1]), isa.Vec(), isa.Zero(), isa.Vec()
 		build.VMAXPS(asm.Constant(kernels.MinMean), a, a)
-		for step := range 5 {
-			if step > 0 {
-				build.VADDPS(term, rise, rise)
+		// next returns a·b for b = a + n, which is never subnormal.
+		next := func(first bool) reg.VecVirtual {
+			if !first {
 				build.VADDPS(asm.Constant(1), a, a)
 			}
-			build.VADDPS(a, n, b)
-			build.VMULPS(a, b, term)
-			build.VMAXPS(asm.Constant(0x1p-126), term, term)
-			build.VDIVPS(term, n, term)
+			product := isa.Vec()
+			if build.VADDPS(a, n, b); first {
+				build.VMAXPS(asm.Constant(1e-12), b, b)
+			}
+			build.VMULPS(a, b, product)
+			return product
 		}
-		build.VADDPS(isa.LogQuotient(b, a, n), rise, rise)
+		// Two steps share a division.
+		for pair := range 2 {
+			u, v := next(pair == 0), next(false)
+			build.VMINPS(asm.Constant(1e19), u, u)
+			build.VMINPS(asm.Constant(1e19), v, v)
+			build.VADDPS(u, v, term)
+			build.VMULPS(u, v, u)
+			build.VDIVPS(u, term, term)
+			build.VFMADD231PS(n, term, rise)
+		}
 		p, q, series := isa.Load(asm.Constant(1)), isa.Vec(), isa.Vec()
-		build.VDIVPS(b, p, q)
-		build.VDIVPS(a, p, p)
+		build.VDIVPS(next(false), p, p)
+		build.VMULPS(n, p, term)
+		build.VMULPS(a, p, q)
+		build.VMULPS(b, p, p)
+		build.VADDPS(isa.LogQuotient(b, a, n), rise, rise)
 		build.VMULPS(p, p, series)
 		build.VFMADD231PS(q, q, series)
 		build.VMULPS(asm.Constant(-1.0/120), series, series)

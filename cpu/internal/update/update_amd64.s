@@ -1716,67 +1716,68 @@ vectors:
 	VXORPS       Y3, Y3, Y3
 	VMAXPS       x15f79688<>+0(SB), Y0, Y0
 	VADDPS       Y0, Y1, Y2
-	VMULPS       Y0, Y2, Y4
-	VMAXPS       x00800000<>+0(SB), Y4, Y4
-	VDIVPS       Y4, Y1, Y4
-	VADDPS       Y4, Y3, Y3
+	VMAXPS       x2b8cbccc<>+0(SB), Y2, Y2
+	VMULPS       Y0, Y2, Y5
+	VADDPS       x3f800000<>+0(SB), Y0, Y0
+	VADDPS       Y0, Y1, Y2
+	VMULPS       Y0, Y2, Y2
+	VMINPS       x5f0ac723<>+0(SB), Y5, Y5
+	VMINPS       x5f0ac723<>+0(SB), Y2, Y2
+	VADDPS       Y5, Y2, Y4
+	VMULPS       Y5, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
+	VFMADD231PS  Y1, Y4, Y3
+	VADDPS       x3f800000<>+0(SB), Y0, Y0
+	VADDPS       Y0, Y1, Y2
+	VMULPS       Y0, Y2, Y5
+	VADDPS       x3f800000<>+0(SB), Y0, Y0
+	VADDPS       Y0, Y1, Y2
+	VMULPS       Y0, Y2, Y2
+	VMINPS       x5f0ac723<>+0(SB), Y5, Y5
+	VMINPS       x5f0ac723<>+0(SB), Y2, Y2
+	VADDPS       Y5, Y2, Y4
+	VMULPS       Y5, Y2, Y5
+	VDIVPS       Y5, Y4, Y4
+	VFMADD231PS  Y1, Y4, Y3
+	VMOVUPS      x3f800000<>+0(SB), Y5
 	VADDPS       x3f800000<>+0(SB), Y0, Y0
 	VADDPS       Y0, Y1, Y2
 	VMULPS       Y0, Y2, Y4
-	VMAXPS       x00800000<>+0(SB), Y4, Y4
-	VDIVPS       Y4, Y1, Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       x3f800000<>+0(SB), Y0, Y0
-	VADDPS       Y0, Y1, Y2
-	VMULPS       Y0, Y2, Y4
-	VMAXPS       x00800000<>+0(SB), Y4, Y4
-	VDIVPS       Y4, Y1, Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       x3f800000<>+0(SB), Y0, Y0
-	VADDPS       Y0, Y1, Y2
-	VMULPS       Y0, Y2, Y4
-	VMAXPS       x00800000<>+0(SB), Y4, Y4
-	VDIVPS       Y4, Y1, Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       x3f800000<>+0(SB), Y0, Y0
-	VADDPS       Y0, Y1, Y2
-	VMULPS       Y0, Y2, Y4
-	VMAXPS       x00800000<>+0(SB), Y4, Y4
-	VDIVPS       Y4, Y1, Y4
-	VPSUBD       Y0, Y2, Y5
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       x34000000<>+0(SB), Y5, Y5
-	VCVTPS2DQ    Y5, Y5
-	VPSLLD       $0x17, Y5, Y6
-	VPADDD       Y0, Y6, Y6
-	VSUBPS       Y6, Y0, Y7
-	VADDPS       Y1, Y7, Y7
-	VSUBPS       Y6, Y2, Y1
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y5, Y5, Y8
-	VMINPS       x3f800000<>+0(SB), Y8, Y8
-	VFNMADD231PS Y8, Y7, Y7
-	VFMADD231PS  Y8, Y1, Y7
-	VADDPS       Y2, Y6, Y6
-	VDIVPS       Y6, Y7, Y7
-	VMULPS       Y7, Y7, Y1
-	VMOVUPS      x3e638e39<>+0(SB), Y6
-	VFMADD213PS  x3e924925<>+0(SB), Y1, Y6
-	VFMADD213PS  x3ecccccd<>+0(SB), Y1, Y6
-	VFMADD213PS  x3f2aaaab<>+0(SB), Y1, Y6
-	VFMADD213PS  x40000000<>+0(SB), Y1, Y6
-	VMULPS       Y7, Y6, Y6
-	VFMADD231PS  x3f317218<>+0(SB), Y5, Y6
-	VADDPS       Y6, Y3, Y3
-	VMOVUPS      x3f800000<>+0(SB), Y1
-	VDIVPS       Y2, Y1, Y2
-	VDIVPS       Y0, Y1, Y1
-	VMULPS       Y1, Y1, Y0
-	VFMADD231PS  Y2, Y2, Y0
+	VDIVPS       Y4, Y5, Y5
+	VMULPS       Y1, Y5, Y4
+	VMULPS       Y0, Y5, Y6
+	VMULPS       Y2, Y5, Y5
+	VPSUBD       Y0, Y2, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       x34000000<>+0(SB), Y7, Y7
+	VCVTPS2DQ    Y7, Y7
+	VPSLLD       $0x17, Y7, Y8
+	VPADDD       Y0, Y8, Y8
+	VSUBPS       Y8, Y0, Y0
+	VADDPS       Y1, Y0, Y0
+	VSUBPS       Y8, Y2, Y1
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y7, Y7, Y9
+	VMINPS       x3f800000<>+0(SB), Y9, Y9
+	VFNMADD231PS Y9, Y0, Y0
+	VFMADD231PS  Y9, Y1, Y0
+	VADDPS       Y2, Y8, Y8
+	VDIVPS       Y8, Y0, Y0
+	VMULPS       Y0, Y0, Y1
+	VMOVUPS      x3e638e39<>+0(SB), Y2
+	VFMADD213PS  x3e924925<>+0(SB), Y1, Y2
+	VFMADD213PS  x3ecccccd<>+0(SB), Y1, Y2
+	VFMADD213PS  x3f2aaaab<>+0(SB), Y1, Y2
+	VFMADD213PS  x40000000<>+0(SB), Y1, Y2
+	VMULPS       Y0, Y2, Y2
+	VFMADD231PS  x3f317218<>+0(SB), Y7, Y2
+	VADDPS       Y2, Y3, Y3
+	VMULPS       Y5, Y5, Y0
+	VFMADD231PS  Y6, Y6, Y0
 	VMULPS       xbc088889<>+0(SB), Y0, Y0
 	VADDPS       x3daaaaab<>+0(SB), Y0, Y0
-	VADDPS       Y1, Y2, Y2
-	VFMADD213PS  x3f000000<>+0(SB), Y2, Y0
+	VADDPS       Y5, Y6, Y6
+	VFMADD213PS  x3f000000<>+0(SB), Y6, Y0
 	VFMADD231PS  Y0, Y4, Y3
 	VMOVUPS      Y3, (CX)(AX*1)
 	ADDQ         $+32, AX
@@ -1788,15 +1789,25 @@ vectors_done:
 	VZEROUPPER
 	RET
 
-DATA x00800000<>+0(SB)/8, $0x0080000000800000
-DATA x00800000<>+8(SB)/8, $0x0080000000800000
-DATA x00800000<>+16(SB)/8, $0x0080000000800000
-DATA x00800000<>+24(SB)/8, $0x0080000000800000
-DATA x00800000<>+32(SB)/8, $0x0080000000800000
-DATA x00800000<>+40(SB)/8, $0x0080000000800000
-DATA x00800000<>+48(SB)/8, $0x0080000000800000
-DATA x00800000<>+56(SB)/8, $0x0080000000800000
-GLOBL x00800000<>(SB), RODATA|NOPTR, $64
+DATA x2b8cbccc<>+0(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+8(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+16(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+24(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+32(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+40(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+48(SB)/8, $0x2b8cbccc2b8cbccc
+DATA x2b8cbccc<>+56(SB)/8, $0x2b8cbccc2b8cbccc
+GLOBL x2b8cbccc<>(SB), RODATA|NOPTR, $64
+
+DATA x5f0ac723<>+0(SB)/8, $0x5f0ac7235f0ac723
+DATA x5f0ac723<>+8(SB)/8, $0x5f0ac7235f0ac723
+DATA x5f0ac723<>+16(SB)/8, $0x5f0ac7235f0ac723
+DATA x5f0ac723<>+24(SB)/8, $0x5f0ac7235f0ac723
+DATA x5f0ac723<>+32(SB)/8, $0x5f0ac7235f0ac723
+DATA x5f0ac723<>+40(SB)/8, $0x5f0ac7235f0ac723
+DATA x5f0ac723<>+48(SB)/8, $0x5f0ac7235f0ac723
+DATA x5f0ac723<>+56(SB)/8, $0x5f0ac7235f0ac723
+GLOBL x5f0ac723<>(SB), RODATA|NOPTR, $64
 
 DATA xbc088889<>+0(SB)/8, $0xbc088889bc088889
 DATA xbc088889<>+8(SB)/8, $0xbc088889bc088889
@@ -4721,67 +4732,68 @@ vectors:
 	VXORPS       Z3, Z3, Z3
 	VMAXPS       x15f79688<>+0(SB), Z0, Z0
 	VADDPS       Z0, Z1, Z2
-	VMULPS       Z0, Z2, Z4
-	VMAXPS       x00800000<>+0(SB), Z4, Z4
-	VDIVPS       Z4, Z1, Z4
-	VADDPS       Z4, Z3, Z3
+	VMAXPS       x2b8cbccc<>+0(SB), Z2, Z2
+	VMULPS       Z0, Z2, Z5
+	VADDPS       x3f800000<>+0(SB), Z0, Z0
+	VADDPS       Z0, Z1, Z2
+	VMULPS       Z0, Z2, Z2
+	VMINPS       x5f0ac723<>+0(SB), Z5, Z5
+	VMINPS       x5f0ac723<>+0(SB), Z2, Z2
+	VADDPS       Z5, Z2, Z4
+	VMULPS       Z5, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VFMADD231PS  Z1, Z4, Z3
+	VADDPS       x3f800000<>+0(SB), Z0, Z0
+	VADDPS       Z0, Z1, Z2
+	VMULPS       Z0, Z2, Z5
+	VADDPS       x3f800000<>+0(SB), Z0, Z0
+	VADDPS       Z0, Z1, Z2
+	VMULPS       Z0, Z2, Z2
+	VMINPS       x5f0ac723<>+0(SB), Z5, Z5
+	VMINPS       x5f0ac723<>+0(SB), Z2, Z2
+	VADDPS       Z5, Z2, Z4
+	VMULPS       Z5, Z2, Z5
+	VDIVPS       Z5, Z4, Z4
+	VFMADD231PS  Z1, Z4, Z3
+	VMOVUPS      x3f800000<>+0(SB), Z5
 	VADDPS       x3f800000<>+0(SB), Z0, Z0
 	VADDPS       Z0, Z1, Z2
 	VMULPS       Z0, Z2, Z4
-	VMAXPS       x00800000<>+0(SB), Z4, Z4
-	VDIVPS       Z4, Z1, Z4
-	VADDPS       Z4, Z3, Z3
-	VADDPS       x3f800000<>+0(SB), Z0, Z0
-	VADDPS       Z0, Z1, Z2
-	VMULPS       Z0, Z2, Z4
-	VMAXPS       x00800000<>+0(SB), Z4, Z4
-	VDIVPS       Z4, Z1, Z4
-	VADDPS       Z4, Z3, Z3
-	VADDPS       x3f800000<>+0(SB), Z0, Z0
-	VADDPS       Z0, Z1, Z2
-	VMULPS       Z0, Z2, Z4
-	VMAXPS       x00800000<>+0(SB), Z4, Z4
-	VDIVPS       Z4, Z1, Z4
-	VADDPS       Z4, Z3, Z3
-	VADDPS       x3f800000<>+0(SB), Z0, Z0
-	VADDPS       Z0, Z1, Z2
-	VMULPS       Z0, Z2, Z4
-	VMAXPS       x00800000<>+0(SB), Z4, Z4
-	VDIVPS       Z4, Z1, Z4
-	VPSUBD       Z0, Z2, Z5
-	VCVTDQ2PS    Z5, Z5
-	VMULPS       x34000000<>+0(SB), Z5, Z5
-	VCVTPS2DQ    Z5, Z5
-	VPSLLD       $0x17, Z5, Z6
-	VPADDD       Z0, Z6, Z6
-	VSUBPS       Z6, Z0, Z7
-	VADDPS       Z1, Z7, Z7
-	VSUBPS       Z6, Z2, Z1
-	VCVTDQ2PS    Z5, Z5
-	VMULPS       Z5, Z5, Z8
-	VMINPS       x3f800000<>+0(SB), Z8, Z8
-	VFNMADD231PS Z8, Z7, Z7
-	VFMADD231PS  Z8, Z1, Z7
-	VADDPS       Z2, Z6, Z6
-	VDIVPS       Z6, Z7, Z7
-	VMULPS       Z7, Z7, Z1
-	VMOVUPS      x3e638e39<>+0(SB), Z6
-	VFMADD213PS  x3e924925<>+0(SB), Z1, Z6
-	VFMADD213PS  x3ecccccd<>+0(SB), Z1, Z6
-	VFMADD213PS  x3f2aaaab<>+0(SB), Z1, Z6
-	VFMADD213PS  x40000000<>+0(SB), Z1, Z6
-	VMULPS       Z7, Z6, Z6
-	VFMADD231PS  x3f317218<>+0(SB), Z5, Z6
-	VADDPS       Z6, Z3, Z3
-	VMOVUPS      x3f800000<>+0(SB), Z1
-	VDIVPS       Z2, Z1, Z2
-	VDIVPS       Z0, Z1, Z1
-	VMULPS       Z1, Z1, Z0
-	VFMADD231PS  Z2, Z2, Z0
+	VDIVPS       Z4, Z5, Z5
+	VMULPS       Z1, Z5, Z4
+	VMULPS       Z0, Z5, Z6
+	VMULPS       Z2, Z5, Z5
+	VPSUBD       Z0, Z2, Z7
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       x34000000<>+0(SB), Z7, Z7
+	VCVTPS2DQ    Z7, Z7
+	VPSLLD       $0x17, Z7, Z8
+	VPADDD       Z0, Z8, Z8
+	VSUBPS       Z8, Z0, Z0
+	VADDPS       Z1, Z0, Z0
+	VSUBPS       Z8, Z2, Z1
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z7, Z7, Z9
+	VMINPS       x3f800000<>+0(SB), Z9, Z9
+	VFNMADD231PS Z9, Z0, Z0
+	VFMADD231PS  Z9, Z1, Z0
+	VADDPS       Z2, Z8, Z8
+	VDIVPS       Z8, Z0, Z0
+	VMULPS       Z0, Z0, Z1
+	VMOVUPS      x3e638e39<>+0(SB), Z2
+	VFMADD213PS  x3e924925<>+0(SB), Z1, Z2
+	VFMADD213PS  x3ecccccd<>+0(SB), Z1, Z2
+	VFMADD213PS  x3f2aaaab<>+0(SB), Z1, Z2
+	VFMADD213PS  x40000000<>+0(SB), Z1, Z2
+	VMULPS       Z0, Z2, Z2
+	VFMADD231PS  x3f317218<>+0(SB), Z7, Z2
+	VADDPS       Z2, Z3, Z3
+	VMULPS       Z5, Z5, Z0
+	VFMADD231PS  Z6, Z6, Z0
 	VMULPS       xbc088889<>+0(SB), Z0, Z0
 	VADDPS       x3daaaaab<>+0(SB), Z0, Z0
-	VADDPS       Z1, Z2, Z2
-	VFMADD213PS  x3f000000<>+0(SB), Z2, Z0
+	VADDPS       Z5, Z6, Z6
+	VFMADD213PS  x3f000000<>+0(SB), Z6, Z0
 	VFMADD231PS  Z0, Z4, Z3
 	VMOVUPS      Z3, (CX)(AX*1)
 	ADDQ         $+64, AX
