@@ -42,7 +42,7 @@ func addInputFlags(cmd *cobra.Command, likeModel bool) *input {
 	f.StringVar(&in.Metadata, "metadata", "", "table that holds the covariates, matched by id or else by row")
 	f.StringVar(&in.Links, "links", "", "rtm: edge list, a table with the ids of two linked documents in each row")
 	f.StringSliceVar(&in.LinkColumns, "link-columns", nil, "an edge list's two columns of ids, as in citing,cited (default: detected)")
-	f.StringVar(&in.Graph, "graph", "", "spectral: whether the input is an edge list: yes or no (default: detected, or refused where it could be either)")
+	f.StringVar(&in.Graph, "graph", "", "spectral: whether the input is an edge list or an adjacency matrix: yes or no (default: detected, or refused where it could be either)")
 	f.StringSliceVar(&in.LabelColumns, "label-columns", nil, "spectral: the columns of nodes and of labels in the table that --label names for a graph (default: detected)")
 	f.StringVar(&in.User, "user", "", "ratings: column of users (default: detected)")
 	f.StringVar(&in.Item, "item", "", "ratings: column of items (default: detected)")

@@ -188,17 +188,22 @@ func (b *batch) number(cells []cell, c, line int, allowMissing bool) float32 {
 	} else if v, ok := b.style.parse(text); ok {
 		return v
 	}
-	var problem string
+	problem, without := "", "leave the column out with --exclude"
+	if b.graph {
+		without = "ignore the weights with --weight none"
+	} else if b.links {
+		without = "remove the column"
+	}
 	switch asPoint, asComma, _ := readings(view(text)); {
 	case isMissing(view(text)) && allowMissing:
 		b.missing = true
 		return nan
 	case isMissing(view(text)):
-		problem = "is missing, and this model takes no missing values; fill it in, or leave the column out with --exclude"
+		problem = "is missing, and this model takes no missing values; fill it in, or " + without
 	case asPoint || asComma:
 		problem = fmt.Sprintf("is %s, but the decimal mark was taken to be %q; correct it, or pass --decimal", quote(text), string(b.style.point))
 	default:
-		problem = fmt.Sprintf("is %s, which is not a plain, finite number; correct it, or leave the column out with --exclude", quote(text))
+		problem = fmt.Sprintf("is %s, which is not a plain, finite number; correct it, or %s", quote(text), without)
 	}
 	b.err = cellError{line, c, problem}
 	return 0

@@ -91,9 +91,7 @@ func (l *loader) probeGraph(path string) (bool, error) {
 	} else if err != nil || info.IsDir() {
 		return false, nil //nolint:nilerr // The usual reader reports it.
 	}
-	quiet := l.Options
-	quiet.Notice = nil
-	switch _, err = (&edgeList{probes: true}).pairs(l.ctx, path, quiet); {
+	switch err = l.probe(path); {
 	case errors.Is(err, errUnsure):
 		return false, err
 	case errors.Is(err, errIsGraph):
@@ -103,8 +101,19 @@ func (l *loader) probeGraph(path string) (bool, error) {
 	return false, nil
 }
 
-// judgeGraph returns errIsGraph, errIsRows or an errUnsure for the start of a table.
+// probe returns the verdict on a file, or the error of reading it as links.
+func (l *loader) probe(path string) error {
+	quiet := l.Options
+	quiet.Notice = nil
+	_, err := (&edgeList{probes: true}).pairs(l.ctx, path, quiet)
+	return err
+}
+
+// judgeGraph returns errIsGraph, errIsMatrix, errIsRows or an errUnsure for the start of a table.
 func (l *loader) judgeGraph(p *plan) error {
+	if p.maySquare() {
+		return errIsMatrix
+	}
 	var columns []int
 	for c, name := range p.names {
 		if p.spare[c] && (len(p.names) == 2 || !isAside(name)) {
@@ -112,7 +121,7 @@ func (l *loader) judgeGraph(p *plan) error {
 		}
 	}
 	ends := usualEnds(p.names)
-	named := ends != nil
+	named := ends != nil && !p.headerless
 	if !named {
 		ends = columns[:min(len(columns), 2)]
 	}
@@ -219,19 +228,21 @@ func (e *edgeList) besideThird(p *plan, columns, usual []int) ([]int, error) {
 	return ends, nil
 }
 
-// loadGraph reads edge lists as one graph.
+// loadGraph reads edge lists, or a matrix, as one graph.
 func (l *loader) loadGraph(paths []string) (*data.Set, error) {
 	if option := l.unsuitedToGraph(); option != "" {
 		return nil, fmt.Errorf("%s does not apply to a graph", option)
 	}
-	opts := l.Options
 	if like := l.Like; like != nil {
-		opts.Sheet, opts.Decimal = cmp.Or(opts.Sheet, like.Given.Sheet), cmp.Or(opts.Decimal, like.Given.Decimal)
+		l.Sheet, l.Decimal = cmp.Or(l.Sheet, like.Given.Sheet), cmp.Or(l.Decimal, like.Given.Decimal)
+	}
+	if l.holdsMatrix(paths) {
+		return l.loadAdjacency(paths[0])
 	}
 	var all rowInfo
 	for _, path := range paths {
 		e := &edgeList{weight: l.Weight, alone: true, like: l.Like}
-		p, err := e.pairs(l.ctx, path, opts)
+		p, err := e.pairs(l.ctx, path, l.Options)
 		if err != nil {
 			return nil, err
 		}

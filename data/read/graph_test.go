@@ -35,6 +35,7 @@ func checkVerdict(t *testing.T, input, got, want string) {
 
 func TestGraphOrRows(t *testing.T) {
 	const path, ask = "1:1 2:2 10:1", "error: --graph yes"
+	const market, ring = "%%MatrixMarket matrix coordinate ", "0,1,0,0,1\n1,0,1,0,0\n0,1,0,1,0\n0,0,1,0,1\n1,0,0,1,0\n"
 	for _, c := range []struct {
 		name, content string
 		opts          Options
@@ -78,6 +79,25 @@ func TestGraphOrRows(t *testing.T) {
 		{"edges.txt", "1 2 {'weight': 3}\n2 10 {'weight': 4}\n", Options{Graph: "yes"}, "error: write_weighted_edgelist"},
 		{"t.csv", "source,target,weight\n1,2,-3\n", Options{}, "error: negative"},
 		{"edges.csv", "1,1\n", Options{}, "error: no link"},
+		{"edges.csv", "1,,2\n2,,10\n", Options{}, path},
+		{"edges.csv", "1,2,,3\n2,10,,4\n", Options{}, "1:3 2:7 10:4"},
+		{"t.tsv", "1\t\t2\t\t0.5\n2\t\t10\t\t4\n", Options{}, ask},
+		{"t.csv", "source,target,weight\n1,2,3\n2,10,\n", Options{}, "error: --weight none"},
+
+		{"t.mtx", market + "real symmetric\n4 4 2\n2 1 0.5\n3 2 2\n", Options{}, "1:0.5 2:2.5 3:2 4:0"},
+		{"t.mtx", market + "real symmetric\n4 4 2\n2 1 0.5\n3 2 2\n", Options{Graph: "no"}, "rows"},
+		{"t.mtx", market + "pattern general\n3 3 3\n2 1\n1 2\n3 2\n", Options{}, ask},
+		{"t.mtx", market + "pattern general\n3 3 3\n2 1\n1 2\n3 2\n", Options{Graph: "yes"}, "1:1 2:2 3:1"},
+		{"t.mtx", market + "real general\n3 3 3\n2 1 2\n1 2 3\n3 3 9\n", Options{Graph: "yes"}, "1:5 2:5 3:0"},
+		{"t.mtx", market + "real general\n3 4 1\n2 1 2\n", Options{Graph: "yes"}, "error: square"},
+		{"t.mtx", market + "real symmetric\n3 3 1\n2 1 -2\n", Options{Graph: "yes"}, "error: negative"},
+		{"t.csv", ring, Options{}, "1:2 2:2 3:2 4:2 5:2"},
+		{"t.csv", ring, Options{Like: &data.Schema{Graph: true}}, "1:2 2:2 3:2 4:2 5:2"},
+		{"t.csv", "ann,bo,cy,di,ed\n" + ring, Options{}, "ann:2 bo:2 cy:2 di:2 ed:2"},
+		{"t.csv", ",p,q,r,s,t,label\nt,0,0,0,2,0,x\np,0,3,0,0,0,y\nq,0,0,0,0,0,y\nr,0,0,0,0,0,x\ns,0,0,0,0,0,x\n", Options{}, "p:3=y q:3=y r:0=x s:2=x t:2=x"},
+		{"t.csv", strings.ReplaceAll(ring, "0", "0.5"), Options{}, "error: similarities"},
+		{"t.csv", strings.ReplaceAll(ring, "0", "0.5"), Options{Graph: "yes"}, "1:3 2:3 3:3 4:3 5:3"},
+		{"t.csv", "1.5,2,3\n4,5,6\n7,8,9\n", Options{}, "rows"},
 		{"edges.csv", "1,2\n", Options{Graph: "yes", Text: "1"}, "error: --text does not apply"},
 	} {
 		inFolder(t, c.name, c.content)

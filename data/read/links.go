@@ -174,6 +174,9 @@ func (l *loader) linkFormat(in *stream, format Format) (Format, error) {
 	case format == XLSX || format == Parquet || format == JSONLines || l.Format.isTable():
 		return format, nil
 	case format.isBinary() || format == MatrixMarket:
+		if l.edges.probes {
+			return "", errIsMatrix
+		}
 		return "", fmt.Errorf("it was read as %s, but links must be a table with two ids in each row", format)
 	}
 	sample, err := in.sample(wholeLines)
@@ -246,6 +249,9 @@ func (l *loader) isLinkHeader(top sampleRow, body []sampleRow) bool {
 
 // planLinks is the rest of makePlan, for links.
 func (l *loader) planLinks(p *plan) (_ *plan, err error) {
+	for c, kind := range p.kinds { // as between doubled separators
+		p.spare[c] = p.spare[c] && !(p.headerless && kind.filled == 0 && len(p.names) > 2)
+	}
 	if l.edges.probes {
 		return nil, l.judgeGraph(p)
 	} else if l.edges.labels {

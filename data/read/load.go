@@ -67,7 +67,7 @@ func Load(ctx context.Context, paths []string, opts Options) (*data.Set, error) 
 	if err != nil {
 		return nil, err
 	}
-	return l.set, nil
+	return l.graphIfAdjacency()
 }
 
 // loader is one call of Load or Prepare.

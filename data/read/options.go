@@ -98,9 +98,9 @@ type Options struct {
 	// two columns of ids; the default is those with usual names, or the only two.
 	Links       string
 	LinkColumns []string
-	// AllowGraph reads an input that is an edge list as data.NewGraph's set. Graph is
-	// "yes" or "no" to say whether it is one, or empty to detect that; a table that
-	// could be either is refused. Weight then names the column of the links' weights,
+	// AllowGraph reads an edge list or an adjacency matrix as data.NewGraph's set. Graph is
+	// "yes" or "no" to say whether the input is one, or empty to detect that; what could
+	// be either is refused. For an edge list, Weight names the column of the links' weights,
 	// or is "none". Label names a table of nodes and their labels, and LabelColumns
 	// those two columns. See docs/spectral.md.
 	AllowGraph   bool
