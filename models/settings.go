@@ -22,7 +22,7 @@ type Setting struct {
 	// HidesInput, from the tag input:"hides", says that the setting leaves values out of the fit.
 	HidesInput bool
 	// Isolating, from the tag isolates:"a,b", are the choices that set outlying
-	// rows apart before they part the large groups.
+	// rows apart before they part the large groups, and so need documents with no outliers.
 	Isolating []string
 
 	field  reflect.Value

@@ -83,7 +83,7 @@ func (s subject) checkResult(t *testing.T) {
 		must(t, err)
 		nmi = agreement.NMI
 	}
-	if s.set.Ratings == nil && !(nmi > 0.3) && !s.hidesInput && (!s.isolates || s.set.Corpus == nil) {
+	if s.set.Ratings == nil && !(nmi > 0.3) && !s.hidesInput {
 		t.Errorf("the NMI with the planted components is only %.3f", nmi)
 	}
 	if s.set.Hash() != m.InputHash {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -32,7 +33,7 @@ type subject struct {
 	setting, value string
 	// hidesInput says that the fit may not see what sets the planted components apart.
 	hidesInput bool
-	// isolates says that the fit spends its components on outliers, of which short documents have many.
+	// isolates says that the fit would spend its components on the outliers among the usual documents.
 	isolates bool
 	set      *data.Set
 	backend  kernels.Backend
@@ -68,7 +69,9 @@ func eachSubject(t *testing.T, spec models.Spec, backend kernels.Backend, e effo
 		var refusals []error
 		for _, set := range sets {
 			var err error
-			s.effort, s.set, s.backend = e, set, backend
+			if s.effort, s.set, s.backend = e, set, backend; s.isolates && set.Corpus != nil {
+				s.set = spec.Side.Generate(plainDocuments(set), 0)
+			}
 			if s.model, err = s.fit(t.Context(), t, nil); err != nil {
 				refusals = append(refusals, err)
 				continue
@@ -147,6 +150,24 @@ func inputs(t *testing.T, spec models.Spec, rows int) []*data.Set {
 		sets[i] = spec.Side.Generate(set, 0)
 	}
 	return sets
+}
+
+// plainDocuments returns as many documents as like has, of its words and mean
+// length. All are that long and of one topic, which gives three words in four, so none is an outlier.
+func plainDocuments(like *data.Set) *data.Set {
+	r, own := random.New(0, "plain documents").Rand(), like.Cols()/size
+	words, labels := make([][]uint32, like.Rows()), make([]string, like.Rows())
+	for d := range words {
+		labels[d] = strconv.Itoa(d % size)
+		for i := range len(like.Corpus.Words) / like.Rows() {
+			word := d%size*own + r.IntN(own)
+			if i%4 == 0 {
+				word = r.IntN(like.Cols())
+			}
+			words[d] = append(words[d], uint32(word))
+		}
+	}
+	return &data.Set{Corpus: data.NewCorpus(like.Cols(), words...), Labels: labels, Schema: like.Schema}
 }
 
 // fit fits the subject afresh. adjust, unless nil, may change its settings.
