@@ -131,9 +131,31 @@ func (c *Config) resolveFor(set *data.Set) error {
 			return err
 		}
 	}
+	if c.Distance == "" && isDistances(set.Dense) {
+		return errors.New("the input is square and symmetric with a zero diagonal, as a matrix of distances is, but hierarchical takes the rows' own values: " +
+			"give those, or pass --distance euclidean to cluster these rows as points")
+	}
 	s, err := c.space().ResolveFor(set, c.Noticef)
 	c.Distance, c.Weighting = s.Distance, s.Weighting
 	return err
+}
+
+// isDistances reports whether x looks like the distances between its rows' subjects.
+func isDistances(x *data.Dense) bool {
+	if x == nil || x.Rows != x.Cols || x.Rows < 3 {
+		return false
+	}
+	const rounding = 1e-5
+	for i := range x.Rows {
+		row := x.Row(i)
+		small := rounding * float64(slices.Max(row))
+		for j, d := range row[:i+1] {
+			if small <= 0 || float64(d) < -small || math.Abs(float64(d-x.Values[j*x.Cols+i])) > small || i == j && float64(d) > small {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // inherit takes the settings that made the earlier tree.

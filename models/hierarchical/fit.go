@@ -178,6 +178,9 @@ func (t *trainer) finish() (float64, error) {
 	inertia := m.measure(t.Points, labels, squares, kernels.HostThreads(t.backend))
 	t.model, t.summary = m, models.SummarizeClusters(t.set, a)
 	t.summary.Facts = []models.Fact{{Name: "method", Text: methodNames[m.method]}, {Name: "distance", Text: t.cfg.space().String()}, {Name: "cut", Text: m.describeCut()}}
+	if m.fitted != nil {
+		t.summary.Facts = append(t.summary.Facts, models.Fact{Name: "model file", Text: "holds the training rows and their ids, so share it only as you would the data"})
+	}
 	if m.clusters < t.cfg.Clusters {
 		short := fmt.Sprintf("only %d of the %d clusters exist: the input has no more distinct rows", m.clusters, t.cfg.Clusters)
 		t.cfg.Noticef("%s", short)

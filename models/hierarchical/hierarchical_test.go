@@ -193,7 +193,7 @@ func TestMergesAreOfTheClosestPairs(t *testing.T) {
 	} {
 		for _, method := range linkages {
 			t.Run(fmt.Sprint(name, "/", method), func(t *testing.T) {
-				cfg := Config{Method: method}
+				cfg := Config{Method: method, Distance: space.Euclidean}
 				m := fit(t, set, cfg)
 				newReference(set, cfg).check(t, m.Linkage().Matrix)
 				if !slices.Equal(labels(t, m, set), m.Linkage().Components) {
@@ -403,6 +403,15 @@ func TestOnlyAMatrixThatCannotFitIsRefused(t *testing.T) {
 			t.Errorf("%s gives %v", method, err)
 		}
 	}
+}
+
+func TestAMatrixOfDistancesIsNotTakenForPoints(t *testing.T) {
+	set := generate(9, 9, func(r, c int) float64 { return math.Abs(float64(r - c)) })
+	if _, err := Fit(t.Context(), backend, set, Config{}); err == nil || !strings.Contains(err.Error(), "matrix of distances") {
+		t.Errorf("got %v", err)
+	}
+	_, err := Fit(t.Context(), backend, set, Config{Distance: space.Euclidean})
+	must(t, err)
 }
 
 func TestVersion1Files(t *testing.T) {
