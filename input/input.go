@@ -20,6 +20,7 @@ func For(spec models.Spec, opts read.Options) (read.Options, error) {
 	opts.Want, opts.AllowMissing, opts.AllowGraph = wants[spec.Input], spec.Missing, spec.Graphs
 	opts.WantTensors, opts.WantViews = spec.Side.Has(models.SideModes), spec.Side.Has(models.SideViews)
 	opts.LabelCovariate, opts.WantTimes = spec.Side.Has(models.SideCovariates), spec.Side.Has(models.SideTimes)
+	opts.KeepCommon = spec.CommonWords
 	fitting, links := opts.Like == nil, spec.Side.Has(models.SideLinks)
 	refusal := ""
 	switch {

@@ -31,6 +31,8 @@ type Spec struct {
 	// Quadratic says that a fit's work grows with the square of the rows, so that
 	// generated inputs are smaller.
 	Quadratic bool
+	// CommonWords says that words in nearly every document are kept by default.
+	CommonWords bool
 	// Side is what the model is fitted to beside the rows' values.
 	Side Side
 	// NewConfig returns the default configuration.

@@ -67,7 +67,7 @@ func columnsOf(schema *data.Schema, words []string) ([]int, error) {
 			continue
 		}
 		if read.Corpus == nil || len(read.Corpus.Doc(i)) != 1 || read.Unknown[i] > 0 {
-			return nil, fmt.Errorf("%q is not one of the model's %s: stop words and rare words are left out, as the fit's --stopwords and --min-df say", word, count(schema.Width, "word"))
+			return nil, fmt.Errorf("%q is not one of the model's %s: stop words and rare words are left out, as the fit's --stopwords, --min-df and --max-df say", word, count(schema.Width, "word"))
 		}
 		columns[i] = int(read.Corpus.Doc(i)[0])
 	}

@@ -28,7 +28,11 @@ type textBatch struct {
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func (l *loader) textOptions() text.Options {
-	return text.Options{Tokenizer: l.Tokenizer, Limits: l.limits(), FindPhrases: l.FindPhrases, Threads: l.threads}
+	limits := l.limits()
+	if l.KeepCommon && limits.MaxDF == 0 {
+		limits.MaxDF = 1
+	}
+	return text.Options{Tokenizer: l.Tokenizer, Limits: limits, FindPhrases: l.FindPhrases, Threads: l.threads}
 }
 
 // addDocuments appends documents to a part.

@@ -139,6 +139,8 @@ type Options struct {
 	// which prunes text and leaves a bag of words or a matrix as it is.
 	MinDF, MaxDF float64
 	MaxVocab     int
+	// KeepCommon makes 1 the default of MaxDF for text.
+	KeepCommon bool
 	// KeepTexts fills Set.Texts.
 	KeepTexts bool
 

@@ -31,11 +31,12 @@ import (
 
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
-	Name:      "glove",
-	Summary:   "word vectors from your own text: nearest words, and embeddings for etm, metalda or gensim",
-	Input:     models.Counts,
-	NewConfig: func() models.Config { return new(Config) },
-	Decode:    decode,
+	Name:        "glove",
+	Summary:     "word vectors from your own text: nearest words, and embeddings for etm, metalda or gensim",
+	Input:       models.Counts,
+	CommonWords: true,
+	NewConfig:   func() models.Config { return new(Config) },
+	Decode:      decode,
 }
 
 // MaxDimensions is the longest vector.
