@@ -40,6 +40,8 @@ func (b *browser) drawsEveryModel(t *testing.T) {
 			if spec.Input == models.Rankings {
 				b.expect(`document.querySelectorAll("#consensus li, #dispersions li").length`, 2*set.Cols()-1)
 			}
+			_, binned := model.(models.Binner)
+			b.expect(`document.querySelector("#bins .area") !== null`, binned)
 			b.expect(`document.querySelector("#scree .curve") !== null`, model.Common().Summary.Factors != nil)
 			b.expect(`document.querySelectorAll(".figures").length`, len(slices.DeleteFunc(models.Tables(model), func(t models.Table) bool { return t.Private })))
 		})

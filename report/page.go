@@ -39,7 +39,8 @@ type page struct {
 	ByTime  *grouping `json:"byTime,omitempty"`
 	Drift   *drift    `json:"drift,omitempty"`
 	// Orders are set where the components are orders of items.
-	Orders []models.Order `json:"orders,omitempty"`
+	Orders     []models.Order `json:"orders,omitempty"`
+	Histograms *histograms    `json:"histograms,omitempty"`
 
 	Supervision *supervision `json:"supervision,omitempty"`
 

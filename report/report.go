@@ -71,6 +71,7 @@ func build(ctx context.Context, model models.Model, opts Options) (*page, error)
 	p := newPage(v, opts.Title, models.Tables(model))
 	p.Tree = newTree(model)
 	p.addOrders(model)
+	p.Histograms = newHistograms(model)
 	p.Drift = newDrift(model)
 	p.Graph = newGraph(models.GraphOf(model), v.Summary.Shares)
 	return p, ctx.Err()
@@ -82,7 +83,7 @@ var assets embed.FS
 // scripts are joined, in this order, into one module.
 var scripts = []string{
 	"dom.js", "state.js", "search.js", "list.js", "chart.js", "canvas.js",
-	"topicmap.js", "graph.js", "tree.js", "plane.js", "detail.js", "groups.js", "drift.js", "orders.js", "factors.js", "effects.js", "classes.js", "overview.js", "main.js",
+	"topicmap.js", "graph.js", "tree.js", "plane.js", "detail.js", "groups.js", "drift.js", "orders.js", "bins.js", "factors.js", "effects.js", "classes.js", "overview.js", "main.js",
 }
 
 func (p *page) write(w io.Writer) error {

@@ -52,7 +52,7 @@ const (
 )
 
 // Config holds the settings of a fit. The zero value is a good default: 8
-// clusters of histograms whose bins lie on a line, at the numbers that name the
+// clusters of histograms whose bins lie on a line, at the numbers or ranges that name the
 // columns or else at 0, 1, 2, ...
 type Config struct {
 	train.Options

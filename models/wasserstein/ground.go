@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
@@ -50,7 +48,7 @@ func newGround(cfg *Config, set *data.Set) (g *ground, err error) {
 	case cfg.CoordinatesFile != "":
 		g.coordinates, err = readBins(cfg.CoordinatesFile, set, false)
 	case g.Grid == Grid{} && g.coordinates == nil && g.cost == nil:
-		g.positions = positionsOf(cfg, set)
+		g.positions, err = positionsOf(cfg, set)
 	}
 	if err == nil {
 		err = g.validate(bins)
@@ -89,26 +87,6 @@ func counting(n int) []float64 {
 		numbers[i] = float64(i)
 	}
 	return numbers
-}
-
-// positionsOf returns the numbers that name the columns, or else their order.
-func positionsOf(cfg *Config, set *data.Set) []float64 {
-	var positions []float64
-	var other string
-	for _, column := range set.Schema.Columns {
-		if x, err := strconv.ParseFloat(strings.TrimSpace(column), 64); err == nil && math.Abs(x) <= math.MaxFloat32 {
-			positions = append(positions, x)
-		} else {
-			other = cmp.Or(other, column)
-		}
-	}
-	if len(positions) == set.Cols() {
-		return positions
-	}
-	if len(positions) > 0 {
-		cfg.Noticef("the column %q is not named by a number, so the bins are one apart, in the order of the columns; --columns can leave it out, or --coordinates place it", other)
-	}
-	return counting(set.Cols())
 }
 
 // validate checks what was given, for so many bins.

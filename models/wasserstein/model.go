@@ -22,6 +22,11 @@ type Model struct {
 // Load opens a file that models.Save wrote.
 func Load(path string) (*Model, error) { return models.LoadAs[*Model](path, Spec) }
 
+// Bins implements models.Binner.
+func (m *Model) Bins() models.Bins {
+	return models.Bins{Positions: slices.Clone(m.ground.positions), Grid: m.ground.Grid.lengths()}
+}
+
 // Predict gives each row's nearest centre, and in the column "distance" how far
 // that is: the cost of transport to the power 1/Power, or under a cost matrix
 // the cost itself. A row with no mass has the cluster -1 and the distance 0.

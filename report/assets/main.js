@@ -37,6 +37,7 @@ setUpAddress();
 fill(byId("headline"), {}, terms(page.headline));
 watch(["selected"], showHeading);
 fill(byId("selected"), {}, [
+  page.histograms && binsCard(),
   page.plane ? planeCard() : page.scatter ? scatterCard() : page.map && topicMapCard(),
   stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : page.orders ? orderCard() : traitsCard(),
   page.orders && dispersionCard(),
