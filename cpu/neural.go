@@ -9,6 +9,7 @@ import (
 	"github.com/gpufit/gpufit/cpu/internal/layer"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -230,7 +231,7 @@ func (e *batchEntries) fill(counts *data.Sparse, rows []int32) {
 		m.Index, m.Values = append(m.Index, index...), append(m.Values, values...)
 		m.Offsets = append(m.Offsets, int64(len(m.Index)))
 	}
-	e.inputs, e.lengths, e.transposed = regrown(e.inputs, len(m.Values)), regrown(e.lengths, len(rows)), false
+	e.inputs, e.lengths, e.transposed = num.Resize(e.inputs, len(m.Values)), num.Resize(e.lengths, len(rows)), false
 	for b := range rows {
 		length, inputs := float32(0), e.inputs[m.Offsets[b]:m.Offsets[b+1]]
 		for i, x := range m.Values[m.Offsets[b]:m.Offsets[b+1]] {
@@ -245,16 +246,13 @@ func (e *batchEntries) fill(counts *data.Sparse, rows []int32) {
 	}
 }
 
-// regrown returns n values of no meaning, in the memory of s if that is enough.
-func regrown[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
 // byWord transposes the batch, once.
 func (e *batchEntries) byWord() {
 	if e.transposed {
 		return
 	}
 	m, n := &e.rows, len(e.rows.Index)
-	e.transposed, e.starts, e.docs, e.places, e.weights = true, regrown(e.starts, m.Cols+2), regrown(e.docs, n), regrown(e.places, n), regrown(e.weights, n)
+	e.transposed, e.starts, e.docs, e.places, e.weights = true, num.Resize(e.starts, m.Cols+2), num.Resize(e.docs, n), num.Resize(e.places, n), num.Resize(e.weights, n)
 	clear(e.starts)
 	for _, w := range m.Index {
 		e.starts[w+2]++

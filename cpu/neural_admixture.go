@@ -3,6 +3,7 @@ package cpu
 import (
 	"math"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 )
 
@@ -32,7 +33,7 @@ func (l *admixtureLayer) Forward(out []float32, in [][]float32) error {
 			l.ScaledExp(rowOf(l.probabilities, w, k), rowOf(in[1], w, k), l.columns, l.ones, 1, in[2][w], 0)
 		}
 	})
-	l.ratios = regrown(l.ratios, len(rows.Values))
+	l.ratios = num.Resize(l.ratios, len(rows.Values))
 	parallel.Ranges(l.threads, l.batch.Rows, layerJobRows, func(_, lo, hi int) {
 		for b := lo; b < hi; b++ {
 			code, loss := rowOf(in[0], b, k+1), 0.0

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // Limits of the k-means kernel. Within MaxCoordinate no squared distance leaves
@@ -205,10 +206,7 @@ func (p Points) ValidateNearest(centres *data.Dense, labels []int32, distances [
 
 // ValidateClusters checks a number of clusters.
 func ValidateClusters(clusters int) error {
-	if clusters < 1 || clusters > MaxClusters {
-		return fmt.Errorf("the number of clusters must be from 1 to %d, not %d", MaxClusters, clusters)
-	}
-	return nil
+	return num.CheckCount("clusters", clusters, 1, MaxClusters)
 }
 
 func validateAmounts(name string, values []float32) error {

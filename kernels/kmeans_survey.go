@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 )
@@ -122,8 +123,8 @@ func (s *Survey) Locate(p Points) {
 func (s *Survey) Decode(fixed []int64) *ClusterSums {
 	cols := len(s.Scales) - 1
 	clusters := len(fixed) / (cols + 1)
-	s.sums.Weights = slices.Grow(s.sums.Weights[:0], clusters)[:clusters]
-	s.sums.Sums = slices.Grow(s.sums.Sums[:0], clusters*cols)[:clusters*cols]
+	s.sums.Weights = num.Resize(s.sums.Weights, clusters)
+	s.sums.Sums = num.Resize(s.sums.Sums, clusters*cols)
 	EachCentre(s.threads, clusters, cols, func(k int) {
 		from, to, units := fixed[k*(cols+1):][:cols+1], s.sums.Sums[k*cols:][:cols], s.units[:cols+1]
 		for j := range to {

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 )
 
@@ -57,10 +58,7 @@ type MixtureSpec struct {
 
 // ValidateMixtureComponents checks a number of components.
 func ValidateMixtureComponents(components int) error {
-	if components < 1 || components > MaxMixtureComponents {
-		return fmt.Errorf("the number of clusters must be from 1 to %d, not %d", MaxMixtureComponents, components)
-	}
-	return nil
+	return num.CheckCount("clusters", components, 1, MaxMixtureComponents)
 }
 
 // validate checks the spec for rows × cols values and the given number of parameters.

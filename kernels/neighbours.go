@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // Limits of the neighbours kernel, beside MaxCoordinate.
@@ -55,13 +56,7 @@ type Queries struct {
 }
 
 // AllRows returns the queries that are each of a run's n rows.
-func AllRows(n int) Queries {
-	own := make([]int32, n)
-	for i := range own {
-		own[i] = int32(i)
-	}
-	return Queries{Own: own}
-}
+func AllRows(n int) Queries { return Queries{Own: num.UpTo[int32](n)} }
 
 // AreNew reports whether the queries are new rows.
 func (q Queries) AreNew() bool { return q.New.Dense != nil || q.New.Sparse != nil }

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 )
 
@@ -65,7 +66,7 @@ func (s NeighbourSearch) Limit(i int) float64 {
 }
 
 func (m *Marks) resize(n int) {
-	m.Shares, m.Groups = slices.Grow(m.Shares[:0], n)[:n], slices.Grow(m.Groups[:0], n)[:n]
+	m.Shares, m.Groups = num.Resize(m.Shares, n), num.Resize(m.Groups, n)
 }
 
 // describe marks the listed rows, of which −1 is none.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 )
 
@@ -208,10 +209,7 @@ func DocsWithin(docs []int32, lo, hi int) []int32 {
 
 // ValidateTopics checks a number of topics.
 func ValidateTopics(topics int) error {
-	if topics < 1 || topics > MaxTopics {
-		return fmt.Errorf("the number of topics must be from 1 to %d, not %d", MaxTopics, topics)
-	}
-	return nil
+	return num.CheckCount("topics", topics, 1, MaxTopics)
 }
 
 func validateCorpus(c *data.Corpus) error {

@@ -4,11 +4,11 @@ package synth
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"strconv"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 )
@@ -53,10 +53,7 @@ func (t *Text) Resolve() error {
 }
 
 func within(what string, n, limit int64) error {
-	if n < 1 || n > limit {
-		return fmt.Errorf("the number of %s must be from 1 to %d, not %d", what, limit, n)
-	}
-	return nil
+	return num.CheckCount(what, n, 1, limit)
 }
 
 // Corpus draws documents from an LDA model. Word w is named "w<w>" and has a

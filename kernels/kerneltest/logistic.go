@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -47,14 +48,14 @@ func Logits(t *testing.T, backend kernels.Backend, growth int) (results []float6
 
 // drawLogitCase has a dense precision, and counts that are drawn from the logits.
 func (r matrixRig) drawLogitCase(docs, topics, length int) logitCase {
-	c := logitCase{data.NewDense(docs, topics), r.uniform(docs, topics, -3, 3), doubles(r.uniform(1, topics, -1, 1).Values), make([]float64, topics*topics)}
-	u := doubles(r.uniform(1, topics, -0.8, 0.8).Values)
+	c := logitCase{data.NewDense(docs, topics), r.uniform(docs, topics, -3, 3), num.Convert[float64](r.uniform(1, topics, -1, 1).Values), make([]float64, topics*topics)}
+	u := num.Convert[float64](r.uniform(1, topics, -0.8, 0.8).Values)
 	for i := range topics {
 		floats.AddScaled(c.precision[i*topics:][:topics], u[i]*min(1, 8/float64(topics)), u)
 		c.precision[i*topics+i] += 0.3 + r.rand.Float64()
 	}
 	for d := range docs {
-		shares, left := softmax(doubles(c.logits.Row(d))), r.rand.Float64()
+		shares, left := softmax(num.Convert[float64](c.logits.Row(d))), r.rand.Float64()
 		for k, share := range shares { // systematic sampling
 			n := math.Floor(left + share*float64(length))
 			c.counts.Row(d)[k], left = float32(n), left+share*float64(length)-n
@@ -86,7 +87,7 @@ func (r matrixRig) step(backend kernels.Backend, c logitCase, s kernels.LogitSte
 			}
 		}
 	}
-	if !slices.Equal(r.fetch(s.Counts), doubles(c.counts.Values)) {
+	if !slices.Equal(r.fetch(s.Counts), num.Convert[float64](c.counts.Values)) {
 		r.Error("the counts changed")
 	}
 	// Padding that is not zero would show in a product.
@@ -101,7 +102,7 @@ func (r matrixRig) step(backend kernels.Backend, c logitCase, s kernels.LogitSte
 // conditional tabulates the distribution function of η[k] in document d, given the rest of eta.
 func (c logitCase) conditional(d, k int, eta []float64) (grid, below []float64) {
 	const points = 64
-	topics, counts := len(eta), doubles(c.counts.Row(d))
+	topics, counts := len(eta), num.Convert[float64](c.counts.Row(d))
 	length, row := floats.Sum(counts), c.precision[k*topics:][:topics]
 	var rest, pull float64
 	for j, v := range eta {
@@ -153,7 +154,7 @@ func (r matrixRig) checkConditionals(backend kernels.Backend, c logitCase, exact
 	after, topics := r.step(backend, c, kernels.LogitStep{Rounds: 30, Exact: exact, Key: 5}), c.logits.Cols
 	var ranks []float64
 	for d := range c.logits.Rows {
-		eta := doubles(c.logits.Row(d))
+		eta := num.Convert[float64](c.logits.Row(d))
 		for k := range eta {
 			grid, below := c.conditional(d, k, eta)
 			eta[k] = after[d*topics+k]

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -77,17 +78,9 @@ func (r matrixRig) put(m *data.Dense) kernels.Factor {
 func (r matrixRig) fetch(f kernels.Factor) []float64 {
 	m, err := kernels.DownloadFactor(f)
 	must(r.T, err)
-	values := doubles(m.Values)
+	values := num.Convert[float64](m.Values)
 	*r.results = append(*r.results, values...)
 	return values
-}
-
-func doubles(values []float32) []float64 {
-	out := make([]float64, len(values))
-	for i, v := range values {
-		out[i] = float64(v)
-	}
-	return out
 }
 
 // expectProduct checks got against start + a·b, to float32's rounding of the terms' sizes.
@@ -131,7 +124,7 @@ func (r matrixRig) checkMultiply(c productCase) {
 			out, right := r.put(r.uniform(a.Rows, c.rank, 5, 6)), r.put(b)
 			must(r.T, run.Multiply(kernels.Side(side), out, right))
 			r.expectProduct(fmt.Sprintf("side %d, sparse %t", side, m.Sparse != nil), r.fetch(out), nil, a, b)
-			if !slices.Equal(r.fetch(right), doubles(b.Values)) {
+			if !slices.Equal(r.fetch(right), num.Convert[float64](b.Values)) {
 				r.Error("the product changed its factor")
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -130,7 +131,7 @@ func (r *layerReference) decode(in []grid64) grid64 {
 		size, mean := math.Exp(in[4][0][w]), lengths[b]*p[b][w]
 		logP := size * math.Log(size/(size+mean))
 		if x > 0 {
-			logP += lnGamma(x+size) - lnGamma(size) - lnGamma(x+1) + x*math.Log(mean/(size+mean))
+			logP += num.Lgamma(x+size) - num.Lgamma(size) - num.Lgamma(x+1) + x*math.Log(mean/(size+mean))
 		}
 		return -logP
 	}).rowSums()

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -53,11 +54,6 @@ func plainDot(a, b []float64) (sum float64) {
 	return sum
 }
 
-func lnGamma(x float64) float64 {
-	v, _ := math.Lgamma(x)
-	return v
-}
-
 // nmfLossReference returns the loss, and the sum of its terms' sizes.
 func nmfLossReference(entries []nmfEntry, p kernels.NMFPass, own, other [][]float64) (loss, size float64) {
 	for _, e := range entries {
@@ -72,7 +68,7 @@ func nmfLossReference(entries []nmfEntry, p kernels.NMFPass, own, other [][]floa
 		case kernels.Frobenius:
 			whole, atZero = (e.x-mean)*(e.x-mean)/2, mean*mean/2
 		case kernels.Tables:
-			whole = lnGamma(floored) - lnGamma(e.x+floored)
+			whole = num.Lgamma(floored) - num.Lgamma(e.x+floored)
 		}
 		if loss, size = loss+whole, size+math.Abs(whole)+atZero; !p.Observed {
 			loss -= atZero
@@ -115,7 +111,7 @@ func nmfRuleReference(rule kernels.Multiplicative, own, above, below [][]float64
 			rate = max(rate, kernels.MinMean)
 			mean := min(n/(rate+l2*a), a+2*rate/l2)
 			if sums.Means[k] += mean; rule.Measure {
-				sums.Shapes += lnGamma(n) - lnGamma(prior) - (n-prior)*mathext.Digamma(n)
+				sums.Shapes += num.Lgamma(n) - num.Lgamma(prior) - (n-prior)*mathext.Digamma(n)
 			}
 			if rule.Geometric {
 				mean = math.Exp(mathext.Digamma(n)) / (rate + l2*a)

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -95,11 +96,11 @@ func valueOr(m *data.Dense, i, j int, otherwise float64) float64 {
 // reference returns one row's result, and its variances where those are asked for.
 func (s solveCase) reference(row int) (theta, variances []float64) {
 	n := len(s.Shift)
-	precision, right := mat.NewSymDense(n, doubles(s.Precision)), mat.NewVecDense(n, doubles(s.Shift))
+	precision, right := mat.NewSymDense(n, num.Convert[float64](s.Precision)), mat.NewVecDense(n, num.Convert[float64](s.Shift))
 	index, values := s.x.Row(row)
 	for e, j := range index {
 		weight := float64(s.Noise) * valueOr(s.scales, row, 0, 1) * valueOr(s.otherScales, int(j), 0, 1)
-		z := mat.NewVecDense(n, doubles(s.other.Row(int(j))))
+		z := mat.NewVecDense(n, num.Convert[float64](s.other.Row(int(j))))
 		target := float64(values[e]) - z.AtVec(n-1)
 		z.SetVec(n-1, 1)
 		precision.SymRankOne(precision, weight, z)
@@ -132,7 +133,7 @@ func (s solveCase) squaredError(row int, theta, variances []float64) (sum float6
 	index, values := s.x.Row(row)
 	bias := len(theta) - 1
 	for e, j := range index {
-		v := doubles(s.other.Row(int(j)))
+		v := num.Convert[float64](s.other.Row(int(j)))
 		residual, spread := float64(values[e])-theta[bias]-v[bias], 0.0
 		for k := range bias {
 			residual -= theta[k] * v[k]

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -142,14 +143,6 @@ func (r transportRig) checkPairs(what string, p kernels.Pairs) {
 	r.near(what, p.Costs, want)
 }
 
-func widened(values []float32) []float64 {
-	out := make([]float64, len(values))
-	for i, v := range values {
-		out[i] = float64(v)
-	}
-	return out
-}
-
 func (r transportRig) checkBalance(labels []int32) {
 	bins, size := r.Rows.Cols, len(r.centres.Values)
 	b := kernels.Balance{LogCentres: data.NewDense(2, bins), Labels: labels, Means: make([]float64, size), Scalings: r.centres.Values, Softened: make([]float32, size)}
@@ -159,14 +152,14 @@ func (r transportRig) checkBalance(labels []int32) {
 	want := make([]float64, size)
 	for row, k := range labels {
 		b.Shares = append(b.Shares, 1/float32(len(labels)+row))
-		f := plainSoft(r.Axes, floats.SubTo(make([]float64, bins), widened(b.LogCentres.Row(int(k))), r.state[row]), nil)
+		f := plainSoft(r.Axes, floats.SubTo(make([]float64, bins), num.Convert[float64](b.LogCentres.Row(int(k))), r.state[row]), nil)
 		floats.Scale(-1, f)
 		r.state[row] = plainSoft(r.Axes, f, r.Rows.Row(row))
 		floats.AddScaled(want[int(k)*bins:][:bins], float64(b.Shares[row]), r.state[row])
 	}
 	must(r.T, r.run.Balance(b))
 	r.near("means", b.Means, want)
-	r.near("softened", widened(b.Softened[bins:]), plainSoft(r.Axes, widened(r.centres.Row(1)), nil))
+	r.near("softened", num.Convert[float64](b.Softened[bins:]), plainSoft(r.Axes, num.Convert[float64](r.centres.Row(1)), nil))
 }
 
 func (r transportRig) check() {
@@ -181,7 +174,7 @@ func (r transportRig) check() {
 	r.checkBalance(labels)
 	state := make([]float32, len(r.Rows.Values))
 	must(r.T, r.run.ReadState(state))
-	r.near("state", widened(state), slices.Concat(r.state...))
+	r.near("state", num.Convert[float64](state), slices.Concat(r.state...))
 	state[0], r.state[0][0] = 1, 1
 	must(r.T, r.run.WriteState(state))
 	r.checkPairs("warm", kernels.Pairs{From: from, To: to, Iterations: 2, Relax: 0.5, Warm: true})
@@ -242,7 +235,7 @@ func checkLine(r transportRig, backend kernels.TransportBackend, rows *data.Dens
 		spec.Positions = append(spec.Positions, float64(i*i)/50-1)
 	}
 	for row := range rows.Rows {
-		sums := floats.CumSum(make([]float64, bins), widened(rows.Row(row)))
+		sums := floats.CumSum(make([]float64, bins), num.Convert[float64](rows.Row(row)))
 		for i, sum := range sums {
 			rows.Row(row)[i] = float32(sum / sums[bins-1])
 		}
@@ -250,7 +243,7 @@ func checkLine(r transportRig, backend kernels.TransportBackend, rows *data.Dens
 	p, want := kernels.Pairs{Centres: rows.Slice(0, 3), Costs: make([]float64, rows.Rows)}, make([]float64, rows.Rows)
 	for row := range want {
 		p.From, p.To = append(p.From, int32(row)), append(p.To, int32(rows.Rows+row/2%3))
-		a, b := widened(append([]float32{0}, rows.Row(row)...)), widened(append([]float32{0}, rows.Row(row/2%3)...))
+		a, b := num.Convert[float64](append([]float32{0}, rows.Row(row)...)), num.Convert[float64](append([]float32{0}, rows.Row(row/2%3)...))
 		for i, x := range spec.Positions {
 			for j, y := range spec.Positions {
 				want[row] += max(min(a[i+1], b[j+1])-max(a[i], b[j]), 0) * math.Pow(math.Abs(x-y), float64(power))

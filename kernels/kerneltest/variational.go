@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -135,7 +136,7 @@ func (v *variationalCheck) compare(step string, got, want *kernels.VariationalSu
 	v.Helper()
 	counts, err := v.run.Counts()
 	must(v.T, err)
-	v.near(step+" counts", doubles(counts.Values), slices.Concat(v.want.counts...), absolute)
+	v.near(step+" counts", num.Convert[float64](counts.Values), slices.Concat(v.want.counts...), absolute)
 	v.near(step+" totals", got.Totals, want.Totals, absolute)
 	v.near(step+" document tables", got.DocTables, want.DocTables, absolute)
 	v.near(step+" likelihood and word tables", []float64{got.LogLikelihood, got.WordTables}, []float64{want.LogLikelihood, want.WordTables}, 1e-3)
@@ -148,7 +149,7 @@ func (v *variationalCheck) meanField(step kernels.MeanField) {
 	got, err := v.run.MeanField(step)
 	must(v.T, err)
 	v.compare("mean-field", got, v.want.meanField(step), 1e-5)
-	v.near("document counts", doubles(step.DocCounts), slices.Concat(v.want.docCounts...), 1e-5)
+	v.near("document counts", num.Convert[float64](step.DocCounts), slices.Concat(v.want.docCounts...), 1e-5)
 }
 
 func (v *variationalCheck) collapsed(measure bool) {

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -39,7 +40,7 @@ func expectedTables(prior, count float64) float64 {
 
 func (e *expectation) meanField(step kernels.MeanField) *kernels.VariationalSums {
 	words, topics, totals := len(e.counts), len(e.counts[0]), e.totals()
-	alpha, beta := doubles(step.Priors.Doc), float64(step.Priors.Word)
+	alpha, beta := num.Convert[float64](step.Priors.Doc), float64(step.Priors.Word)
 	table, fresh := zeroRows(words, topics), zeroRows(words, topics)
 	for w, row := range e.counts {
 		for k, n := range row {
@@ -50,7 +51,7 @@ func (e *expectation) meanField(step kernels.MeanField) *kernels.VariationalSums
 	e.docCounts = make([][]float64, e.docs.Rows())
 	for d := range e.docCounts {
 		index, values := e.docs.Row(d)
-		a, m := settleDoc(step, table, index, doubles(values))
+		a, m := settleDoc(step, table, index, num.Convert[float64](values))
 		for i, w := range index {
 			c, norm := float64(values[i]), plainDot(a, table[w])
 			sums.LogLikelihood += c * math.Log(norm)
@@ -107,7 +108,7 @@ func settleDoc(step kernels.MeanField, table [][]float64, index []uint32, values
 
 func (e *expectation) collapsed(priors kernels.Priors, measure bool) *kernels.VariationalSums {
 	words, topics, totals := len(e.counts), len(e.counts[0]), e.totals()
-	alpha, beta := doubles(priors.Doc), float64(priors.Word)
+	alpha, beta := num.Convert[float64](priors.Doc), float64(priors.Word)
 	sums, fresh := &kernels.VariationalSums{DocTables: make([]float64, topics)}, zeroRows(words, topics)
 	for doc := range e.docs.Rows() {
 		index, values := e.docs.Row(doc)

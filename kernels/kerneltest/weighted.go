@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -71,11 +72,11 @@ func (r matrixRig) checkRefinement(run kernels.WeightedRun, s refineCase, steps 
 		name, theta := fmt.Sprintf("row %d after %d steps", row, steps), got[row*n:][:n]
 		must(r.T, compareSums(name, theta, s.best(row, steps), slices.Repeat([]float64{min(float64(steps), 1) * 2e-3}, n)))
 		gradient, squares := s.gradient(row, theta)
-		_, first := s.gradient(row, doubles(s.own.Row(row)))
+		_, first := s.gradient(row, num.Convert[float64](s.own.Row(row)))
 		bound := 1e-5*first + 1e-5
 		must(r.T, compareSums("the errors of "+name, errs[2*row:][:2], []float64{squares, gradient[n-1]}, []float64{bound, bound}))
 	}
-	if !slices.Equal(r.fetch(spec.Other), doubles(s.other.Values)) {
+	if !slices.Equal(r.fetch(spec.Other), num.Convert[float64](s.other.Values)) {
 		r.Error("the other factor was changed")
 	}
 }
@@ -86,7 +87,7 @@ func (s refineCase) gradient(row int, theta []float64) (gradient []float64, squa
 	gradient = make([]float64, len(theta))
 	floats.AddScaled(gradient[:bias], refineRidge, theta[:bias])
 	for at := s.Offsets[row]; at < s.Offsets[row+1]; at++ {
-		z, w := doubles(s.other.Row(int(s.Index[at]))), float64(s.Weights[at])
+		z, w := num.Convert[float64](s.other.Row(int(s.Index[at]))), float64(s.Weights[at])
 		e := z[bias] - float64(s.Values[at])
 		z[bias] = 1
 		e += floats.Dot(theta, z)
@@ -99,7 +100,7 @@ func (s refineCase) gradient(row int, theta []float64) (gradient []float64, squa
 // best minimises a row's objective over its start plus the span of g, H·g, H²·g and
 // so on, which is where conjugate gradients must arrive.
 func (s refineCase) best(row, steps int) []float64 {
-	theta := doubles(s.own.Row(row))
+	theta := num.Convert[float64](s.own.Row(row))
 	g, _ := s.gradient(row, theta)
 	atZero, _ := s.gradient(row, make([]float64, len(theta)))
 	var basis, bent [][]float64

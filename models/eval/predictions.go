@@ -7,6 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // Classification says how well probabilities predict known classes. The scores
@@ -164,10 +166,7 @@ type Regression struct {
 
 // Values scores predictions of a real response.
 func Values(predicted, truth []float64) Regression {
-	rows, order := float64(len(truth)), make([]int, len(truth))
-	for r := range order {
-		order[r] = r
-	}
+	rows, order := float64(len(truth)), num.UpTo[int](len(truth))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(predicted[a], predicted[b]) })
 	var calibration bins
 	for i, r := range order {

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -105,7 +106,7 @@ func (t *trainer) prune(m *Model) {
 	} else {
 		m.ClusterCounts = occupancy(sizes)
 	}
-	used := descending(sizes)[:max(mixture.Used(sizes), 1)]
+	used := num.Descending(sizes)[:max(mixture.Used(sizes), 1)]
 	m.layout = t.resized(len(used))
 	m.Parameters = Parameters{Weights: pickRows(m.Weights, 1, used), Means: pickRows(m.Means, t.d, used), Covariances: pickRows(m.Covariances, t.own(), used)}
 	floats.Scale(1/floats.Sum(m.Weights), m.Weights)

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -72,7 +73,7 @@ const fewestToHalve = 8
 // donor returns the largest cluster that can be halved and its widest column, or -1.
 func (t *trainer) donor(s *statistics) (cluster, column int) {
 	counts := s.counts(s.sizes, s.total)
-	for _, k := range descending(s.sizes) {
+	for _, k := range num.Descending(s.sizes) {
 		if j := t.widest(s, counts, k, t.startUnits()); j >= 0 && s.sizes[k] >= fewestToHalve*t.row {
 			return k, j
 		}

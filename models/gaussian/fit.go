@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -244,7 +245,7 @@ func (t *trainer) partition(restart int) (*statistics, error) {
 	centres := t.scaling.Restore(c.Centres)
 	round := &Parameters{Weights: slices.Repeat([]float64{1 / float64(t.k)}, t.k)}
 	for k := range t.k {
-		round.Means = append(round.Means, convert[float64](centres.Row(k%centres.Rows))...)
+		round.Means = append(round.Means, num.Convert[float64](centres.Row(k%centres.Rows))...)
 	}
 	width := c.Inertia / t.row / float64(points.Rows()*t.d)
 	if width == 0 {
@@ -301,8 +302,8 @@ func (t *trainer) model(set *data.Set, result *train.Result) (_ *Model, err erro
 		}
 		t.run = run
 	}
-	components := &data.Dense{Rows: m.layout.k, Cols: t.d, Values: convert[float32](m.Means)}
-	m.Means = convert[float64](components.Values)
+	components := &data.Dense{Rows: m.layout.k, Cols: t.d, Values: num.Convert[float32](m.Means)}
+	m.Means = num.Convert[float64](components.Values)
 	if m.kernel, err = m.gaussians(m.layout, true); err != nil {
 		return nil, err
 	}

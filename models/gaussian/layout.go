@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 
 	"github.com/gpufit/gpufit/internal/linalg"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -251,7 +252,7 @@ func logProduct[T float32 | float64](values []T, step int) (sum float64) {
 
 // gaussians returns the kernel's parameters. factors are the inverses of the covariances' roots.
 func (l layout) gaussians(logWeights, means, factors []float64) *kernels.Gaussians {
-	g := &kernels.Gaussians{Bias: slices.Clone(logWeights), Means: convert[float32](means), Factors: convert[float32](factors)}
+	g := &kernels.Gaussians{Bias: slices.Clone(logWeights), Means: num.Convert[float32](means), Factors: num.Convert[float32](factors)}
 	if l.shape == Spherical {
 		g.Factors = make([]float32, 0, l.k*l.d)
 		for _, f := range factors {
@@ -273,14 +274,6 @@ func (l layout) drawSize(k int) int {
 		return 2 * k * l.d
 	}
 	return k*l.d + l.resized(k).size()
-}
-
-func convert[To, From float32 | float64](values []From) []To {
-	out := make([]To, len(values))
-	for i, v := range values {
-		out[i] = To(v)
-	}
-	return out
 }
 
 // pickRows returns the given rows of a matrix of that width. A width of 0 stands

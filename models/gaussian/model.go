@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -211,7 +212,7 @@ func Decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 		return nil, errors.New("its prior does not match its columns")
 	}
 	m := &Model{Fitted: fitted, Prior: d.Prior, ClusterCounts: d.ClusterCounts, layout: l}
-	m.Means = convert[float64](fitted.Components.Values)
+	m.Means = num.Convert[float64](fitted.Components.Values)
 	if m.Weights, m.WeightPrior, err = mixture.DecodeWeights(f, l.k); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/linalg"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/mixture"
@@ -85,7 +86,7 @@ func (p Prior) narrow(points kernels.Points, l layout) error {
 	floats.Scale(least*freedom, scatter)
 	varies := make([]bool, l.d)
 	for r := range sample.Rows {
-		l.addOuter(scatter, 0, 1, floats.SubTo(x, convert[float64](sample.Row(r)), p.Mean))
+		l.addOuter(scatter, 0, 1, floats.SubTo(x, num.Convert[float64](sample.Row(r)), p.Mean))
 		for j, v := range sample.Row(r) {
 			varies[j] = varies[j] || v != sample.Values[j]
 		}

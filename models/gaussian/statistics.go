@@ -1,11 +1,11 @@
 package gaussian
 
 import (
-	"cmp"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -23,7 +23,7 @@ type statistics struct {
 // statistics recentres the moments of a pass, which are about the given means.
 func (l layout) statistics(pass *kernels.MixtureStats, about []float32) *statistics {
 	s := &statistics{
-		layout: l, sizes: pass.Sizes, means: convert[float64](about), scatter: pass.Scatter,
+		layout: l, sizes: pass.Sizes, means: num.Convert[float64](about), scatter: pass.Scatter,
 		total: floats.Sum(pass.Sizes), logLikelihood: pass.LogLikelihood, entropy: pass.Entropy,
 	}
 	if l.shape == Spherical {
@@ -72,11 +72,11 @@ func (s *statistics) pick(clusters []int) *statistics {
 	return &out
 }
 
-func (s *statistics) clone() *statistics { return s.pick(upTo(s.k)) }
+func (s *statistics) clone() *statistics { return s.pick(num.UpTo[int](s.k)) }
 
 // sorted returns statistics with the largest cluster first.
 func (s *statistics) sorted() *statistics {
-	if order := descending(s.sizes); !slices.IsSorted(order) {
+	if order := num.Descending(s.sizes); !slices.IsSorted(order) {
 		return s.pick(order)
 	}
 	return s
@@ -112,19 +112,4 @@ func (s *statistics) absorb(a int, from *statistics, b int) {
 	s.addOuter(s.scatter, a, s.sizes[a]*from.sizes[b]/size, apart)
 	floats.AddScaled(s.mean(a), from.sizes[b]/size, apart)
 	s.sizes[a] = size
-}
-
-func upTo(n int) []int {
-	out := make([]int, n)
-	for i := range out {
-		out[i] = i
-	}
-	return out
-}
-
-// descending returns the places of values from the largest to the smallest.
-func descending(values []float64) []int {
-	order := upTo(len(values))
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(values[b], values[a]) })
-	return order
 }

@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // join unites the clusters that hold leaves a and b.
@@ -39,13 +40,7 @@ func (t tree) fork(node int32) (fork, bool) {
 // sets is a partition of 0…n−1, as links that lead to one member of each part.
 type sets []int32
 
-func newSets(n int) sets {
-	s := make(sets, n)
-	for i := range s {
-		s[i] = int32(i)
-	}
-	return s
-}
+func newSets(n int) sets { return num.UpTo[int32](n) }
 
 func (s sets) find(i int32) int32 {
 	for s[i] != i {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 )
 
@@ -77,20 +78,14 @@ func (p prior) each(e evidence, do func(q posterior, lo, hi int)) {
 
 // modes sets theta to the likeliest dispersions.
 func (p prior) modes(theta []float64, e evidence) {
-	p.each(e, func(q posterior, lo, hi int) { fill(theta[lo:hi], q.mode()) })
+	p.each(e, func(q posterior, lo, hi int) { num.Fill(theta[lo:hi], q.mode()) })
 }
 
 // draw moves theta by a step of slice sampling.
 func (p prior) draw(r *rand.Rand, theta []float64, e evidence) {
 	p.each(e, func(q posterior, lo, hi int) {
-		fill(theta[lo:hi], random.Slice(r, theta[lo], q.width(), 0, maxDispersion, q.logDensity))
+		num.Fill(theta[lo:hi], random.Slice(r, theta[lo], q.width(), 0, maxDispersion, q.logDensity))
 	})
-}
-
-func fill(values []float64, v float64) {
-	for i := range values {
-		values[i] = v
-	}
 }
 
 func (q posterior) logDensity(theta float64) float64 {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/models/gamma"
 )
 
@@ -193,10 +194,7 @@ type pattern struct {
 
 // groupRows returns the distinct rows in ascending order, and each row's place among them.
 func groupRows(rows [][]value) (patterns []pattern, places []int32) {
-	order := make([]int32, len(rows))
-	for r := range order {
-		order[r] = int32(r)
-	}
+	order := num.UpTo[int32](len(rows))
 	slices.SortFunc(order, func(a, b int32) int { return slices.CompareFunc(rows[a], rows[b], compareValues) })
 	places = make([]int32, len(rows))
 	for i, r := range order {

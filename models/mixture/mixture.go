@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -169,7 +170,7 @@ func Criteria(stats *kernels.MixtureStats, parameters int, prior WeightPrior, lo
 		evidence += prior.LogMarginal(append(stats.Sizes[:len(stats.Sizes):len(stats.Sizes)], 0))
 	} else {
 		k := len(stats.Sizes)
-		evidence += prior.LogMarginal(stats.Sizes) + Lgamma(float64(k+1)) - Lgamma(float64(k-Used(stats.Sizes)+1))
+		evidence += prior.LogMarginal(stats.Sizes) + num.Lgamma(float64(k+1)) - num.Lgamma(float64(k-Used(stats.Sizes)+1))
 	}
 	return []models.Score{
 		{Name: "aic", Value: deviance + 2*float64(parameters), Minimize: true},
@@ -190,10 +191,4 @@ func (s *Settings) NoticeEmpty(summary *models.Summary) {
 	if all := len(summary.Clusters.Sizes); used < all {
 		s.Noticef("only %d of the %d clusters hold any rows", used, all)
 	}
-}
-
-// Lgamma returns log Γ(x) for positive x.
-func Lgamma(x float64) float64 {
-	v, _ := math.Lgamma(x)
-	return v
 }

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -105,10 +106,7 @@ func (p WeightPrior) LogMarginal(sizes []float64) (sum float64) {
 // neighbours. A process's prior depends on the order, and drawing rows alone
 // would hardly ever change it (Papaspiliopoulos and Roberts 2008).
 func (p WeightPrior) Shuffle(r *rand.Rand, sizes []float64) []int {
-	order := make([]int, len(sizes))
-	for k := range order {
-		order[k] = k
-	}
+	order := num.UpTo[int](len(sizes))
 	// term is the part of LogMarginal that a swap changes, for a cluster at k.
 	term := func(k int, size, later float64) float64 {
 		if k == len(sizes)-1 {

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -75,12 +76,12 @@ func (p prior) draw(s *kernels.MixtureStats, key random.Key) *kernels.Multinomia
 
 // logMarginal returns the log probability of the words given the documents' clusters.
 func (p prior) logMarginal(s *kernels.MixtureStats) float64 {
-	terms, unseen := make([]float64, len(s.Sizes)), mixture.Lgamma(p.beta)
+	terms, unseen := make([]float64, len(s.Sizes)), num.Lgamma(p.beta)
 	p.each(s, func(k, _ int, counts []float64, total float64) {
-		sum := mixture.Lgamma(p.beta*float64(len(counts))) - mixture.Lgamma(total)
+		sum := num.Lgamma(p.beta*float64(len(counts))) - num.Lgamma(total)
 		for _, c := range counts {
 			if c > 0 {
-				sum += mixture.Lgamma(c+p.beta) - unseen
+				sum += num.Lgamma(c+p.beta) - unseen
 			}
 		}
 		terms[k] = sum

@@ -12,15 +12,13 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
 // ValidateRank checks a number of components.
 func ValidateRank(rank int) error {
-	if rank < 1 || rank > kernels.MaxNMFRank {
-		return fmt.Errorf("the number of components must be from 1 to %d, not %d", kernels.MaxNMFRank, rank)
-	}
-	return nil
+	return num.CheckCount("components", rank, 1, kernels.MaxNMFRank)
 }
 
 // CheckTraining refuses a set that the named model cannot be fitted to, whatever its values.

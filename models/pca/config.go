@@ -8,9 +8,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/terms"
@@ -59,10 +59,7 @@ type LSAConfig struct {
 }
 
 func resolve(opts *train.Options, components int, weighting terms.Weighting, tolerance float64) error {
-	if components < 1 || components > kernels.MaxRank {
-		return fmt.Errorf("the number of components must be from 1 to %d, not %d", kernels.MaxRank, components)
-	}
-	return cmp.Or(weighting.Validate(), opts.Resolve(100, tolerance))
+	return cmp.Or(num.CheckCount("components", components, 1, kernels.MaxRank), weighting.Validate(), opts.Resolve(100, tolerance))
 }
 
 // Resolve implements models.Config.

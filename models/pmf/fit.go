@@ -11,6 +11,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/train"
@@ -155,24 +156,8 @@ func (t *trainer) ratings() float64 { return float64(len(t.table.Values)) }
 func (t *trainer) solve(which int, precision, shift []float64) kernels.Solve {
 	return kernels.Solve{
 		Side: kernels.Side(which), Out: t.sides[which].values, Other: t.sides[1-which].values, Errors: t.sides[which].errors,
-		Precision: singles(precision), Shift: singles(shift), Noise: float32(t.Noise),
+		Precision: num.Convert[float32](precision), Shift: num.Convert[float32](shift), Noise: float32(t.Noise),
 	}
-}
-
-func singles(values []float64) []float32 {
-	out := make([]float32, len(values))
-	for i, v := range values {
-		out[i] = float32(v)
-	}
-	return out
-}
-
-func diagonalMatrix(values []float64) []float64 {
-	m := make([]float64, len(values)*len(values))
-	for k, v := range values {
-		m[k*len(values)+k] = v
-	}
-	return m
 }
 
 // moments returns the sums of a side's values and of their products.

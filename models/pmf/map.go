@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // biasPrecision is that of the prior on a bias, for standardised ratings.
@@ -27,7 +29,7 @@ func (t *table) noiseNorm() (norm float64) {
 func (t *trainer) stepMAP(strength float64) (objective, squares float64, err error) {
 	precisions := append(slices.Repeat([]float64{strength * t.table.noiseNorm() * math.Sqrt(t.Noise)}, t.cfg.Rank), biasPrecision)
 	for which, s := range t.sides {
-		if err := t.run.Solve(t.solve(which, diagonalMatrix(precisions), make([]float64, t.width))); err != nil {
+		if err := t.run.Solve(t.solve(which, num.Diagonal(precisions), make([]float64, t.width))); err != nil {
 			return 0, 0, err
 		}
 		products, err := t.backend.Gram(s.values, s.values)

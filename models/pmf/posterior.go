@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/scaling"
 )
@@ -88,8 +89,8 @@ func (p *posterior) addAverage() {
 	for i, v := range draws.Variance {
 		spread[i%width] += v * float64(width) / float64(p.draws.Cols)
 	}
-	copy(p.draws.Row(last), singles(draws.Mean))
-	copy(p.variances.Row(last), singles(spread))
+	copy(p.draws.Row(last), num.Convert[float32](draws.Mean))
+	copy(p.variances.Row(last), num.Convert[float32](spread))
 	p.noise[last] = float32(scaling.Measure(kernels.Points{Dense: &data.Dense{Rows: last, Cols: 1, Values: p.noise[:last]}}, 0).Mean[0])
 }
 

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/svd"
@@ -108,7 +109,7 @@ func principalAxes(backend kernels.Backend, u, v *data.Dense) (*svd.Result, erro
 	turn := func(x *data.Dense, whiten, by *mat.Dense) (*data.Dense, error) {
 		var both mat.Dense
 		both.Mul(whiten, by)
-		return kernels.Product(backend, kernels.Matrix{Dense: x}, &data.Dense{Rows: x.Cols, Cols: x.Cols, Values: singles(both.RawMatrix().Data)})
+		return kernels.Product(backend, kernels.Matrix{Dense: x}, &data.Dense{Rows: x.Cols, Cols: x.Cols, Values: num.Convert[float32](both.RawMatrix().Data)})
 	}
 	r := &svd.Result{Values: small.Values(nil)}
 	r.Left, errU = turn(u, whitenU, &left)

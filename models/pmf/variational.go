@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -35,7 +36,7 @@ func (t *trainer) stepVariational() (bound float64, err error) {
 			return 0, err
 		}
 		floats.Mul(means, precisions)
-		solve := t.solve(which, diagonalMatrix(precisions), means)
+		solve := t.solve(which, num.Diagonal(precisions), means)
 		solve.Variances, solve.OtherVariances, solve.Scales, solve.OtherScales = s.variances, other.variances, s.scales, other.scales
 		if err := t.run.Solve(solve); err != nil {
 			return 0, err
@@ -146,7 +147,7 @@ func (t *trainer) fitScales(which int) (bound float64, err error) {
 	scales, gap := make([]float32, s.rows), 0.0
 	for r, count := range t.table.counts[which] {
 		shape, rate := a+count/2, a+t.Noise*float64(errs.Row(r)[0])/2
-		digamma, logGamma := mathext.Digamma(shape), lgamma(shape)
+		digamma, logGamma := mathext.Digamma(shape), num.Lgamma(shape)
 		logScale := digamma - math.Log(rate)
 		scales[r] = float32(shape / rate)
 		gap += shape/rate - logScale
@@ -156,10 +157,5 @@ func (t *trainer) fitScales(which int) (bound float64, err error) {
 	g := max(gap/float64(s.rows)-1, 1e-6)
 	a = max((3-g+math.Sqrt((g-3)*(g-3)+24*g))/(12*g), 1)
 	t.Shapes[which] = a
-	return bound + float64(s.rows)*(a*math.Log(a)-lgamma(a)) - a*gap, s.scales.Upload(&data.Dense{Rows: s.rows, Cols: 1, Values: scales})
-}
-
-func lgamma(x float64) float64 {
-	v, _ := math.Lgamma(x)
-	return v
+	return bound + float64(s.rows)*(a*math.Log(a)-num.Lgamma(a)) - a*gap, s.scales.Upload(&data.Dense{Rows: s.rows, Cols: 1, Values: scales})
 }

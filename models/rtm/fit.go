@@ -11,6 +11,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -176,7 +177,7 @@ func (t *trainer) drawTerms(at train.Position) (err error) {
 	}
 	r := &t.terms
 	r.Offsets, r.Row = t.partners.offsets, t.partners.other
-	r.Linear, r.Quadratic = resized(r.Linear, len(r.Row)), resized(r.Quadratic, len(r.Row))
+	r.Linear, r.Quadratic = num.Resize(r.Linear, len(r.Row)), num.Resize(r.Quadratic, len(r.Row))
 	for i, p := range t.partners.pair {
 		r.Linear[i], r.Quadratic[i] = g.a[p], g.b[p]
 	}

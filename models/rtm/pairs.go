@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 )
 
@@ -17,7 +18,7 @@ type neighbours struct {
 
 // set lists the pairs, in the memory that n has. Where they ascend, so does each list.
 func (n *neighbours) set(docs int, pairs []data.Edge) {
-	n.offsets, n.other, n.pair = resized(n.offsets, docs+2), resized(n.other, 2*len(pairs)), resized(n.pair, 2*len(pairs))
+	n.offsets, n.other, n.pair = num.Resize(n.offsets, docs+2), num.Resize(n.other, 2*len(pairs)), num.Resize(n.pair, 2*len(pairs))
 	clear(n.offsets)
 	for _, pair := range pairs {
 		a, b := pair.Ends()
@@ -38,8 +39,6 @@ func (n *neighbours) set(docs int, pairs []data.Edge) {
 	}
 	n.offsets = n.offsets[:docs+1]
 }
-
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 func (n *neighbours) of(d int) []int32 { return n.other[n.offsets[d]:n.offsets[d+1]] }
 

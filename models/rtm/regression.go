@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/models/linear"
@@ -44,7 +45,7 @@ const pairsPerJob = 512
 
 // observe takes the features of some pairs. The first few are links, and each counts weight times.
 func (g *regression) observe(docs linear.Features, pairs []data.Edge, links int, weight float64) {
-	g.starts, g.ends, g.a, g.b = resized(g.starts, len(pairs)), resized(g.ends, len(pairs)), resized(g.a, len(pairs)), resized(g.b, len(pairs))
+	g.starts, g.ends, g.a, g.b = num.Resize(g.starts, len(pairs)), num.Resize(g.ends, len(pairs)), num.Resize(g.a, len(pairs)), num.Resize(g.b, len(pairs))
 	room := 0
 	for p, pair := range pairs {
 		_, second := pair.Ends()
@@ -54,7 +55,7 @@ func (g *regression) observe(docs linear.Features, pairs []data.Edge, links int,
 			g.a[p] = -g.a[p]
 		}
 	}
-	g.index, g.values = resized(g.index, room), resized(g.values, room)
+	g.index, g.values = num.Resize(g.index, room), num.Resize(g.values, room)
 	parallel.Ranges(g.threads, len(pairs), pairsPerJob, func(_, lo, hi int) {
 		dense := make([]float32, g.topics)
 		for p := lo; p < hi; p++ {

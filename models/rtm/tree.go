@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas32"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 const (
@@ -32,10 +33,7 @@ type node struct {
 }
 
 func newTree(points *data.Dense) *tree {
-	t, all := &tree{points: points}, make([]int32, points.Rows)
-	for p := range all {
-		all[p] = int32(p)
-	}
+	t, all := &tree{points: points}, num.UpTo[int32](points.Rows)
 	t.root = t.build(all)
 	return t
 }

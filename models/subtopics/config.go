@@ -29,9 +29,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/topic"
@@ -87,22 +87,15 @@ func (c *Config) Resolve() error {
 	if c.FeatureFile != "" && c.VectorFile != "" || c.Vectors != nil && c.FeatureFile+c.VectorFile != "" {
 		return errors.New("give word features or word vectors, not both")
 	}
-	if err := inRange("topics", cmp.Or(c.Topics, 1), 1, kernels.MaxRank); err != nil {
+	if err := num.CheckCount("topics", cmp.Or(c.Topics, 1), 1, kernels.MaxRank); err != nil {
 		return err
 	}
 	err := topic.Resolve(&c.Topics, &c.Alpha, &c.Beta)
 	c.Layers, c.Upper = cmp.Or(c.Layers, 3), cmp.Or(c.Upper, narrow(c.Topics))
 	c.Subtopics, c.Dimensions = cmp.Or(c.Subtopics, 3), cmp.Or(c.Dimensions, 32)
 	return errors.Join(err, c.Method.Resolve(), c.Options.Resolve(1000, 0),
-		inRange("layers", c.Layers, 2, MaxLayers), inRange("topics in the second layer", c.Upper, 1, kernels.MaxRank),
-		inRange("sub-topics", c.Subtopics, 1, MaxSubtopics), inRange("dimensions", c.Dimensions, 1, MaxDimensions))
-}
-
-func inRange(what string, n, least, most int) error {
-	if n < least || n > most {
-		return fmt.Errorf("the number of %s must be from %d to %d, not %d", what, least, most, n)
-	}
-	return nil
+		num.CheckCount("layers", c.Layers, 2, MaxLayers), num.CheckCount("topics in the second layer", c.Upper, 1, kernels.MaxRank),
+		num.CheckCount("sub-topics", c.Subtopics, 1, MaxSubtopics), num.CheckCount("dimensions", c.Dimensions, 1, MaxDimensions))
 }
 
 func narrow(topics int) int { return (topics + narrowing - 1) / narrowing }

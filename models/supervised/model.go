@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -32,10 +33,7 @@ type Model struct {
 // scoresOf returns each mixture's product with the weights.
 func scoresOf(weights linear.Weights, mixtures *data.Dense) [][]float64 {
 	rows := slices.Collect(slices.Chunk(make([]float64, mixtures.Rows*weights.Targets), weights.Targets))
-	topics := make([]uint32, mixtures.Cols)
-	for k := range topics {
-		topics[k] = uint32(k)
-	}
+	topics := num.UpTo[uint32](mixtures.Cols)
 	parallel.Ranges(0, len(rows), 256, func(_, lo, hi int) {
 		for d := lo; d < hi; d++ {
 			total := 0.0 // which rounding leaves too far from 1 for a response far from 0

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -96,7 +97,7 @@ func (t *trainer) leastErrors(v int) float64 {
 }
 
 func (t *trainer) solveScores(r regression) {
-	t.solve(t.scores, t.state.views, convert[float64](t.noise.Values), r)
+	t.solve(t.scores, t.state.views, num.Convert[float64](t.noise.Values), r)
 }
 
 // stepCP is a sweep of least squares or, with missing cells, of variational Bayes.
@@ -126,7 +127,7 @@ func learnedPrior(f factor) regression {
 		precisions[k] = 1 / max((squares[k]+spreads[k]-sum*mean)/n, leastVariance)
 		shift[k] = precisions[k] * mean
 	}
-	return regression{precision: diagonal(precisions), shift: shift}
+	return regression{precision: num.Diagonal(precisions), shift: shift}
 }
 
 // orthogonalSweeps is the most sweeps that keep two components from settling on one.

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
 )
@@ -90,7 +91,7 @@ func (t *trainer) sizes() []float64 {
 
 // sorted puts the largest component first, and returns the state with variances for the scores alone.
 func (t *trainer) sorted() *state {
-	sizes, order := t.sizes(), upTo(t.cfg.Rank)
+	sizes, order := t.sizes(), num.UpTo[int](t.cfg.Rank)
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
 	s := t.certain()
 	s.scores = t.scores
@@ -205,7 +206,7 @@ func (t *trainer) noiseOf(v int) float64 {
 func (t *trainer) explained(v int) []float32 {
 	_, squares := columnSums(t.state.views[v].core)
 	floats.Scale(1/t.blocks[v].Cells(), squares)
-	return convert[float32](squares)
+	return num.Convert[float32](squares)
 }
 
 // nameLevels turns the input's schema into the model's.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/train"
@@ -148,7 +149,7 @@ func (t *trainer) prepare(ctx context.Context) (err error) {
 // take up a component.
 func (t *trainer) refineMeans(ctx context.Context) error {
 	rough := func(v int) bool { return !t.blocks[v].complete && len(t.views[v].Means) > 1 }
-	if !slices.ContainsFunc(upTo(len(t.blocks)), rough) {
+	if !slices.ContainsFunc(num.UpTo[int](len(t.blocks)), rough) {
 		return nil
 	}
 	t.do(func() error { return t.Start(0) })
@@ -164,7 +165,7 @@ func (t *trainer) refineMeans(ctx context.Context) error {
 		missing := data.NewDense(b.width, t.cfg.Rank)
 		sums, _ := columnSums(t.scores.values)
 		for c := range b.width {
-			copy(missing.Row(c), convert[float32](sums))
+			copy(missing.Row(c), num.Convert[float32](sums))
 		}
 		for r := range b.rows {
 			index, _ := b.x.Sparse.Row(r)
@@ -249,12 +250,6 @@ func (t *trainer) newState() *state {
 
 func (t *trainer) isVariational() bool { return t.cfg.Method == CP && t.partial }
 
-func fill(values []float32, with float32) {
-	for i := range values {
-		values[i] = with
-	}
-}
-
 func fillNormal(values []float32, mean, spread float64, key random.Key) {
 	for i := range values {
 		values[i] = float32(mean + spread*kernels.Normal(key.At(int64(i))))
@@ -266,9 +261,9 @@ func (t *trainer) Start(restart int) error {
 	for _, m := range t.arrays() {
 		clear(m.Values)
 	}
-	fill(t.noise.Values, 1)
-	fill(t.on.Values, 1)
-	fill(t.slabs.Values, 1)
+	num.Fill(t.noise.Values, 1)
+	num.Fill(t.on.Values, 1)
+	num.Fill(t.slabs.Values, 1)
 	for v, p := range t.state.views {
 		key := random.New(t.cfg.Seed, "first factors").At(int64(restart)).At(int64(v))
 		for m, f := range p.modes {
@@ -280,7 +275,7 @@ func (t *trainer) Start(restart int) error {
 				fillNormal(f.values.Values, 1, 0.3, key.At(int64(m)))
 			}
 		}
-		if fill(p.core.Values, 1); p.tucker {
+		if num.Fill(p.core.Values, 1); p.tucker {
 			fillNormal(p.core.Values, 0, 1, key.At(data.MaxModes))
 		}
 	}

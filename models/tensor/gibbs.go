@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 )
 
@@ -43,7 +44,7 @@ func (t *trainer) stepGibbs(iteration int) {
 			prior.draw, prior.key = true, key.At(int64(2+v)).At(int64(m))
 			return prior
 		})
-		scaleColumns(loadings, convert[float64](on))
+		scaleColumns(loadings, num.Convert[float64](on))
 		_, squares := columnSums(loadings)
 		for k, square := range squares {
 			slabs[k] = float32(gamma(r, 1+float64(on[k])*float64(loadings.Rows)/2, slabRate+square/2))

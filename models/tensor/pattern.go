@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // factor is one mode's levels × components, with their variances where they are uncertain.
@@ -17,7 +18,7 @@ func (f factor) moments(w *workspace) []float64 {
 	gram := w.gram(f.values)
 	if f.variances != nil {
 		sums, _ := columnSums(f.variances)
-		floats.Add(gram, diagonal(sums))
+		floats.Add(gram, num.Diagonal(sums))
 	}
 	return gram
 }
@@ -37,13 +38,13 @@ func (p pattern) expand(w *workspace, out, spread *data.Dense, b *block) {
 	if !p.tucker {
 		khatriRao(w, out, spread, p.modes, b.fibres)
 		if slices.ContainsFunc(p.core.Values, func(v float32) bool { return v != 1 }) {
-			scaleColumns(out, convert[float64](p.core.Values))
+			scaleColumns(out, num.Convert[float64](p.core.Values))
 		}
 		return
 	}
 	g := b.group(0)
 	w.ranges(b.Modes[0].Size, len(p.core.Values)+b.width/b.Modes[0].Size*p.core.Cols*p.modes[0].values.Cols, func(lo, hi int) {
-		newWalk(p, b, out, upTo(len(p.modes))).expand(g.columns[g.starts[lo]:g.starts[hi]], 0, p.core.Values)
+		newWalk(p, b, out, num.UpTo[int](len(p.modes))).expand(g.columns[g.starts[lo]:g.starts[hi]], 0, p.core.Values)
 	})
 }
 

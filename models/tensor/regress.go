@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -23,7 +24,7 @@ type regression struct {
 
 // independent returns a prior with mean 0 and these precisions.
 func independent(precisions []float64) regression {
-	return regression{precision: diagonal(precisions), shift: make([]float64, len(precisions))}
+	return regression{precision: num.Diagonal(precisions), shift: make([]float64, len(precisions))}
 }
 
 func alike(k int, precision float64) regression {
@@ -45,7 +46,7 @@ func (w *workspace) solveAlike(out factor, r regression) {
 		copy(root, inverse)
 		return err
 	})
-	for row, shift := 0, convert[float32](r.shift); row < m.Rows && floats.Norm(r.shift, 1) > 0; row++ {
+	for row, shift := 0, num.Convert[float32](r.shift); row < m.Rows && floats.Norm(r.shift, 1) > 0; row++ {
 		addScaled(m.Row(row), 1, shift)
 	}
 	// In two steps, rounding stays in the directions that matter least.
@@ -83,10 +84,10 @@ func (w *workspace) solveEach(out factor, run kernels.MatrixRun, d design, noise
 	rows, k := out.values.Rows, out.values.Cols
 	s := kernels.Solve{
 		Out: w.factor("out", rows, k+1), Other: w.upload("in", d.values), Errors: w.factor("errors", rows, 2), Draw: r.draw, Key: r.key,
-		Precision: make([]float32, (k+1)*(k+1)), Shift: append(convert[float32](r.shift), 0), Noise: float32(noise),
+		Precision: make([]float32, (k+1)*(k+1)), Shift: append(num.Convert[float32](r.shift), 0), Noise: float32(noise),
 	}
 	for i := range k {
-		copy(s.Precision[i*(k+1):], convert[float32](r.precision[i*k:][:k]))
+		copy(s.Precision[i*(k+1):], num.Convert[float32](r.precision[i*k:][:k]))
 	}
 	if s.Precision[len(s.Precision)-1] = pinned; d.weights != nil {
 		s.Scales = w.upload("scales", &data.Dense{Rows: rows, Cols: 1, Values: slices.Repeat([]float32{1}, rows)})

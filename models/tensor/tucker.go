@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -111,20 +112,12 @@ func (t *trainer) project(b *block, p pattern, fibres *data.Dense, mode int) *da
 	out := t.buffer("projected", levels, len(p.core.Values)/p.modes[mode].values.Cols)
 	clear(out.Values)
 	t.ranges(levels, out.Cols*(b.width/levels+1), func(lo, hi int) {
-		w := newWalk(p, b, fibres, without(upTo(len(p.modes)), mode))
+		w := newWalk(p, b, fibres, without(num.UpTo[int](len(p.modes)), mode))
 		for level := lo; level < hi; level++ {
 			w.contract(g.of(level), 0, out.Row(level))
 		}
 	})
 	return out
-}
-
-func upTo(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }
 
 // turnToAxes rotates a Tucker fit so that its components are orthogonal, summed over the views.
@@ -186,6 +179,6 @@ func (p pattern) outlines() pattern {
 		})
 	}
 	sums, _ := columnSums(narrow(terms))
-	out.core.Values = convert[float32](sums)
+	out.core.Values = num.Convert[float32](sums)
 	return out
 }

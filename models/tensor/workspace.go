@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -91,7 +92,7 @@ func (w *workspace) multiply(out *data.Dense, run kernels.MatrixRun, side kernel
 // transform sets m to m·small, where small is square.
 func (w *workspace) transform(m *data.Dense, small []float64) {
 	from, to := w.upload("in", m), w.factor("out", m.Rows, m.Cols)
-	w.do(func() error { return w.backend.Transform(to, from, convert[float32](small), false) })
+	w.do(func() error { return w.backend.Transform(to, from, num.Convert[float32](small), false) })
 	w.do(func() error { return to.Download(m) })
 }
 
@@ -146,7 +147,7 @@ func inverseRoot(a []float64, k int) ([]float64, error) {
 // Gram-Schmidt. One that depends on those before it starts again from noise, since
 // zeros could never move. Those past the number of rows become zeros.
 func orthonormalize(m *data.Dense, length float64) {
-	columns := mat.NewDense(m.Cols, m.Rows, convert[float64](m.Transposed().Values))
+	columns := mat.NewDense(m.Cols, m.Rows, num.Convert[float64](m.Transposed().Values))
 	clean := func(k int) bool {
 		column := columns.RawRowView(k)
 		before := floats.Dot(column, column)
@@ -175,29 +176,13 @@ func orthonormalize(m *data.Dense, length float64) {
 	}
 }
 
-type float interface{ float32 | float64 }
-
-func convert[To, From float](values []From) []To {
-	out := make([]To, len(values))
-	for i, v := range values {
-		out[i] = To(v)
-	}
-	return out
+func wide(m *data.Dense) *mat.Dense {
+	return mat.NewDense(m.Rows, m.Cols, num.Convert[float64](m.Values))
 }
-
-func wide(m *data.Dense) *mat.Dense { return mat.NewDense(m.Rows, m.Cols, convert[float64](m.Values)) }
 
 func narrow(m mat.Matrix) *data.Dense {
 	raw := mat.DenseCopyOf(m).RawMatrix()
-	return &data.Dense{Rows: raw.Rows, Cols: raw.Cols, Values: convert[float32](raw.Data)}
-}
-
-func diagonal(values []float64) []float64 {
-	m := make([]float64, len(values)*len(values))
-	for k, v := range values {
-		m[k*len(values)+k] = v
-	}
-	return m
+	return &data.Dense{Rows: raw.Rows, Cols: raw.Cols, Values: num.Convert[float32](raw.Data)}
 }
 
 func dot(a, b []float32) (sum float64) {

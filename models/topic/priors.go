@@ -2,12 +2,12 @@ package topic
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -46,7 +46,7 @@ func (e Evidence) LogLikelihood(p kernels.Priors) float64 {
 
 // WordLogLikelihood returns ln p(words | assignments) under a symmetric β.
 func (e Evidence) WordLogLikelihood(beta float64) float64 {
-	return rise(lgamma, e.WordTopic, beta) - rise(lgamma, e.topicSizes(), float64(e.Words)*beta)
+	return rise(num.Lgamma, e.WordTopic, beta) - rise(num.Lgamma, e.topicSizes(), float64(e.Words)*beta)
 }
 
 // DocLogLikelihood returns ln p(assignments | α).
@@ -54,9 +54,9 @@ func (e Evidence) DocLogLikelihood(p kernels.Priors) float64 { return e.addDocs(
 
 func (e Evidence) addDocs(sum float64, p kernels.Priors) float64 {
 	for k, h := range e.DocTopic {
-		sum += rise(lgamma, h, float64(p.Doc[k]))
+		sum += rise(num.Lgamma, h, float64(p.Doc[k]))
 	}
-	return sum - rise(lgamma, e.Lengths, p.DocSum())
+	return sum - rise(num.Lgamma, e.Lengths, p.DocSum())
 }
 
 // priorSteps is the number of fixed-point steps in one update. Updates recur
@@ -134,9 +134,4 @@ func rise(f func(float64) float64, h kernels.Histogram, x float64) float64 {
 		sum += float64(b.Times) * (f(x+float64(b.Value)) - base)
 	}
 	return sum
-}
-
-func lgamma(x float64) float64 {
-	y, _ := math.Lgamma(x)
-	return y
 }

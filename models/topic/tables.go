@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -62,7 +63,7 @@ func LogRiseOf(x float64, n int64) float64 {
 }
 
 // LogRise returns the sum of ln Γ(x+n) − ln Γ(x) over the tallied values n.
-func LogRise(h kernels.Histogram, x float64) float64 { return rise(lgamma, h, x) }
+func LogRise(h kernels.Histogram, x float64) float64 { return rise(num.Lgamma, h, x) }
 
 // LogProduct is the logarithm of a product, which starts at 1. Most counts are
 // small, and cost no logarithm.
@@ -74,7 +75,7 @@ type LogProduct struct {
 // Rise multiplies by Γ(a+n)/Γ(a).
 func (p *LogProduct) Rise(a, n float64) {
 	if n > 16 || n != math.Trunc(n) {
-		p.log += lgamma(a+n) - lgamma(a)
+		p.log += num.Lgamma(a+n) - num.Lgamma(a)
 		return
 	}
 	factor := cmp.Or(p.factor, 1)
@@ -87,7 +88,7 @@ func (p *LogProduct) Rise(a, n float64) {
 }
 
 // Fall divides by Γ(a+n)/Γ(a).
-func (p *LogProduct) Fall(a, n float64) { p.log -= lgamma(a+n) - lgamma(a) }
+func (p *LogProduct) Fall(a, n float64) { p.log -= num.Lgamma(a+n) - num.Lgamma(a) }
 
 // Log returns the logarithm.
 func (p *LogProduct) Log() float64 { return p.log + math.Log(cmp.Or(p.factor, 1)) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -113,7 +114,7 @@ const bandCells = 1 << 19
 func (t *Topics) probabilitiesIn(space []float32) *data.Dense {
 	scalesOf, groups := t.scales(), t.Priors.Groups(t.Counts.Words())
 	phi := &data.Dense{Rows: t.Counts.Topics, Cols: t.Counts.Words()}
-	phi.Values = slices.Grow(space[:0], phi.Rows*phi.Cols)[:phi.Rows*phi.Cols]
+	phi.Values = num.Resize(space, phi.Rows*phi.Cols)
 	parallel.For(0, phi.Rows, func(_, k int) {
 		row := phi.Row(k)
 		for g, lo := range groups[:len(groups)-1] {

@@ -31,6 +31,7 @@ import (
 	"fmt"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -102,10 +103,7 @@ func (s *Settings) Resolve() error {
 }
 
 func checkWidth(what string, n int) error {
-	if n < 1 || n > network.MaxWidth {
-		return fmt.Errorf("the number of %s must be from 1 to %d, not %d", what, network.MaxWidth, n)
-	}
-	return nil
+	return num.CheckCount(what, n, 1, network.MaxWidth)
 }
 
 // Dirichlet adds a prior on the mixtures to Settings.

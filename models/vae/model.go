@@ -10,6 +10,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/nonneg"
@@ -69,10 +70,7 @@ type builder func(kernels.NeuralRun, int, network.Design, []float32) (*network.N
 // eachBatch puts the fitted network on a backend, and selects the rows of counts
 // in batches of up to capacity for use, which runs it.
 func (m *Model) eachBatch(ctx context.Context, backend kernels.Backend, counts *data.Sparse, capacity int, build builder, use func(*network.Network, kernels.Batch) error) (err error) {
-	order := make([]int32, counts.Rows())
-	for r := range order {
-		order[r] = int32(r)
-	}
+	order := num.UpTo[int32](counts.Rows())
 	capacity = min(capacity, len(order))
 	run, err := backend.OpenNeural(counts, capacity)
 	if err != nil {

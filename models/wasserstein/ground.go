@@ -10,6 +10,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -57,7 +58,7 @@ func newGround(cfg *Config, set *data.Set) (g *ground, err error) {
 		return nil, err
 	}
 	if slices.Contains(g.Grid[:], bins) { // which has one axis
-		g.positions, g.Grid = counting(bins), Grid{}
+		g.positions, g.Grid = num.UpTo[float64](bins), Grid{}
 	} else if g.coordinates != nil && g.coordinates.Cols == 1 {
 		for _, x := range g.coordinates.Values {
 			g.positions = append(g.positions, float64(x))
@@ -70,23 +71,6 @@ func newGround(cfg *Config, set *data.Set) (g *ground, err error) {
 		cfg.Noticef("the bins lie on a line, where transport is exact, so the regularisation is not used")
 	}
 	return g, g.prepare(bins)
-}
-
-// places returns 0 to n-1, and counting returns them as positions.
-func places(n int) []int {
-	numbers := make([]int, n)
-	for i := range numbers {
-		numbers[i] = i
-	}
-	return numbers
-}
-
-func counting(n int) []float64 {
-	numbers := make([]float64, n)
-	for i := range numbers {
-		numbers[i] = float64(i)
-	}
-	return numbers
 }
 
 // validate checks what was given, for so many bins.
@@ -157,7 +141,7 @@ func checkDense(bins int) error {
 
 // prepare builds the kernel's form, and sets Epsilon unless it is set.
 func (g *ground) prepare(bins int) error {
-	if g.order = places(bins); g.exact() {
+	if g.order = num.UpTo[int](bins); g.exact() {
 		slices.SortStableFunc(g.order, func(a, b int) int { return cmp.Compare(g.positions[a], g.positions[b]) })
 		first := g.positions[g.order[0]]
 		span := cmp.Or(g.positions[g.order[bins-1]]-first, 1)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 )
@@ -50,7 +51,7 @@ func (m *Model) Score(ctx context.Context, backend kernels.Backend, set *data.Se
 	if err != nil {
 		return nil, err
 	}
-	weights, err := weightsOf(set, places(set.Rows()))
+	weights, err := weightsOf(set, num.UpTo[int](set.Rows()))
 	if err != nil {
 		return nil, err
 	}

@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // positionsOf returns the places on a line that the columns' names give, or else their order.
 func positionsOf(cfg *Config, set *data.Set) ([]float64, error) {
-	names, order := set.Schema.Columns, counting(set.Cols())
+	names, order := set.Schema.Columns, num.UpTo[float64](set.Cols())
 	if len(names) < 2 {
 		return order, nil
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/npy"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 // readBins reads a matrix with a row for each column of set and, if it is
@@ -163,7 +164,7 @@ func namesColumns(names []string, set *data.Set) bool {
 // matchBins returns the place among n names of each of set's columns. Where
 // either side has no names, or the names only count, that is its own place.
 func matchBins(names []string, n int, set *data.Set) ([]int, error) {
-	found, byName, counts := places(n), map[string]int{}, true
+	found, byName, counts := num.UpTo[int](n), map[string]int{}, true
 	for i, name := range names {
 		name = strings.TrimSpace(name)
 		byName[strings.ToLower(name)] = i

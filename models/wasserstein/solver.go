@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -154,7 +155,7 @@ func (s *solver) centre(k int32) int32 { return int32(s.rows.Rows) + k }
 
 // solve returns the costs of p's pairs, in p.Costs where that has room. It changes p's ceilings.
 func (s *solver) solve(p kernels.Pairs) ([]float64, error) {
-	p.Centres, p.Costs = s.centres, slices.Grow(p.Costs[:0], len(p.From))[:len(p.From)]
+	p.Centres, p.Costs = s.centres, num.Resize(p.Costs, len(p.From))
 	if s.exact() {
 		return p.Costs, s.run.Costs(p)
 	}
