@@ -135,7 +135,7 @@ const (
 func (m *Model) Encode(f *modelfile.File) {
 	m.Model.Encode(f)
 	f.PutJSON(name, m.course)
-	modelfile.Put(f, alphaMember, m.Alpha.Values, m.Alpha.Rows, m.Alpha.Cols)
+	modelfile.PutDense(f, alphaMember, m.Alpha)
 	pairs := slices.Repeat([]int32{-1}, m.layout.size())
 	for w := range m.layout.words {
 		for g, row := range m.layout.of(w) {

@@ -172,8 +172,8 @@ const (
 
 // Encode stores the factors, the words' counts and whether the input was shuffled.
 func (m *Model) Encode(f *modelfile.File) {
-	modelfile.Put(f, wordsMember, m.Words.Values, m.Words.Rows, m.Words.Cols)
-	modelfile.Put(f, contextsMember, m.Contexts.Values, m.Contexts.Rows, m.Contexts.Cols)
+	modelfile.PutDense(f, wordsMember, m.Words)
+	modelfile.PutDense(f, contextsMember, m.Contexts)
 	modelfile.Put(f, countsMember, m.Counts)
 	f.PutJSON(stateMember, m.state)
 }
@@ -183,10 +183,9 @@ func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 	if err := cmp.Or(json.Unmarshal(m.Config, &m.config), m.config.validate()); err != nil {
 		return nil, fmt.Errorf("its settings: %w", err)
 	}
-	m.Words, m.Contexts = &data.Dense{Rows: words, Cols: cols}, &data.Dense{Rows: words, Cols: cols}
 	var errs [3]error
-	m.Words.Values, errs[0] = modelfile.Get[float32](f, wordsMember, words, cols)
-	m.Contexts.Values, errs[1] = modelfile.Get[float32](f, contextsMember, words, cols)
+	m.Words, errs[0] = modelfile.GetDense(f, wordsMember, words, cols)
+	m.Contexts, errs[1] = modelfile.GetDense(f, contextsMember, words, cols)
 	m.Counts, errs[2] = modelfile.Get[int64](f, countsMember, words)
 	if err := cmp.Or(cmp.Or(errs[:]...), f.GetJSON(stateMember, &m.state)); err != nil {
 		return nil, err

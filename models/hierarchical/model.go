@@ -108,7 +108,7 @@ const centresMember, leavesMember = "centres", "leaves"
 func (m *Model) Encode(f *modelfile.File) {
 	m.space.Encode(f)
 	if m.space.Scaling != nil {
-		modelfile.Put(f, centresMember, m.centres.Values, m.centres.Rows, m.centres.Cols)
+		modelfile.PutDense(f, centresMember, m.centres)
 	}
 	modelfile.Put(f, linkageMember, m.tree.matrix(), len(m.tree), 4)
 	if m.method == Bisect {
@@ -129,8 +129,7 @@ func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 		return nil, err
 	}
 	if m.space.Scaling != nil {
-		m.centres = &data.Dense{Rows: m.clusters, Cols: m.Schema.Width}
-		if m.centres.Values, err = modelfile.Get[float32](f, centresMember, m.clusters, m.Schema.Width); err != nil {
+		if m.centres, err = modelfile.GetDense(f, centresMember, m.clusters, m.Schema.Width); err != nil {
 			return nil, err
 		}
 	}

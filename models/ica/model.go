@@ -187,17 +187,16 @@ const (
 
 // Encode stores the unmixing matrix and the means.
 func (m *Model) Encode(f *modelfile.File) {
-	modelfile.Put(f, unmixingMember, m.Unmixing.Values, m.Unmixing.Rows, m.Unmixing.Cols)
+	modelfile.PutDense(f, unmixingMember, m.Unmixing)
 	modelfile.Put(f, meanMember, m.Mean)
 }
 
 func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {
 	k, cols := fitted.Size(), fitted.Schema.Width
-	unmixing, unmixingErr := modelfile.Get[float32](f, unmixingMember, k, cols)
+	unmixing, unmixingErr := modelfile.GetFinite(f, unmixingMember, k, cols)
 	mean, err := modelfile.Get[float64](f, meanMember, cols)
 	if err := errors.Join(unmixingErr, err); err != nil {
 		return nil, err
 	}
-	m := &Model{Fitted: fitted, Unmixing: &data.Dense{Rows: k, Cols: cols, Values: unmixing}, Mean: mean}
-	return models.Erase(m, m.Unmixing.Validate())
+	return &Model{Fitted: fitted, Unmixing: unmixing, Mean: mean}, nil
 }

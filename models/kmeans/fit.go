@@ -104,10 +104,10 @@ const (
 )
 
 func (t *trainer) Save(f *modelfile.File) error {
-	putCentres(f, centresMember, t.centres)
+	modelfile.PutDense(f, centresMember, t.centres)
 	modelfile.Put(f, seenMember, t.seen)
 	if t.best != nil {
-		putCentres(f, bestMember, t.best)
+		modelfile.PutDense(f, bestMember, t.best)
 	}
 	return nil
 }
@@ -125,16 +125,11 @@ func (t *trainer) Restore(f *modelfile.File) (err error) {
 	return err
 }
 
-func putCentres(f *modelfile.File, member string, centres *data.Dense) {
-	modelfile.Put(f, member, centres.Values, centres.Rows, centres.Cols)
-}
-
 func getCentres(f *modelfile.File, member string, rows, cols int) (*data.Dense, error) {
-	values, err := modelfile.Get[float32](f, member, rows, cols)
+	centres, err := modelfile.GetDense(f, member, rows, cols)
 	if err != nil {
 		return nil, err
 	}
-	centres := &data.Dense{Rows: len(values) / cols, Cols: cols, Values: values}
 	return centres, kernels.Points{Dense: centres}.ValidateCentres(centres)
 }
 

@@ -85,7 +85,7 @@ func (m *Model) assign(ctx context.Context, backend kernels.Backend, set *data.S
 func (m *Model) Encode(f *modelfile.File) {
 	m.space.Encode(f)
 	if m.space.Scaling != nil {
-		putCentres(f, centresMember, m.centres)
+		modelfile.PutDense(f, centresMember, m.centres)
 	}
 }
 

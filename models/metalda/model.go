@@ -149,7 +149,7 @@ func (m *Model) Encode(f *modelfile.File) {
 	m.Model.Encode(f)
 	f.PutJSON(regressorsMember, regressors{m.design, m.FeatureNames})
 	for _, t := range m.Tables() {
-		modelfile.Put(f, t.Name, t.Values.Values, t.Values.Rows, t.Values.Cols)
+		modelfile.PutDense(f, t.Name, t.Values)
 	}
 }
 
@@ -165,17 +165,9 @@ func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {
 	if err := r.Covariates.layOut(); err != nil {
 		return nil, err
 	}
-	matrix := func(member string, rows int) (*data.Dense, error) {
-		values, err := modelfile.Get[float32](f, member, rows, fitted.Size())
-		if err != nil {
-			return nil, err
-		}
-		m := &data.Dense{Rows: rows, Cols: fitted.Size(), Values: values}
-		return m, m.Validate()
-	}
 	m := &Model{Model: base, design: r.Covariates, FeatureNames: r.Features}
-	if m.Coefficients, err = matrix(coefficientsMember, len(m.Terms())); err == nil && r.Features != nil {
-		m.FeatureCoefficients, err = matrix(featureMember, 1+len(r.Features))
+	if m.Coefficients, err = modelfile.GetFinite(f, coefficientsMember, len(m.Terms()), m.Size()); err == nil && r.Features != nil {
+		m.FeatureCoefficients, err = modelfile.GetFinite(f, featureMember, 1+len(r.Features), m.Size())
 	}
 	return models.Erase(m, err)
 }

@@ -110,7 +110,7 @@ const (
 // Encode stores the rows.
 func (r *Rows) Encode(f *modelfile.File) {
 	if x := r.Points.Dense; x != nil {
-		modelfile.Put(f, denseMember, x.Values, x.Rows, x.Cols)
+		modelfile.PutDense(f, denseMember, x)
 		return
 	}
 	x := r.Points.Sparse
@@ -136,11 +136,11 @@ func Decode(f *modelfile.File, cols int) (*Rows, error) {
 		}
 		points.Sparse = &data.Sparse{Cols: cols, Offsets: offsets, Index: index, Values: values}
 	} else {
-		values, err := modelfile.Get[float32](f, denseMember, -1, cols)
+		dense, err := modelfile.GetDense(f, denseMember, -1, cols)
 		if err != nil {
 			return nil, err
 		}
-		points.Dense = &data.Dense{Rows: f.Shape(denseMember)[0], Cols: cols, Values: values}
+		points.Dense = dense
 	}
 	if _, err := kernels.NewReferences(points); err != nil {
 		return nil, fmt.Errorf("the fitted rows: %w", err)

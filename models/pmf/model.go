@@ -168,7 +168,7 @@ func (m *Model) Tables() []models.Table {
 func (m *Model) Encode(f *modelfile.File) {
 	f.PutJSON("ratings", m.header)
 	f.PutJSON("users", m.Users())
-	modelfile.Put(f, "tastes", m.Tastes.Values, m.Tastes.Rows, m.Tastes.Cols)
+	modelfile.PutDense(f, "tastes", m.Tastes)
 	modelfile.Put(f, "seen_offsets", m.seen.Offsets)
 	modelfile.Put(f, "seen_items", m.seen.Words)
 	for which, p := range m.sides {
@@ -182,9 +182,8 @@ func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {
 		return nil, err
 	}
 	var errs [5]error
-	m.Tastes = &data.Dense{Rows: len(ids[users]), Cols: m.Size()}
-	m.Tastes.Values, errs[0] = modelfile.Get[float32](f, "tastes", m.Tastes.Rows, m.Size())
-	m.seen.Offsets, errs[1] = modelfile.Get[int64](f, "seen_offsets", m.Tastes.Rows+1)
+	m.Tastes, errs[0] = modelfile.GetDense(f, "tastes", len(ids[users]), m.Size())
+	m.seen.Offsets, errs[1] = modelfile.Get[int64](f, "seen_offsets", len(ids[users])+1)
 	m.seen.Words, errs[2] = modelfile.Get[uint32](f, "seen_items", -1)
 	for which := range m.sides {
 		m.sides[which], errs[3+which] = decodePosterior(f, sideNames[which], ids[which], m.Size()+1)

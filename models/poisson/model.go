@@ -119,7 +119,7 @@ const (
 func (m *Model) Encode(f *modelfile.File) {
 	f.PutJSON(learnedMember, m.learned)
 	modelfile.Put(f, scalesMember, m.scales)
-	modelfile.Put(f, geometricMember, m.geometric.Values, m.geometric.Rows, m.geometric.Cols)
+	modelfile.PutDense(f, geometricMember, m.geometric)
 }
 
 func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {

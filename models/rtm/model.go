@@ -203,9 +203,8 @@ func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 	}
 	var errs [4]error
 	var ends []int32
-	m.Mixtures = &data.Dense{Rows: len(m.IDs), Cols: m.Size()}
 	m.digests, errs[0] = modelfile.Get[int64](f, digestsMember, len(m.IDs))
-	m.Mixtures.Values, errs[1] = modelfile.Get[float32](f, mixturesMember, len(m.IDs), m.Size())
+	m.Mixtures, errs[1] = modelfile.GetDense(f, mixturesMember, len(m.IDs), m.Size())
 	m.Weights, errs[2] = modelfile.Get[float64](f, weightsMember, m.Size()+1)
 	ends, errs[3] = modelfile.Get[int32](f, linksMember, -1, 2)
 	if err := errors.Join(errs[:]...); err != nil {

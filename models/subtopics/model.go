@@ -76,13 +76,13 @@ func linksMember(layer int) string { return fmt.Sprint("layer", layer) }
 func (m *Model) Encode(f *modelfile.File) {
 	m.Model.Encode(f)
 	for _, t := range m.Tables() {
-		modelfile.Put(f, t.Name, t.Values.Values, t.Values.Rows, t.Values.Cols)
+		modelfile.PutDense(f, t.Name, t.Values)
 	}
 	g := m.regression
 	modelfile.Put(f, ratesMember, m.network.rates)
 	modelfile.Put(f, topMember, m.network.top)
-	modelfile.Put(f, featuresMember, g.features.Values, g.features.Rows, g.features.Cols)
-	modelfile.Put(f, weightsMember, g.weights.Values, g.weights.Rows, g.weights.Cols)
+	modelfile.PutDense(f, featuresMember, g.features)
+	modelfile.PutDense(f, weightsMember, g.weights)
 	modelfile.Put(f, shapesMember, g.shapes, m.Size(), g.per)
 	modelfile.Put(f, exposuresMember, g.exposures)
 }

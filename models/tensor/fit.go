@@ -320,7 +320,7 @@ func (t *trainer) Keep() error {
 
 func (t *trainer) Save(f *modelfile.File) error {
 	for i, m := range append(t.arrays(), t.best.arrays()...) {
-		modelfile.Put(f, "array_"+strconv.Itoa(i), m.Values, m.Rows, m.Cols)
+		modelfile.PutDense(f, "array_"+strconv.Itoa(i), m)
 	}
 	return nil
 }

@@ -73,10 +73,10 @@ func (m *Model) Encode(f *modelfile.File) {
 	modelfile.Put(f, "score_mean", m.Mean)
 	modelfile.Put(f, "score_precision", m.Precision, m.Size(), m.Size())
 	for v, view := range m.Views {
-		modelfile.Put(f, member("core", v), view.Core.Values, view.Core.Rows, view.Core.Cols)
+		modelfile.PutDense(f, member("core", v), view.Core)
 		modelfile.Put(f, member("means", v), view.Means, len(view.Means), 1)
 		for mode, factor := range view.Factors {
-			modelfile.Put(f, member("factor", v, mode), factor.Values, factor.Rows, factor.Cols)
+			modelfile.PutDense(f, member("factor", v, mode), factor)
 		}
 	}
 }
@@ -111,12 +111,10 @@ func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 func (m *Model) decodeView(f *modelfile.File, v int) (err error) {
 	view, t, k := &m.Views[v], m.tensors()[v], m.Size()
 	get := func(name string, rows, cols int) *data.Dense {
-		values, getErr := modelfile.Get[float32](f, name, rows, cols)
+		matrix, getErr := modelfile.GetFinite(f, name, rows, cols)
 		if err = errors.Join(err, getErr); getErr != nil {
 			return new(data.Dense)
 		}
-		matrix := &data.Dense{Rows: f.Shape(name)[0], Cols: f.Shape(name)[1], Values: values}
-		err = errors.Join(err, matrix.Validate())
 		return matrix
 	}
 	view.Core, view.Means = get(member("core", v), -1, k), get(member("means", v), -1, 1).Values

@@ -36,7 +36,7 @@ func Encode(f *modelfile.File, spec kernels.InferenceSpec) {
 			modelfile.Put(f, topicsMember, shape.Topics)
 		}
 		if c := shape.Cells; c != nil {
-			modelfile.Put(f, cellsMember, c.Values, c.Rows, c.Cols)
+			modelfile.PutDense(f, cellsMember, c)
 		}
 	}
 	f.PutJSON("topics", s)

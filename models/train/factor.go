@@ -1,7 +1,6 @@
 package train
 
 import (
-	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -11,7 +10,7 @@ func SaveFactor(f *modelfile.File, name string, factor kernels.Factor) error {
 	m, err := kernels.DownloadBulk(factor)
 	defer m.Release()
 	if err == nil {
-		modelfile.Put(f, name, m.Values, m.Rows, m.Cols)
+		modelfile.PutDense(f, name, m)
 	}
 	return err
 }
@@ -19,9 +18,9 @@ func SaveFactor(f *modelfile.File, name string, factor kernels.Factor) error {
 // RestoreFactor is the inverse of SaveFactor, into a factor of the same shape.
 func RestoreFactor(f *modelfile.File, name string, factor kernels.Factor) error {
 	rows, cols := factor.Shape()
-	values, err := modelfile.Get[float32](f, name, rows, cols)
+	m, err := modelfile.GetDense(f, name, rows, cols)
 	if err != nil {
 		return err
 	}
-	return factor.Upload(&data.Dense{Rows: rows, Cols: cols, Values: values})
+	return factor.Upload(m)
 }

@@ -116,7 +116,7 @@ func (f *fit) Save(file *modelfile.File) error {
 	if err != nil {
 		return err
 	}
-	modelfile.Put(file, countsMember, counts.Values, counts.Rows, counts.Cols)
+	modelfile.PutDense(file, countsMember, counts)
 	topic.Encode(file, kernels.InferenceSpec{Priors: f.priors})
 	return nil
 }
@@ -124,13 +124,13 @@ func (f *fit) Save(file *modelfile.File) error {
 // Restore is the inverse of Save.
 func (f *fit) Restore(file *modelfile.File) error {
 	words := f.corpus.Vocabulary
-	values, errCounts := modelfile.Get[float32](file, countsMember, words, f.Topics)
+	counts, errCounts := modelfile.GetDense(file, countsMember, words, f.Topics)
 	spec, err := topic.Decode(file, f.Topics, words)
 	if err := errors.Join(errCounts, err); err != nil {
 		return err
 	}
 	f.priors = spec.Priors
-	f.run, err = f.open(&data.Dense{Rows: words, Cols: f.Topics, Values: values})
+	f.run, err = f.open(counts)
 	return err
 }
 

@@ -21,9 +21,9 @@ const (
 )
 
 func (t *trainer) Save(f *modelfile.File) error {
-	putMatrix(f, centresMember, t.centres)
+	modelfile.PutDense(f, centresMember, t.centres)
 	if t.best != nil {
-		putMatrix(f, bestMember, t.best)
+		modelfile.PutDense(f, bestMember, t.best)
 	}
 	modelfile.Put(f, labelsMember, t.labels)
 	modelfile.Put(f, costsMember, t.costs)
@@ -31,8 +31,8 @@ func (t *trainer) Save(f *modelfile.File) error {
 	if t.exact() {
 		return nil
 	}
-	putMatrix(f, logCentresMember, t.balancer.logCentres)
-	putMatrix(f, scalingsMember, t.balancer.scalings)
+	modelfile.PutDense(f, logCentresMember, t.balancer.logCentres)
+	modelfile.PutDense(f, scalingsMember, t.balancer.scalings)
 	return t.withState(func(state []float32) error {
 		err := t.run.ReadState(state)
 		modelfile.Put(f, potentialsMember, state)
@@ -43,7 +43,7 @@ func (t *trainer) Save(f *modelfile.File) error {
 func (t *trainer) Restore(f *modelfile.File) error {
 	var errs []error
 	perCluster := func(member string) *data.Dense {
-		m, err := getMatrix(f, member, t.cfg.Clusters, t.rows.Cols)
+		m, err := modelfile.GetFinite(f, member, t.cfg.Clusters, t.rows.Cols)
 		errs = append(errs, err)
 		return m
 	}

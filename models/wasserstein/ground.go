@@ -283,9 +283,9 @@ func (g *ground) encode(f *modelfile.File) {
 	case g.exact():
 		modelfile.Put(f, positionsMember, g.positions)
 	case g.cost != nil:
-		putMatrix(f, costMember, g.cost)
+		modelfile.PutDense(f, costMember, g.cost)
 	case g.coordinates != nil:
-		putMatrix(f, coordinatesMember, g.coordinates)
+		modelfile.PutDense(f, coordinatesMember, g.coordinates)
 	}
 }
 
@@ -303,10 +303,10 @@ func decodeGround(f *modelfile.File, bins int) (g *ground, err error) {
 		err = errors.New("its regularisation is out of range")
 	case f.Has(costMember):
 		if err = checkDense(bins); err == nil {
-			g.cost, err = getMatrix(f, costMember, bins, bins)
+			g.cost, err = modelfile.GetFinite(f, costMember, bins, bins)
 		}
 	case g.Grid == Grid{}:
-		g.coordinates, err = getMatrix(f, coordinatesMember, bins, -1)
+		g.coordinates, err = modelfile.GetFinite(f, coordinatesMember, bins, -1)
 	}
 	if err == nil {
 		err = g.validate(bins)
@@ -315,19 +315,4 @@ func decodeGround(f *modelfile.File, bins int) (g *ground, err error) {
 		return nil, err
 	}
 	return g, g.prepare(bins)
-}
-
-func putMatrix(f *modelfile.File, member string, m *data.Dense) {
-	modelfile.Put(f, member, m.Values, m.Rows, m.Cols)
-}
-
-// getMatrix reads a finite matrix. A length of -1 is any.
-func getMatrix(f *modelfile.File, member string, rows, cols int) (*data.Dense, error) {
-	values, err := modelfile.Get[float32](f, member, rows, cols)
-	if err != nil {
-		return nil, err
-	}
-	shape := f.Shape(member)
-	m := &data.Dense{Rows: shape[0], Cols: shape[1], Values: values}
-	return m, m.Validate()
 }

@@ -102,14 +102,14 @@ const cumulativeMember = "cumulative"
 // Encode stores the ground and, on a line, the centres' running sums.
 func (m *Model) Encode(f *modelfile.File) {
 	if m.ground.encode(f); m.ground.exact() {
-		putMatrix(f, cumulativeMember, m.centres)
+		modelfile.PutDense(f, cumulativeMember, m.centres)
 	}
 }
 
 func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error) {
 	m := &Model{Fitted: fitted, centres: fitted.Components}
 	if m.ground, err = decodeGround(f, m.Schema.Width); err == nil && m.ground.exact() {
-		m.centres, err = getMatrix(f, cumulativeMember, m.Size(), m.Schema.Width)
+		m.centres, err = modelfile.GetFinite(f, cumulativeMember, m.Size(), m.Schema.Width)
 	}
 	if err != nil {
 		return nil, err
