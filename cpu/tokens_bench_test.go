@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/kernels"
 )
@@ -22,12 +23,7 @@ func BenchmarkSweep(b *testing.B) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func burnIn(b *testing.B, file string, topics int) (*tokenRun, kernels.Sweep) {
 	set, err := read.Load(b.Context(), []string{realdata.Path(b, file)}, read.Options{Want: read.WantTokens})

@@ -19,6 +19,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/export"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/npy"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/kmeans"
@@ -34,12 +35,7 @@ var (
 
 const topics = 4
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func equal[T comparable](t *testing.T, what string, got, want []T) {
 	t.Helper()

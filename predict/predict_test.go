@@ -20,6 +20,7 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/npy"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -67,12 +68,7 @@ func pairs(values ...float32) *data.Set {
 	return &data.Set{Dense: &data.Dense{Rows: len(values) / 2, Cols: 2, Values: values}}
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func (j Job) output(t *testing.T, format Format) *bytes.Buffer {
 	t.Helper()

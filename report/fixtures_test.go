@@ -12,6 +12,7 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/eval"
 	"github.com/gpufit/gpufit/models/kmeans"
@@ -19,12 +20,7 @@ import (
 	"github.com/gpufit/gpufit/models/train"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 // documents has labels, times and texts.
 func documents(t *testing.T) *data.Set {

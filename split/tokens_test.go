@@ -17,6 +17,7 @@ import (
 	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/group"
 	"github.com/gpufit/gpufit/group/grouptest"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/mapped"
 	"github.com/gpufit/gpufit/internal/raw"
 	"github.com/gpufit/gpufit/kernels"
@@ -35,11 +36,7 @@ func onCPUs(devices int, options Options) *Backend {
 	return New(options, cpu.New(1), others...)
 }
 
-func must(t interface{ Fatal(...any) }, err error) {
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func TestTokensConformOnSeveralDevices(t *testing.T) {
 	kerneltest.Tokens(t, onCPUs(3, Options{}), kerneltest.EmulatedEffort)

@@ -14,14 +14,10 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/text"
+	"github.com/gpufit/gpufit/internal/assert"
 )
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var check = assert.NoError
 
 func checkHolds(t *testing.T, path string, want *data.Set) {
 	t.Helper()

@@ -16,16 +16,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 )
 
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got error %v, want one with %q", err, part)
-		}
-	}
-}
+var wantError = assert.Error
 
 var fruit = []string{"apple pear pear fig", "", "apple pear kiwi", "the of 12", "apple plum plum plum plum"}
 

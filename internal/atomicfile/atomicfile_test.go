@@ -7,14 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gpufit/gpufit/internal/assert"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func text(s string) func(io.Writer) error {
 	return func(w io.Writer) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/catalog"
 )
@@ -19,12 +20,7 @@ import (
 // The model files in testdata, here and beside each model, are of format
 // version 1, and are never rewritten. The two CSV files are generated.
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func members(t *testing.T, path string) map[string][]byte {
 	t.Helper()

@@ -15,17 +15,13 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/topic"
 	"github.com/gpufit/gpufit/models/train"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 // The joint distribution that the Geweke test explores.
 const (

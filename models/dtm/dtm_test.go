@@ -12,18 +12,14 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/modeltest"
 	"github.com/gpufit/gpufit/models/train"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 const block = 10 // words of each of the two planted topics
 

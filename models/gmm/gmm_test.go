@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/gaussian"
 )
@@ -22,12 +23,7 @@ var (
 	shapes  = []gaussian.Shape{gaussian.Full, gaussian.Tied, gaussian.Diagonal, gaussian.Spherical}
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func config(k int, method gaussian.Method, shape gaussian.Shape) Config {
 	return Config{Clusters: k, Method: method, Settings: gaussian.Settings{Covariance: shape}}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/topic"
@@ -160,12 +161,7 @@ func sample(t *testing.T, np, bursty bool, steps int) (states [][]float64) {
 	return states[burn:]
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 // meanOf returns a column's mean, with a standard error from the means of batches.
 func meanOf(rows [][]float64, column int) (mean, se float64) {

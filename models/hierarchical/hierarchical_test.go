@@ -17,6 +17,7 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -31,12 +32,7 @@ var (
 	all      = append(slices.Clone(linkages), Bisect)
 )
 
-func must(t rapid.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func generate(rows, cols int, value func(r, c int) float64) *data.Set {
 	x := data.NewDense(rows, cols)

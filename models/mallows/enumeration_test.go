@@ -14,15 +14,12 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 )
 
-func must(t interface{ Fatal(...any) }, err error) {
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func convert[T, F int | int32 | uint32](values []F) []T {
 	out := make([]T, len(values))
@@ -150,7 +147,7 @@ func enumeratePosterior(rankings [][]uint32) (e exactPosterior) {
 	return e
 }
 
-func openTrainer(t interface{ Fatal(...any) }, tr *trainer) *trainer {
+func openTrainer(t rapid.TB, tr *trainer) *trainer {
 	tr.backend, tr.threads = cpu.New(1), 1
 	must(t, tr.Resolve())
 	must(t, tr.open())

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/dpmm"
 	"github.com/gpufit/gpufit/models/gaussian"
@@ -32,12 +33,7 @@ var (
 	long    = mixture.Settings{Options: train.Options{Iterations: 30000}, Draws: 5000}
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 // exact is an enumerated posterior.
 type exact struct {

@@ -8,18 +8,14 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/models"
 )
 
 var backend = cpu.New(2)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func TestClearClustersGiveTheirSmoothedFrequencies(t *testing.T) {
 	a, b := slices.Repeat([]uint32{0, 0, 0, 1}, 10), slices.Repeat([]uint32{2}, 30)

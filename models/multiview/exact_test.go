@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/topic"
 	"github.com/gpufit/gpufit/models/train"
@@ -88,9 +89,4 @@ func TestExactMethodSamplesTheEnumeratedJoint(t *testing.T) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError

@@ -13,6 +13,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/read"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/pca"
@@ -21,12 +22,7 @@ import (
 
 var backend = cpu.New(0)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func load(t *testing.T, name string) *data.Set {
 	set, err := read.Load(t.Context(), []string{realdata.Path(t, "numeric/"+name+".csv.gz")}, read.Options{})

@@ -8,18 +8,14 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/linear"
 	"github.com/gpufit/gpufit/models/topic"
 	"github.com/gpufit/gpufit/models/train"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func newBackend(t testing.TB) kernels.Backend {
 	backend := cpu.New(1)

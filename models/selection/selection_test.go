@@ -16,17 +16,13 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/train"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func planted(t *testing.T) *data.Set {
 	set, err := synth.Corpus(synth.Text{Docs: 400, Words: 300, Tokens: 24_000, Topics: 4})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/models/topic"
 	"github.com/gpufit/gpufit/models/train"
@@ -232,9 +233,4 @@ func TestCurvesFollowTheirFunctions(t *testing.T) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/linear"
@@ -18,12 +19,7 @@ import (
 
 var backend = cpu.New(1)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 // likelihood pairs an augmenter with the logarithm of what it stands for.
 type likelihood struct {

@@ -7,18 +7,14 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models/eval"
 	"github.com/gpufit/gpufit/models/tensor"
 )
 
 var backend = cpu.New(2)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func fit(t testing.TB, set *data.Set, cfg tensor.Config) *tensor.Model {
 	t.Helper()

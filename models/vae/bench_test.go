@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data/synth"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/vae"
 	_ "github.com/gpufit/gpufit/models/vae/autodiff"
@@ -40,9 +41,4 @@ func configure(t testing.TB, spec models.Spec, settings ...string) models.Config
 	return config
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError

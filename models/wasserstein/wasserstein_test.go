@@ -13,6 +13,7 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -20,12 +21,7 @@ import (
 	"github.com/gpufit/gpufit/models/wasserstein"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func matrix(cols int, values ...float32) *data.Dense {
 	return &data.Dense{Rows: len(values) / cols, Cols: cols, Values: values}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/vae/internal/network"
 )
@@ -22,12 +23,7 @@ type torchStep struct {
 	Weights, Gradients           map[string][]float32
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = assert.NoError
 
 func readSteps(t *testing.T, path string) (steps []torchStep) {
 	text, err := os.ReadFile(path)
