@@ -3,6 +3,7 @@ package models
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
@@ -36,6 +37,33 @@ func PredictSlices(ctx context.Context, backend kernels.Backend, model Model, se
 		}
 		if err := visit(rows, p); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// CheckColumns validates set, and that it has the columns of the model.
+func (m *Fitted) CheckColumns(set *data.Set) error {
+	if m.Schema.Ratings != nil { // whose users and items are matched by id
+		if set.Ratings == nil {
+			return errors.New("the model is of ratings, and the input has none")
+		}
+		return set.ValidateAny()
+	}
+	if err := set.Validate(); err != nil {
+		return err
+	}
+	if m.Schema.Tensors != nil {
+		return data.MatchTensors(set.Schema.AsTensors(set.Cols()), m.Schema.Tensors)
+	}
+	if set.Cols() != m.Schema.Width {
+		return fmt.Errorf("the input has %d columns or words, but the model has %d", set.Cols(), m.Schema.Width)
+	}
+	if theirs, ours := set.Schema.Columns, m.Schema.Columns; theirs != nil && ours != nil {
+		for c := range ours {
+			if theirs[c] != ours[c] {
+				return fmt.Errorf("column %d of the input is %q, but the model's is %q: read the input with the model's schema", c+1, theirs[c], ours[c])
+			}
 		}
 	}
 	return nil
