@@ -106,6 +106,14 @@ type Points struct {
 	Weights []float32
 }
 
+// PointsOf returns a set's values and weights: dense where the set is, and otherwise its counts.
+func PointsOf(set *data.Set) Points {
+	if set.Dense != nil {
+		return Points{Dense: set.Dense, Weights: set.Weights}
+	}
+	return Points{Sparse: set.Counts(), Weights: set.Weights}
+}
+
 // Rows returns the number of rows.
 func (p Points) Rows() int {
 	if p.Dense != nil {

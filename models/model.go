@@ -5,6 +5,7 @@ package models
 
 import (
 	"context"
+	"errors"
 	"image"
 	"math"
 
@@ -60,6 +61,9 @@ type PredictOptions struct {
 	// for that many links, or a ViewPredictor for that many words of each missing view.
 	Top int `flag:"top" help:"ratings: list this many top unseen items for each of the input's users (default 10 if it has no items); multiview: this many words for a missing view (default 10); rtm: this many links for each document (default 5)"`
 }
+
+// ErrNoTokenTopics is the answer to PredictOptions.TokenTopics of a model that has none.
+var ErrNoTokenTopics = errors.New("the model works on whole rows, and has no topics for tokens")
 
 // Prediction holds one result for each input row.
 type Prediction struct {

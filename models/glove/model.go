@@ -112,7 +112,7 @@ func (m *Model) tokens(ctx context.Context, set *data.Set) (*data.Corpus, error)
 // word has zeros and no such dimension.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.New("glove places whole documents, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	corpus, err := m.tokens(ctx, set)
 	if err != nil {

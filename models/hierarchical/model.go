@@ -44,7 +44,7 @@ func Load(path string) (*Model, error) { return models.LoadAs[*Model](path, Spec
 // row has the cluster -1.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.New("hierarchical assigns whole rows, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	a, err := m.assign(ctx, backend, set)
 	defer a.Release(set)

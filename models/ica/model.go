@@ -31,13 +31,6 @@ func Load(path string) (*Model, error) { return models.LoadAs[*Model](path, Spec
 
 var errMissing = errors.New("the input has missing values, which this model does not take")
 
-func pointsOf(set *data.Set) kernels.Points {
-	if set.Dense != nil {
-		return kernels.Points{Dense: set.Dense, Weights: set.Weights}
-	}
-	return kernels.Points{Sparse: set.Counts(), Weights: set.Weights}
-}
-
 // centre returns rows [lo, hi) less their means, in a data.NewBulkDense.
 func centre(points kernels.Points, means []float64, lo, hi int) (*data.Dense, error) {
 	rows, err := data.NewBulkDense(hi-lo, len(means))
@@ -59,7 +52,7 @@ func (m *Model) unmix(ctx context.Context, backend kernels.Backend, set *data.Se
 	if err := errors.Join(ctx.Err(), m.CheckColumns(set)); err != nil {
 		return err
 	}
-	points, directions := pointsOf(set), m.Unmixing.Transposed()
+	points, directions := kernels.PointsOf(set), m.Unmixing.Transposed()
 	slice := func(lo, hi int) error {
 		rows, err := centre(points, m.Mean, lo, hi)
 		if err != nil {
@@ -87,7 +80,7 @@ func (m *Model) unmix(ctx context.Context, backend kernels.Backend, set *data.Se
 // in size. A row whose sources are all 0 has none.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.New("ica unmixes whole rows, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	p := &models.Prediction{Best: []int32{}, Weights: data.NewDense(0, m.Size())}
 	err := m.unmix(ctx, backend, set, func(_ int, _, sources *data.Dense) error {

@@ -112,7 +112,7 @@ type workspace struct {
 }
 
 func openWorkspace(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config, k int) (_ *workspace, err error) {
-	points := pointsOf(set)
+	points := kernels.PointsOf(set)
 	moments := scaling.Measure(points, kernels.HostThreads(backend))
 	if moments.Weight == 0 {
 		return nil, errors.New("every row has a weight of 0")

@@ -27,7 +27,7 @@ func Load(path string) (*Model, error) { return models.LoadAs[*Model](path, Spec
 // row has the cluster -1.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.New("kmeans assigns whole rows, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	rows, c, err := m.assign(ctx, backend, set)
 	defer rows.Release(set)

@@ -57,7 +57,7 @@ func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.
 		return nil, err
 	}
 	if opts.TokenTopics {
-		return nil, errors.New("a mixture assigns whole rows, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	rows, longest := set.Rows(), 0
 	logs, lengths := make([]float64, rows), make([]float64, rows)

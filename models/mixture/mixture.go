@@ -96,7 +96,7 @@ func Once[P any](run kernels.MixtureRun[P], parameters P, pass kernels.MixturePa
 // "log_density" for each of a run's rows, and closes the run.
 func Predict[P any](run kernels.MixtureRun[P], parameters P, rows, clusters int, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.Join(errors.New("a mixture assigns whole rows, and has no topics for tokens"), run.Close())
+		return nil, errors.Join(models.ErrNoTokenTopics, run.Close())
 	}
 	p := &models.Prediction{
 		Best: make([]int32, rows), Weights: data.NewDense(rows, clusters),

@@ -41,7 +41,7 @@ func Load(path string) (*Model, error) {
 // farthest above the training rows' mean. A row whose scores are all 0 has none.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, fmt.Errorf("%s places whole rows, and has no topics for tokens", m.Model)
+		return nil, models.ErrNoTokenTopics
 	}
 	_, scores, err := m.project(ctx, backend, set)
 	if err != nil {

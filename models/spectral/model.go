@@ -130,7 +130,7 @@ func Load(path string) (*Model, error) { return models.LoadAs[*Model](path, Spec
 // of the neighbours, or of the links' weight, that is in that cluster.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.New("spectral assigns whole rows, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	if err := m.check(ctx, set); err != nil {
 		return nil, err

@@ -136,7 +136,7 @@ func (m *Model) standardScores(ctx context.Context, backend kernels.Backend, set
 // is furthest above its usual value, or none where the slice has no value.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.New("tensor places whole slices, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	scores, err := m.standardScores(ctx, backend, set)
 	if err != nil {

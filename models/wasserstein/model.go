@@ -33,7 +33,7 @@ func (m *Model) Bins() models.Bins {
 // the cost itself. A row with no mass has the cluster -1 and the distance 0.
 func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.Set, opts models.PredictOptions) (*models.Prediction, error) {
 	if opts.TokenTopics {
-		return nil, errors.New("wasserstein assigns whole rows, and has no topics for tokens")
+		return nil, models.ErrNoTokenTopics
 	}
 	labels, costs, err := m.assign(ctx, backend, set)
 	if err != nil {

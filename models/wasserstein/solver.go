@@ -13,10 +13,7 @@ import (
 
 // histograms returns the rows of set that hold any mass, as the kernel takes them, and their numbers.
 func (g *ground) histograms(set *data.Set) (_ *data.Dense, numbers []int, err error) {
-	points := kernels.Points{Dense: set.Dense}
-	if set.Dense == nil {
-		points.Sparse = set.Counts()
-	}
+	points := kernels.PointsOf(set)
 	rows, err := data.NewBulkDense(set.Rows(), set.Cols())
 	if err != nil {
 		return nil, nil, err
