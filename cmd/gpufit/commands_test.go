@@ -123,6 +123,11 @@ func TestAbout(t *testing.T) {
 	}
 	s.object("version", "version")
 	s.object("models", "models")
+	for line := range strings.Lines(s.ok("models")) {
+		if line = strings.TrimSpace(line); len(line) > 120 {
+			t.Errorf("this line has %d columns, of 120: %s", len(line), line)
+		}
+	}
 	s.contains(s.ok("fit lda --help"), "--alpha", "--resume", "--min-df")
 	if _, notices := s.exits(0, "fit lda notes.csv --iters 1 -o m"); !strings.Contains(notices, "device: CPU") {
 		t.Errorf("the device is not named in %q", notices)

@@ -45,7 +45,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "correlated topic model: topics, and a graph of those that occur together",
+	Summary:   "correlated topic model: to see which topics occur together, as a graph",
 	Input:     models.Counts,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    decode,

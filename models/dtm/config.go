@@ -40,7 +40,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "topics over time: each topic's words and share drift from one period to the next; needs --time",
+	Summary:   "topics over time: to follow each topic's words and share across periods, from --time",
 	Input:     models.Counts,
 	Side:      models.SideTimes,
 	NewConfig: func() models.Config { return new(Config) },

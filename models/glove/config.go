@@ -32,7 +32,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:        "glove",
-	Summary:     "word vectors from your own text: nearest words, and embeddings for etm, metalda or gensim",
+	Summary:     "word vectors from your own text: for nearest words, or to feed etm, metalda or gensim",
 	Input:       models.Counts,
 	CommonWords: true,
 	NewConfig:   func() models.Config { return new(Config) },

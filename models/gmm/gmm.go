@@ -25,7 +25,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "Gaussian mixture: soft clusters of any shape, with densities for finding anomalies",
+	Summary:   "Gaussian mixture: for soft clusters of unequal spread, or densities to find anomalies",
 	Input:     models.Numbers,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    gaussian.Decode,

@@ -49,7 +49,7 @@ const name, npName = "hdp", "nplda"
 // Spec is hdp's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "hierarchical Dirichlet process: topics of unequal sizes, and as many as the text needs",
+	Summary:   "hierarchical Dirichlet process: topics of unequal sizes, when you do not know how many",
 	Input:     models.Counts,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    decode,

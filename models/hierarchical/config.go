@@ -34,7 +34,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "a tree of clusters of numbers or documents: see how groups nest, and choose their number afterwards",
+	Summary:   "a tree of clusters: to see how groups nest, and choose their number afterwards",
 	Input:     models.NumbersOrText,
 	Quadratic: true,
 	NewConfig: func() models.Config { return new(Config) },

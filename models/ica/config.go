@@ -25,7 +25,7 @@ const name = "ica"
 
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
-	Name: name, Summary: "independent components: unmixes columns, such as sensors or microphones, into k separate sources",
+	Name: name, Summary: "independent components: to unmix columns, such as sensors or microphones, into k sources",
 	Input: models.Numbers, NewConfig: func() models.Config { return new(Config) }, Decode: decode,
 }
 

@@ -29,7 +29,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "k-means: the quickest way to split numbers, documents or a picture's colours into k groups",
+	Summary:   "k-means: the quickest way to split numbers, documents or colours into k groups",
 	Input:     models.NumbersOrText,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    decode,

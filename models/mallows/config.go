@@ -37,7 +37,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "consensus order of rankings or top-n lists, or with -k clusters of them",
+	Summary:   "Mallows model: for the consensus of rankings or top-n lists, or with -k their clusters",
 	Input:     models.Rankings,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    decode,

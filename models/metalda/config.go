@@ -35,7 +35,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "topics with covariates: how party, year or label moves each topic's share; word features help short texts",
+	Summary:   "topics with covariates: to see how party, year or label moves each topic's share",
 	Input:     models.Counts,
 	Side:      models.SideCovariates,
 	NewConfig: func() models.Config { return new(Config) },

@@ -30,7 +30,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "topics shared by several text columns or matrices, each with its own words; predicts a missing one",
+	Summary:   "topics shared by several text columns or matrices: to join them, or predict a missing one",
 	Input:     models.Counts,
 	Side:      models.SideViews,
 	NewConfig: func() models.Config { return new(Config) },

@@ -32,7 +32,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:        name,
-	Summary:     "non-negative matrix factorisation: each row as a sum of parts, such as topics or gene programmes",
+	Summary:     "non-negative factorisation: for rows that are sums of parts, such as gene programmes",
 	Input:       models.NumbersOrText,
 	NonNegative: true,
 	Missing:     true,

@@ -25,11 +25,11 @@ const (
 // The models' entries in the catalogue.
 var (
 	Spec = models.Spec{
-		Name: pcaName, Summary: "principal components: the k directions in which rows vary most, to plot, compress or denoise them",
+		Name: pcaName, Summary: "principal components: to plot, compress or denoise rows by the k ways they vary most",
 		Input: models.NumbersOrText, NewConfig: func() models.Config { return new(Config) }, Decode: decode,
 	}
 	LSASpec = models.Spec{
-		Name: lsaName, Summary: "latent semantic analysis, or truncated SVD: k coordinates for each document, for search and similarity",
+		Name: lsaName, Summary: "latent semantic analysis, or truncated SVD: document vectors for search and similarity",
 		Input: models.NumbersOrText, NewConfig: func() models.Config { return new(LSAConfig) }, Decode: decode,
 	}
 )

@@ -25,7 +25,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "probabilistic latent semantic indexing: topics by EM, with no sampling",
+	Summary:   "probabilistic latent semantic indexing: when you want topics by EM, with no sampling",
 	Input:     models.Counts,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    decode,

@@ -37,7 +37,7 @@ const name = "pmf"
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "probabilistic matrix factorisation: predicts users' ratings of items, and recommends items",
+	Summary:   "probabilistic matrix factorisation: to predict users' ratings, and recommend items",
 	Input:     models.Ratings,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    decode,

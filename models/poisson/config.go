@@ -34,11 +34,11 @@ const (
 // The models' entries in the catalogue.
 var (
 	Spec = models.Spec{
-		Name: poissonName, Summary: "Bayesian Poisson factorisation: parts of sparse counts, such as clicks or words, with less overfitting than nmf",
+		Name: poissonName, Summary: "Bayesian Poisson factorisation: for sparse counts, such as clicks, where nmf overfits",
 		Input: models.NumbersOrText, NonNegative: true, NewConfig: func() models.Config { return new(Config) }, Decode: decode,
 	}
 	NBSpec = models.Spec{
-		Name: nbName, Summary: "negative-binomial factorisation: like poisson, for bursty or overdispersed counts such as single-cell reads",
+		Name: nbName, Summary: "negative-binomial factorisation: for overdispersed counts, such as single-cell reads",
 		Input: models.NumbersOrText, NonNegative: true, NewConfig: func() models.Config { return new(NBConfig) }, Decode: decode,
 	}
 )

@@ -41,7 +41,7 @@ const name = "rtm"
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "relational topics: topics that explain and suggest links between documents, from --links",
+	Summary:   "relational topics: to explain and suggest links between documents, from --links",
 	Input:     models.Counts,
 	Side:      models.SideLinks,
 	NewConfig: func() models.Config { return new(Config) },

@@ -30,7 +30,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "spectral clustering: groups of any shape among numbers or documents, or the communities of a graph given as an edge list",
+	Summary:   "spectral clustering: for groups of any shape, or the communities of an edge list",
 	Input:     models.NumbersOrText,
 	Graphs:    true,
 	NewConfig: func() models.Config { return new(Config) },

@@ -41,7 +41,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "a tree of topics: broader topics above them, and sub-topics found with word embeddings; good on short texts",
+	Summary:   "a tree of broad topics, topics and sub-topics: for an outline, and for short texts",
 	Input:     models.Counts,
 	NewConfig: func() models.Config { return new(Config) },
 	Decode:    decode,

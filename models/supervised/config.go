@@ -52,7 +52,7 @@ const sldaName, medldaName = "slda", "medlda"
 // SLDASpec is sLDA's entry in the catalogue.
 var SLDASpec = models.Spec{
 	Name:      sldaName,
-	Summary:   "supervised LDA: topics that predict a number or a class, from --label",
+	Summary:   "supervised LDA: to predict a number or a class from topics, from --label",
 	Input:     models.Counts,
 	Side:      models.SideLabels,
 	NewConfig: func() models.Config { return new(SLDA) },
@@ -62,7 +62,7 @@ var SLDASpec = models.Spec{
 // MedLDASpec is MedLDA's entry in the catalogue.
 var MedLDASpec = models.Spec{
 	Name:      medldaName,
-	Summary:   "max-margin LDA: topics that classify documents, from --label",
+	Summary:   "max-margin LDA: to classify documents by their topics, from --label",
 	Input:     models.Counts,
 	Side:      models.SideLabels,
 	NewConfig: func() models.Config { return new(MedLDA) },

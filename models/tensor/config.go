@@ -46,7 +46,7 @@ const name = "tensor"
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "CP and Tucker decompositions of arrays with three or more modes; finds which factors several views share",
+	Summary:   "CP and Tucker decompositions: for arrays of three or more modes, or views that share rows",
 	Input:     models.Numbers,
 	Missing:   true,
 	Side:      models.SideModes,

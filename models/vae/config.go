@@ -40,9 +40,9 @@ import (
 
 // The models' entries in the catalogue.
 var (
-	ProdLDASpec = spec("prodlda", "neural topics as a product of experts: coherent words, and one pass to predict", func() models.Config { return new(ProdLDA) })
-	NVDMSpec    = spec("nvdm", "a neural document model: a Gaussian vector for each document", func() models.Config { return new(NVDM) })
-	ETMSpec     = spec("etm", "neural topics in the space of word embeddings, learned or pretrained", func() models.Config { return new(ETM) })
+	ProdLDASpec = spec("prodlda", "neural topics as a product of experts: for coherent words, and one pass to predict", func() models.Config { return new(ProdLDA) })
+	NVDMSpec    = spec("nvdm", "a neural document model: when you want a vector for each document more than topics", func() models.Config { return new(NVDM) })
+	ETMSpec     = spec("etm", "neural topics among word embeddings: for large vocabularies, or with pretrained vectors", func() models.Config { return new(ETM) })
 	NBVAESpec   = spec("nbvae", "neural topics for overdispersed counts, such as bursty words or single cells", func() models.Config { return new(NBVAE) })
 )
 

@@ -36,7 +36,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:        name,
-	Summary:     "clusters histograms by earth mover's distance: for rows of amounts in ordered bins, or small pictures",
+	Summary:     "clusters by earth mover's distance: for histograms over ordered bins, or small pictures",
 	Input:       models.Numbers,
 	NonNegative: true,
 	NewConfig:   func() models.Config { return new(Config) },
