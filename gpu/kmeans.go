@@ -121,7 +121,7 @@ func (r *kmeansRun) readSums(sums buffer[int64]) (*kernels.ClusterSums, error) {
 		r.fixed = make([]int64, sums.length/int64(r.copies))
 	}
 	if r.copies > 1 {
-		if err := r.backend.launch("kmeans.fold", cover(len(r.fixed)*kmeansTeam, kmeansThreads), sums, len(r.fixed), r.copies, r.total); err != nil {
+		if err := r.backend.launch("kmeans.fold_sums", cover(len(r.fixed)*kmeansTeam, kmeansThreads), sums, len(r.fixed), r.copies, r.total); err != nil {
 			return nil, err
 		}
 		sums = r.total

@@ -46,7 +46,7 @@ func (d *denseSearch) upload() error {
 	if err := d.origin.share(d.survey.Origin); err != nil {
 		return err
 	}
-	return d.backend.launch("kmeans.measure", cover(x.Rows*kmeansTeam, kmeansThreads), d.values, x.Rows, x.Cols, d.origin, d.scale, d.lengths)
+	return d.backend.launch("kmeans.measure_lengths", cover(x.Rows*kmeansTeam, kmeansThreads), d.values, x.Rows, x.Cols, d.origin, d.scale, d.lengths)
 }
 
 // centreFragments returns how many fragments of centres there are, padded to whole tiles.

@@ -63,7 +63,7 @@ func (e *kmeansSeeder) step(step int) error {
 	rows, measured := e.points.Rows(), 0
 	if step > 0 {
 		measured = e.Trials
-		err := e.backend.launch("kmeans_seed.measure", cover(rows*kmeansTeam, warpSize*kmeansTeam),
+		err := e.backend.launch("kmeans_seed.measure_trials", cover(rows*kmeansTeam, warpSize*kmeansTeam),
 			e.values, e.offsets, e.index, rows, e.points.Cols(), e.weights, e.trials, e.Trials, e.state, e.tried, e.masses)
 		if err != nil {
 			return err

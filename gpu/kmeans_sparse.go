@@ -35,5 +35,5 @@ func (s *sparseSearch) search(count int, common []any) error {
 	if err := b.launch("kmeans_sparse.square", grid{blocks: s.clusters, threads: kmeansSparseThreads}, s.centres, cols, s.squares); err != nil {
 		return err
 	}
-	return b.launch("kmeans_sparse.search", cover(count*warpSize, kmeansSparseThreads), append(common, s.offsets, s.index, s.table, s.squares)...)
+	return b.launch("kmeans_sparse.search_sparse", cover(count*warpSize, kmeansSparseThreads), append(common, s.offsets, s.index, s.table, s.squares)...)
 }

@@ -20,9 +20,7 @@ const (
 
 type gaussianRun struct {
 	mixWindow
-	spec kernels.GaussianSpec
-	// module holds the kernels for full covariances.
-	module           string
+	spec             kernels.GaussianSpec
 	diagonal, tensor bool
 	// side is that of a padded factor, and factorStep the distance from one to the next.
 	cols, side, factorStep int
@@ -45,13 +43,13 @@ func (b *Backend) OpenGaussians(spec kernels.GaussianSpec) (kernels.MixtureRun[*
 		return nil, err
 	}
 	k, cols := spec.Components, spec.Points.Cols
-	r := &gaussianRun{spec: spec, cols: cols, module: "mixture", diagonal: spec.Covariance == kernels.CovarianceDiagonal}
+	r := &gaussianRun{spec: spec, cols: cols, diagonal: spec.Covariance == kernels.CovarianceDiagonal}
 	r.tensor = !r.diagonal && cols >= mixTensorCols && b.device.Capability >= 80
 	// The warps fill an H100 a few times over. They are the same on every GPU, and so are the sums.
 	factors, scatter, warps, packedCols := k*cols, cols, 8192, 0
 	r.parts, r.side = ceilDiv(cols, warpSize), ceilDiv(cols, mixTileDepth)*mixTileDepth
 	if r.tensor {
-		r.module, packedCols, r.side = "mixture_tensor", r.side, r.parts*warpSize
+		packedCols, r.side = r.side, r.parts*warpSize
 	}
 	if !r.diagonal {
 		factors, scatter, warps, r.parts = spec.FactorSize()/cols/cols*r.side*r.side, cols*cols, 3072, r.parts*(r.parts+1)/2
@@ -119,7 +117,7 @@ func (r *gaussianRun) upload(g *kernels.Gaussians, bias []float32) error {
 }
 
 func (r *gaussianRun) packRows(packed, matrix buffer[float32], rows, tiles int, repeat bool) error {
-	return r.backend.launch("mixture_tensor.pack_rows", mixWarpEach(tiles*ceilDiv(r.cols, warpSize)), matrix, rows, r.cols, tiles, repeat, packed)
+	return r.backend.launch("mixture_tensor.pack_tiles", mixWarpEach(tiles*ceilDiv(r.cols, warpSize)), matrix, rows, r.cols, tiles, repeat, packed)
 }
 
 func (r *gaussianRun) window(lo, hi int) buffer[float32] {
@@ -128,7 +126,7 @@ func (r *gaussianRun) window(lo, hi int) buffer[float32] {
 
 func (r *gaussianRun) score(lo, hi int) error {
 	points, means, factors, rows, k := r.window(lo, hi), r.means, r.factors, hi-lo, r.spec.Components
-	g := cover(rows, mixThreads)
+	name, g := "mixture.score_full", cover(rows, mixThreads)
 	if r.diagonal {
 		g.blocksY = ceilDiv(k, warpSize)
 		return r.backend.launch("mixture.score_diagonal", g, points, rows, r.cols, r.bias, means, factors, k, r.scores, r.pitch)
@@ -138,16 +136,18 @@ func (r *gaussianRun) score(lo, hi int) error {
 		if err := r.packRows(r.packedPoints, points, rows, warps*mixWarpRows/mixTileRows, false); err != nil {
 			return err
 		}
-		g, points, means, factors = mixWarpEach(warps), r.packedPoints, r.packedMeans, r.packedFactors
+		name, g, points, means, factors = "mixture_tensor.score_tensor", mixWarpEach(warps), r.packedPoints, r.packedMeans, r.packedFactors
 	}
 	g.blocksY = ceilDiv(k, mixGroup)
-	return r.backend.launch(r.module+".score_full", g, points, rows, r.cols, r.bias, means, factors, r.side, r.factorStep, k, mixGroup, r.scores, r.pitch)
+	return r.backend.launch(name, g, points, rows, r.cols, r.bias, means, factors, r.side, r.factorStep, k, mixGroup, r.scores, r.pitch)
 }
 
 func (r *gaussianRun) accumulate(lo, hi int) error {
-	name, k := r.module+".moments_full", r.spec.Components
+	name, k := "mixture.moments_full", r.spec.Components
 	if r.diagonal {
 		name = "mixture.moments_diagonal"
+	} else if r.tensor {
+		name = "mixture_tensor.moments_tensor"
 	}
 	return r.backend.launch(name, mixWarpEach(r.slices*k*r.parts), r.window(lo, hi), hi-lo, r.cols, r.means, k,
 		r.scores, r.members, r.pitch, r.slices, r.sliced[0], r.sliced[1], r.sliced[2])

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"io/fs"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -23,10 +24,14 @@ func TestEverySourceIsEmbedded(t *testing.T) {
 }
 
 // The GPU kit's profiler picks launches by a kernel's name, without its module.
-func TestTokenKernelsHaveDistinctNames(t *testing.T) {
+func TestKernelsHaveDistinctNames(t *testing.T) {
 	home := map[string]string{}
-	for _, name := range []string{"tokens_count", "tokens_table", "tokens_sample"} {
-		module, err := Load(Files, name)
+	names, err := fs.Glob(Files, "*.ptx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range names {
+		module, err := Load(Files, strings.TrimSuffix(name, ".ptx"))
 		if err != nil {
 			t.Fatal(err)
 		}

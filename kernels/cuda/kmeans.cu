@@ -64,7 +64,7 @@ __device__ __forceinline__ float team_distance(const float* a, const float* b, i
 
 // Gives each row's scaled distance from the origin. A team takes a row.
 extern "C" __global__ void __launch_bounds__(kThreads)
-    measure(const float* __restrict__ x, int count, int cols, const float* __restrict__ origin, float scale, float* __restrict__ lengths) {
+    measure_lengths(const float* __restrict__ x, int count, int cols, const float* __restrict__ origin, float scale, float* __restrict__ lengths) {
   const int64_t row = grid_thread() / kTeam;
   const float square = team_distance(x + min(row, int64_t(count - 1)) * cols, origin, cols, scale);
   if (row < count && lane_id() % kTeam == 0) lengths[row] = sqrtf(square) + Errors(cols).floor;
@@ -256,7 +256,8 @@ __device__ __forceinline__ void move_rows(const Sums& sums, const float* x, cons
 
 // A thread takes a row. `span` columns, a multiple of 64, fit in shared memory:
 // either all, which are then staged once, or 64, which are staged for each tile.
-extern "C" __global__ void __launch_bounds__(kThreads, 4)
+// Four blocks to a multiprocessor would spill registers.
+extern "C" __global__ void __launch_bounds__(kThreads, 3)
     search(SEARCH_PARAMETERS, const float* __restrict__ centres, const float* __restrict__ origin, float scale,
            const float* __restrict__ lengths, const uint4* __restrict__ pieces, const float2* __restrict__ terms, int span) {
   const int stride = span + kRowPad, steps = (cols + kSide - 1) / kSide;
@@ -344,7 +345,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) search_narrow(SEARCH_PARA
 
 // Adds up the copies of the sums, a team to each entry.
 extern "C" __global__ void __launch_bounds__(kThreads)
-    fold(const unsigned long long* __restrict__ sums, int64_t size, int copies, unsigned long long* __restrict__ total) {
+    fold_sums(const unsigned long long* __restrict__ sums, int64_t size, int copies, unsigned long long* __restrict__ total) {
   const int64_t i = grid_thread() / kTeam;
   unsigned long long sum = 0;
   for (int copy = lane_id() % kTeam; copy < copies && i < size; copy += kTeam) sum += sums[copy * size + i];

@@ -1,4 +1,4 @@
-// Greedy k-means++. A step is two launches, `measure` and `choose`, and the host
+// Greedy k-means++. A step is two launches, `measure_trials` and `choose`, and the host
 // queues many steps without waiting for any.
 //
 // `tried` is trials × rows: each row's D if that trial were taken. `masses` is
@@ -42,17 +42,16 @@ __device__ __forceinline__ float measure_sparse(const float* x, const int64_t* o
 // Fills `tried` and `masses` for the current trials. A team takes a row, and its
 // lanes share the trials. `offsets` is null for dense rows.
 extern "C" __global__ void __launch_bounds__(kThreads)
-    measure(const float* __restrict__ x, const int64_t* __restrict__ offsets, const unsigned* __restrict__ index, int rows, int cols,
+    measure_trials(const float* __restrict__ x, const int64_t* __restrict__ offsets, const unsigned* __restrict__ index, int rows, int cols,
             const float* __restrict__ weights, const int* __restrict__ trials, int count, const int* __restrict__ state, float* tried,
             double* __restrict__ masses) {
-  __shared__ double parts[kMaxTrials][kWarp + 1];
+  __shared__ float distances[kMaxTrials][kWarp + 4];
   if (state[kEnded]) return;
   const bool active = grid_thread() / kTeam < rows;
   const int64_t row = active ? grid_thread() / kTeam : 0;
   const float current = active ? tried[int64_t(state[kTaken]) * rows + row] : 0;
   float sums[kMaxTrials] = {};
   if (!offsets) measure_dense(x, cols, row, trials, count, sums);
-  __syncwarp();  // The team has read the current D.
 
 #pragma unroll
   for (int first = 0; first < kMaxTrials; first += kTeam) {
@@ -61,13 +60,15 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     float distance = offsets ? measure_sparse(x, offsets, index, row, trials[t]) : 0;
 #pragma unroll
     for (int i = first; i < first + kTeam; i++) distance += i == t ? sums[i] : 0;
-    distance = fminf(distance, current);
-    if (active) tried[int64_t(t) * rows + row] = distance;
-    parts[t][threadIdx.x / kTeam] = double(weights ? weights[row] : 1) * distance;
+    distances[t][threadIdx.x / kTeam] = fminf(distance, current);
   }
   __syncthreads();
+  // A warp now takes a trial and a lane a row, so that the stores are whole lines.
+  const int64_t own = int64_t(blockIdx.x) * kWarp + lane_id();
+  const double weight = weights && own < rows ? weights[own] : 1;
   for (int t = warp_id(); t < count; t += kThreads / kWarp) {
-    const double mass = group_sum(parts[t][lane_id()]);
+    if (own < rows) tried[int64_t(t) * rows + own] = distances[t][lane_id()];
+    const double mass = group_sum(weight * distances[t][lane_id()]);
     if (lane_id() == 0) masses[int64_t(t) * gridDim.x + blockIdx.x] = mass;
   }
 }
@@ -109,6 +110,7 @@ extern "C" __global__ void __launch_bounds__(kMaxTrials* kWarp)
   const bool ended = state[kEnded];
   if (!ended && warp_id() < max(measured, 1)) {
     double sum = 0;
+#pragma unroll 8
     for (int block = lane_id(); block < blocks; block += kWarp) sum += masses[int64_t(warp_id()) * blocks + block];
     sum = group_sum(sum);
     if (lane_id() == 0) potentials[warp_id()] = sum, candidates[warp_id()] = measured ? trials[warp_id()] : 0;

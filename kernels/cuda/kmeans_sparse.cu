@@ -32,7 +32,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) square(const float* __res
 
 // A warp takes a row, whose values are in x.
 extern "C" __global__ void __launch_bounds__(kThreads)
-    search(SEARCH_PARAMETERS, const int64_t* __restrict__ offsets, const unsigned* __restrict__ index, const float* __restrict__ table,
+    search_sparse(SEARCH_PARAMETERS, const int64_t* __restrict__ offsets, const unsigned* __restrict__ index, const float* __restrict__ table,
            const float* __restrict__ squares) {
   const int64_t place = grid_thread() / kWarp;
   if (place >= count) return;

@@ -109,7 +109,7 @@ struct TensorProduct {
 // outside the matrix. If `repeat` is set, tile t is kSide copies of row t. A
 // warp takes kWarp columns of a tile.
 extern "C" __global__ void __launch_bounds__(kThreads)
-    pack_rows(const float* matrix, int rows, int cols, int tiles, bool repeat, float4* packed) {
+    pack_tiles(const float* matrix, int rows, int cols, int tiles, bool repeat, float4* packed) {
   constexpr int kPitch = kWarp + 4;
   __shared__ __align__(32) float staged[kWarps][kSide][kPitch];
   const int chunks = (cols + kWarp - 1) / kWarp, steps = (cols + kDepth - 1) / kDepth, task = blockIdx.x * kWarps + warp_id();
@@ -142,7 +142,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) pack_factors(const float*
 // A warp scores 64 rows against the block's `group` components, two tiles of
 // the factor's rows at a time. It skips the tiles above the diagonal.
 extern "C" __global__ void __launch_bounds__(kThreads, 3)
-    score_full(const float4* points, int rows, int cols, const float* bias, const float4* means, const float4* factors, int side,
+    score_tensor(const float4* points, int rows, int cols, const float* bias, const float4* means, const float4* factors, int side,
                int64_t factor_step, int components, int group, float* scores, int pitch) {
   constexpr int kTiles = 4, kRows = kTiles * kSide, kPitch = kRows + 4;
   __shared__ __align__(32) float squares[kWarps][kSide][kPitch];
@@ -197,7 +197,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 3)
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, 3)
-    moments_full(const float* points, int rows, int cols, const float* means, int components, const float* shares,
+    moments_tensor(const float* points, int rows, int cols, const float* means, int components, const float* shares,
                  const uint32_t* members, int pitch, int slices, double* sizes, double* sums, double* scatter) {
   sum_full_moments<TensorProduct>(points, rows, cols, means, components, shares, members, pitch, slices, sizes, sums, scatter);
 }

@@ -180,18 +180,25 @@ extern "C" __global__ void __launch_bounds__(kThreads) admixture_topics(const fl
   if (i < size) topics[i] = bounded_exp(logits[i] + shift[i / k] - normalizers[i % k]);
 }
 
-// A block takes a row. `ratios` receives count over probability, at the row's words alone.
+// A block takes a row, and kTeam lanes a word, so that they read whole sectors of its topics.
+// `ratios` receives count over probability, at the row's words alone.
 extern "C" __global__ void __launch_bounds__(kThreads)
     admixture_forward(const int* __restrict__ rows, const int64_t* __restrict__ offsets, const unsigned* __restrict__ index, const float* __restrict__ values,
                       const float* __restrict__ topics, const float* __restrict__ code, int k, int64_t step, float* __restrict__ ratios, float* __restrict__ out) {
   const int b = blockIdx.x;
   code += b * (k + 1);
   float loss = 0;
-  for (int64_t i = offsets[rows[b]] + threadIdx.x, end = offsets[rows[b] + 1]; i < end; i += kThreads) {
+  constexpr int kTeam = 8;
+  const int member = threadIdx.x % kTeam;
+#pragma unroll 2
+  for (int64_t first = offsets[rows[b]], end = offsets[rows[b] + 1]; first < end; first += kThreads / kTeam) {
+    const int64_t own = first + threadIdx.x / kTeam, i = min(own, end - 1);
     const float* word = topics + int64_t(index[i]) * k;
     float p = 0;
 #pragma unroll 8
-    for (int j = 0; j < k; j++) p += code[j] * word[j];
+    for (int j = member; j < k; j += kTeam) p += code[j] * word[j];
+    p = group_sum<kTeam>(p);
+    if (member > 0 || own >= end) continue;
     ratios[index[i] * step + b] = values[i] / p;
     loss -= values[i] * logf(p);
   }
