@@ -14,7 +14,10 @@ import (
 	"github.com/gpufit/gpufit/kernels/cuda"
 )
 
-var errClosed = errors.New("the GPU backend is closed")
+var (
+	errClosed  = errors.New("the GPU backend is closed")
+	errFaulted = errors.New("a kernel has failed, and the process cannot use this GPU again")
+)
 
 // Backend runs kernels on one GPU, in the order that they are asked for. It is
 // safe for concurrent use.
@@ -32,10 +35,13 @@ type session struct {
 	mu      sync.Mutex // guards the rest, and is held during every driver call
 	context cu.CUContext
 	closed  bool
-	modules map[string]*module
+	modules map[string]*cuda.Module
 	kernels map[string]*kernel
 	pagers  []*pager
 	calls   int64 // of do
+	// launched names the latest kernel. faulted says that one has failed, and that a caller has been told.
+	launched string
+	faulted  bool
 	// held is the device memory that is allocated, which limit caps unless it is 0.
 	held, limit int64
 	pinned      int64
@@ -52,7 +58,7 @@ func Open(index int) (*Backend, error) {
 	if index < 0 || index >= len(driver.Devices) {
 		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d, numbered from 0", index, len(driver.Devices))
 	}
-	b := &Backend{session: &session{device: driver.Devices[index], ptx: cuda.Files, modules: map[string]*module{}, kernels: map[string]*kernel{}}}
+	b := &Backend{session: &session{device: driver.Devices[index], ptx: cuda.Files, modules: map[string]*cuda.Module{}, kernels: map[string]*kernel{}}}
 	if err := b.device.Check(); err != nil {
 		return nil, err
 	}
@@ -156,15 +162,22 @@ func (b *Backend) do(action string, calls func() error) error {
 			err = explain(popErr)
 		}
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return nil
+	case !endsContext(err):
 		return fmt.Errorf("%s on %s: %w", action, b.device.Name, err)
+	case b.faulted:
+		return errFaulted
 	}
-	return nil
+	b.faulted = true
+	return fmt.Errorf("%s failed in the kernel %s or an earlier one: %w", b.device.Name, b.launched, err)
 }
 
-// release is do for calls that give something back, which a closed backend already has.
+// release is do for calls that give something back, which a closed backend already
+// has, and one that has faulted will when it closes.
 func (b *Backend) release(action string, calls func() error) error {
-	if err := b.do(action, calls); !errors.Is(err, errClosed) {
+	if err := b.do(action, calls); !errors.Is(err, errClosed) && !errors.Is(err, errFaulted) {
 		return err
 	}
 	return nil

@@ -124,7 +124,7 @@ func TestPlanIsCheckedBeforeAllocating(t *testing.T) {
 	for length, needed := range map[int64]int64{1<<20 + 1: 10<<20 + 512, 1 << 33: 1<<36 + 512, 1 << 61: math.MaxInt64, -1: math.MaxInt64} {
 		before := emulator.Count().Allocations
 		_, err := r.allocate(need(&small, 10), need(&large, length))
-		if refusal, ok := errors.AsType[*MemoryError](err); !ok || refusal.Needed != needed || refusal.Free != total {
+		if refusal, ok := errors.AsType[*MemoryError](err); !ok || refusal.Needed != needed || refusal.Free != total-total/32 {
 			t.Errorf("length %d: got %v, want a refusal of %d bytes", length, err, needed)
 		}
 		if emulator.Count().Allocations != before {
@@ -202,6 +202,30 @@ func TestEveryDriverFailureIsAnError(t *testing.T) {
 		g.blocks = 1
 		return errors.Join(err, in.upload([]int32{1}), b.launch("probe.sum_lanes", g, in), out.zero(), out.copyFrom(in), b.wait(), mem.free())
 	})
+}
+
+func TestOnlyLaunchedKernelsAreLoaded(t *testing.T) {
+	emulator.Configure(t, emulator.Machine{})
+	r := newRig(t)
+	out := onDevice(r, make([]uint32, warpSize))
+	r.must(r.launch("features.scans", grid{threads: warpSize}, out))
+	for range 2 {
+		r.must(r.launch("features.shuffle_loop", oneWarp, out, 1))
+	}
+	if loaded := emulator.Count().Loaded; loaded != 2 {
+		t.Errorf("%d kernels were loaded, not the probe and one more", loaded)
+	}
+}
+
+func TestAFaultIsReportedOnce(t *testing.T) {
+	emulator.Use(t)
+	b := emulator.Open(t, Open)
+	f := given(b.NewFactor(2, 2))(t)
+	noError(t, b.Extrapolate(f, f, f, 0))
+	emulator.Configure(t, emulator.Machine{FailWork: 1, Sticky: true})
+	expectError(t, b.wait(), "in the kernel nmf.extrapolate or an earlier one")
+	expectError(t, b.wait(), "cannot use this GPU again")
+	noError(t, f.Close())
 }
 
 // BenchmarkShuffle gives the emulator's own speed, or the hardware's to set beside it.

@@ -25,6 +25,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -138,7 +139,17 @@ type driverError struct {
 	text string
 }
 
-func (e *driverError) Error() string { return fmt.Sprintf("%s (CUDA error %d)", e.text, e.code) }
+func (e *driverError) Error() string {
+	return fmt.Sprintf("%s (CUDA error %d)%s", e.text, e.code, advice[e.code])
+}
+
+// advice follows the errors that a user can put right.
+var advice = map[C.CUresult]string{
+	C.CUDA_ERROR_LAUNCH_TIMEOUT:           "; a GPU that drives a display limits a kernel's time, so use another",
+	C.CUDA_ERROR_JIT_COMPILER_NOT_FOUND:   "; the driver's libnvidia-ptxjitcompiler.so.1 must be beside libcuda.so.1, in a container too",
+	C.CUDA_ERROR_JIT_COMPILATION_DISABLED: "; unset CUDA_DISABLE_PTX_JIT",
+	C.CUDA_ERROR_DEVICE_UNAVAILABLE:       "; in exclusive mode a GPU serves one process at a time",
+}
 
 func check(code C.CUresult) error {
 	if code == C.CUDA_SUCCESS {
@@ -160,6 +171,16 @@ func explain(err error) error {
 		return err
 	}
 	return check(C.CUresult(reflect.ValueOf(err).Int()))
+}
+
+// endsContext reports whether err is a kernel's fault, which every later call in the context repeats.
+func endsContext(err error) bool {
+	failure, ok := errors.AsType[*driverError](err)
+	return ok && slices.Contains([]C.CUresult{
+		C.CUDA_ERROR_ILLEGAL_ADDRESS, C.CUDA_ERROR_LAUNCH_TIMEOUT, C.CUDA_ERROR_ASSERT, C.CUDA_ERROR_HARDWARE_STACK_ERROR,
+		C.CUDA_ERROR_ILLEGAL_INSTRUCTION, C.CUDA_ERROR_MISALIGNED_ADDRESS, C.CUDA_ERROR_INVALID_ADDRESS_SPACE,
+		C.CUDA_ERROR_INVALID_PC, C.CUDA_ERROR_LAUNCH_FAILED,
+	}, failure.code)
 }
 
 func outOfMemory(err error) bool {

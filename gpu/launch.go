@@ -28,32 +28,29 @@ func cover[N int | int64](n N, threads int) grid {
 	return grid{blocks: (int(n) + threads - 1) / threads, threads: threads}
 }
 
-// module is a loaded PTX file. It lasts as long as the context.
-type module struct {
-	*cuda.Module
-	handle cu.Module
-}
-
-// kernel is a loaded entry point.
+// kernel is a loaded entry point. It lasts as long as the context.
 type kernel struct {
 	cuda.Kernel
 	handle cu.Function
 	shared int // the dynamic shared memory that it has been allowed
 }
 
-// launch queues the kernel "module.entry", loading kernels/cuda/module.ptx on
-// first use. A failure while it runs is reported by the next wait or download.
+// launch queues the kernel "module.entry", loading it from kernels/cuda/module.ptx
+// on first use. A failure while it runs is reported by the next wait or download.
 //
 // Each argument is a buffer, nil for a null pointer, or a number of the size
 // and kind that the PTX declares. An int serves for any integer that holds it.
 func (b *Backend) launch(name string, g grid, args ...any) error {
+	if g.blocks == 0 {
+		return nil
+	}
 	return b.do("launching "+name, func() error {
 		k, err := b.loadKernel(name, g.shared)
 		if err != nil {
 			return err
 		}
 		params, err := b.pack(k.Params, args)
-		if err != nil || g.blocks == 0 {
+		if err != nil {
 			return err
 		}
 		for _, n := range []int{g.blocks, g.blocksY, g.threads, g.shared} {
@@ -62,6 +59,9 @@ func (b *Backend) launch(name string, g grid, args ...any) error {
 			}
 		}
 		err = launchFunction(k.handle, g, params)
+		if err == nil {
+			b.launched = name
+		}
 		for i := 0; i < len(b.pagers) && err == nil; i++ {
 			err = b.pagers[i].overlap()
 		}
@@ -92,11 +92,18 @@ func (b *Backend) loadKernel(name string, shared int) (*kernel, error) {
 	k := b.kernels[name]
 	if k == nil {
 		file, entry, _ := strings.Cut(name, ".")
-		m, err := b.loadModule(file)
+		m, err := b.readModule(file)
 		if err != nil {
 			return nil, err
 		}
-		handle, err := m.handle.Function(entry)
+		if _, ok := m.Kernels[entry]; !ok {
+			return nil, fmt.Errorf("the PTX has no kernel named %s", entry)
+		}
+		loaded, err := cu.LoadData(m.Only(entry))
+		if err != nil {
+			return nil, err
+		}
+		handle, err := loaded.Function(entry)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +122,7 @@ func (b *Backend) loadKernel(name string, shared int) (*kernel, error) {
 	return k, nil
 }
 
-func (b *Backend) loadModule(name string) (*module, error) {
+func (b *Backend) readModule(name string) (*cuda.Module, error) {
 	if m := b.modules[name]; m != nil {
 		return m, nil
 	}
@@ -127,12 +134,8 @@ func (b *Backend) loadModule(name string) (*module, error) {
 		return nil, fmt.Errorf("it needs compute capability %s, and the GPU has %s",
 			formatCapability(source.Capability), formatCapability(b.device.Capability))
 	}
-	handle, err := cu.LoadData(source.PTX)
-	if err != nil {
-		return nil, err
-	}
-	b.modules[name] = &module{source, handle}
-	return b.modules[name], nil
+	b.modules[name] = source
+	return source, nil
 }
 
 // pack checks arguments against a kernel's parameters, and puts each in a

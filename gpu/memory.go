@@ -102,7 +102,7 @@ func (d *session) newArray(bytes int64) (a array, err error) {
 	return a, nil
 }
 
-// freeArray runs inside do.
+// freeArray runs inside do, after a wait for all work on the array: the driver does not promise one.
 func (d *session) freeArray(a array) error {
 	if a.bytes == 0 {
 		return nil
@@ -128,9 +128,14 @@ func (b *Backend) Limit(bytes int64, notice func(string)) {
 	b.limit, b.notice = bytes, notice
 }
 
+// maxReserve, or a 32nd of a small GPU, stays free. The driver cannot hand out
+// all that it calls free, and needs some for each kernel when it is first launched.
+const maxReserve = 256 << 20
+
 // room runs inside do.
 func (d *session) room() (int64, error) {
-	free, _, err := cu.MemInfo()
+	free, total, err := cu.MemInfo()
+	free = max(free-min(total/32, maxReserve), 0)
 	if d.limit > 0 {
 		free = min(free, max(d.limit-d.held, 0))
 	}
@@ -198,6 +203,9 @@ func (m *memory) free() error {
 		return nil
 	}
 	return m.backend.release("freeing memory", func() (first error) {
+		if len(m.arrays) > 0 {
+			first = cu.Synchronize()
+		}
 		for _, a := range m.arrays {
 			first = cmp.Or(first, m.backend.freeArray(a))
 		}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 
+	"gorgonia.org/cu"
+
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -169,7 +171,7 @@ func (p *pager) Close() error {
 		}
 		b := p.device
 		p.closed, b.pagers = true, slices.DeleteFunc(b.pagers, func(other *pager) bool { return other == p })
-		var first error
+		first := cu.Synchronize()
 		for _, c := range p.chunks {
 			for _, page := range c.pages {
 				first = cmp.Or(first, page.free())
@@ -177,7 +179,7 @@ func (p *pager) Close() error {
 		}
 		for _, s := range p.slots {
 			for _, f := range s.frames {
-				first = cmp.Or(first, f.moved.wait(), b.freeArray(f.array), f.moved.destroy())
+				first = cmp.Or(first, b.freeArray(f.array), f.moved.destroy())
 			}
 			first = cmp.Or(first, s.used.destroy())
 		}

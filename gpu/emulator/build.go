@@ -43,7 +43,7 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	sources := append(b.glob("kernels/cuda/*.cu"), b.glob("gpu/testdata/*.cu")...)
-	names, libraries, errs := make([]string, len(sources)), make([]string, len(sources)), make([]error, len(sources))
+	names, libraries, errs := make([][]string, len(sources)), make([]string, len(sources)), make([]error, len(sources))
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
 	var group sync.WaitGroup
 	for i, source := range sources {
@@ -57,7 +57,13 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	if err := errors.Join(errs...); err != nil {
 		return "", err
 	}
-	return b.gather(append(names, driverName), append(libraries, driver))
+	links := map[string]string{driverName: driver}
+	for i, library := range libraries {
+		for _, name := range names[i] {
+			links[name] = library
+		}
+	}
+	return b.gather(links)
 })
 
 type builder struct {
@@ -135,27 +141,30 @@ var moduleFlags = []string{
 	"-fno-sanitize-recover=all",
 }
 
-// module compiles a .cu file. It returns the name that the driver will look for, and the library's path.
-func (b *builder) module(source, driver string) (name, library string, err error) {
+// module compiles a .cu file. It returns the names that the driver will look for, one for each kernel, and the library's path.
+func (b *builder) module(source, driver string) (names []string, library string, err error) {
 	base := filepath.Base(source)
 	module, err := cuda.Load(os.DirFS(filepath.Dir(source)), strings.TrimSuffix(base, ".cu"))
 	if err != nil {
-		return "", "", fmt.Errorf("%w (run make ptx)", err)
+		return nil, "", fmt.Errorf("%w (run make ptx)", err)
 	}
 	files := tree{"all.cc": moduleMain(base, module)}
 	if err := errors.Join(files.add("include", b.glob("gpu/emulator/include/*")), b.addKernel(files, source)); err != nil {
-		return "", "", err
+		return nil, "", err
 	}
 	flags := moduleFlags
 	if cpu.X86.HasFMA {
 		flags = append(slices.Clone(flags), "-mfma")
 	}
 	if library, err = b.compile(files, flags, []string{driver}); err != nil {
-		return "", "", fmt.Errorf("compiling %s for the emulator: %w", base, err)
+		return nil, "", fmt.Errorf("compiling %s for the emulator: %w", base, err)
 	}
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(module.PTX)) // A hash never fails.
-	return fmt.Sprintf("%016x.so", hash.Sum64()), library, nil
+	for kernel := range module.Kernels {
+		hash := fnv.New64a()
+		_, _ = hash.Write([]byte(module.Only(kernel))) // A hash never fails.
+		names = append(names, fmt.Sprintf("%016x.so", hash.Sum64()))
+	}
+	return names, library, nil
 }
 
 var (

@@ -41,10 +41,10 @@ func (b *builder) compile(files tree, flags, linkFlags []string) (string, error)
 }
 
 // gather returns a folder with a link of each name to its library.
-func (b *builder) gather(names, libraries []string) (string, error) {
-	return b.cached([]any{names, libraries}, func(work string) error {
-		for i, name := range names {
-			if err := os.Symlink(libraries[i], filepath.Join(work, name)); err != nil {
+func (b *builder) gather(libraries map[string]string) (string, error) {
+	return b.cached([]any{libraries}, func(work string) error {
+		for name, library := range libraries {
+			if err := os.Symlink(library, filepath.Join(work, name)); err != nil {
 				return err
 			}
 		}

@@ -7,7 +7,7 @@ package emulator
 #include <dlfcn.h>
 #include <stdlib.h>
 
-typedef struct { long calls, allocations, launches, live, leaked, contexts, streamed_in, streamed_out; } counts;
+typedef struct { long calls, allocations, launches, live, leaked, contexts, streamed_in, streamed_out, work, loaded; } counts;
 
 static void *driver;
 
@@ -114,6 +114,10 @@ type Machine struct {
 	// FailCall makes the driver call with this number fail, counting from 1.
 	// FailAllocation makes that allocation run out of memory.
 	FailCall, FailAllocation int
+	// FailWork is FailCall among the calls that work in a context. With Sticky, that
+	// call reports a kernel's fault, and so does every later one in the context.
+	FailWork int
+	Sticky   bool
 }
 
 // String returns the machine in the form that the variable GPUFIT_EMULATOR takes.
@@ -133,6 +137,10 @@ func (m Machine) String() string {
 	add("seed", int64(m.Seed))
 	add("fail_call", int64(m.FailCall))
 	add("fail_allocation", int64(m.FailAllocation))
+	add("fail_work", int64(m.FailWork))
+	if m.Sticky {
+		add("sticky", 1)
+	}
 	return text
 }
 
@@ -166,6 +174,8 @@ func Env(t testing.TB, m Machine) []string {
 type Counts struct {
 	// Calls, Allocations and Launches count from the latest [Configure].
 	Calls, Allocations, Launches int
+	// So do the calls that Work in a context, and the kernels whose PTX was Loaded.
+	Work, Loaded int
 	// So do the bytes that asynchronous copies have taken to the devices and back.
 	StreamedIn, StreamedOut int64
 	// Live allocations and Contexts exist now. The first count pinned memory, streams and events too.
@@ -181,7 +191,7 @@ func Count() Counts {
 	}
 	var c C.counts
 	C.count(&c)
-	return Counts{int(c.calls), int(c.allocations), int(c.launches), int64(c.streamed_in), int64(c.streamed_out), int(c.live), int(c.contexts), int(c.leaked)}
+	return Counts{int(c.calls), int(c.allocations), int(c.launches), int(c.work), int(c.loaded), int64(c.streamed_in), int64(c.streamed_out), int(c.live), int(c.contexts), int(c.leaked)}
 }
 
 // FailEach runs job once for every driver call and every allocation that it

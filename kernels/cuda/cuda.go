@@ -101,6 +101,39 @@ func parse(ptx string) (*Module, error) {
 	return module, nil
 }
 
+// Only returns the PTX without the other kernels, all of which the driver would compile.
+func (m *Module) Only(kernel string) string {
+	var text strings.Builder
+	for rest := m.PTX; ; {
+		before, entry, found := strings.Cut(rest, entryMark)
+		if text.WriteString(before); !found {
+			return text.String()
+		}
+		end := bodyEnd(entry)
+		if rest = entry[end:]; strings.HasPrefix(entry, kernel+"(") {
+			text.WriteString(entryMark + entry[:end])
+		}
+	}
+}
+
+const entryMark = ".visible .entry "
+
+// bodyEnd returns the place after the brace that closes the first.
+func bodyEnd(text string) int {
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(text)
+}
+
 // number converts digits that a pattern has matched. No digits give 0.
 func number(digits string) int {
 	n, _ := strconv.Atoi(digits)

@@ -70,6 +70,19 @@ const samplePTX = `.version 8.0
 }
 `
 
+func TestOnlyKeepsOneKernelAndAllElse(t *testing.T) {
+	const helper = ".func helper()\n{\n}\n"
+	m := &Module{PTX: samplePTX + helper}
+	first, second := strings.Index(samplePTX, ".visible .entry first"), strings.Index(samplePTX, ".visible .entry second")
+	for kernel, want := range map[string]string{
+		"first": samplePTX[:second] + "\n" + helper, "second": samplePTX[:first] + "\n" + samplePTX[second:] + helper, "fir": samplePTX[:first] + "\n\n" + helper,
+	} {
+		if got := m.Only(kernel); got != want {
+			t.Errorf("%s: got\n%s\nwant\n%s", kernel, got, want)
+		}
+	}
+}
+
 func TestLoad(t *testing.T) {
 	files := fstest.MapFS{
 		"good.ptx":   {Data: []byte(samplePTX)},

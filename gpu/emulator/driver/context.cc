@@ -26,7 +26,7 @@ void configure(const char* text) {
       {"devices", &settings.devices},       {"memory", &settings.memory},   {"multiprocessors", &settings.multiprocessors},
       {"capability", &settings.capability}, {"version", &settings.version}, {"seed", &settings.seed},
       {"fail_call", &settings.fail_call},   {"fail_allocation", &settings.fail_allocation},
-      {"pinned", &settings.pinned}};
+      {"pinned", &settings.pinned},         {"fail_work", &settings.fail_work}, {"sticky", &settings.sticky}};
   std::istringstream words(text ? text : "");
   for (std::string word; words >> word;) {
     const size_t split = word.find('=');
@@ -34,7 +34,7 @@ void configure(const char* text) {
     require(field != fields.end(), CUDA_ERROR_INVALID_VALUE, "unknown setting %s", word.c_str());
     *field->second = atol(word.c_str() + split + 1);
   }
-  counts.calls = counts.allocations = counts.launches = counts.streamed_in = counts.streamed_out = 0;
+  counts.calls = counts.allocations = counts.launches = counts.streamed_in = counts.streamed_out = counts.work = counts.loaded = 0;
   seed_order(settings.seed);
   configured = true;
 }
@@ -60,7 +60,9 @@ CUresult run_call(Needs needs, bool releasing, const std::function<void()>& body
   const std::lock_guard<std::mutex> locked(driver_lock);
   try {
     if (!configured) configure(getenv("GPUFIT_EMULATOR"));
-    const bool sabotaged = ++counts.calls == settings.fail_call;
+    const bool spoilt = needs == kContext && ++counts.work == settings.fail_work;
+    const bool sabotaged = ++counts.calls == settings.fail_call || (spoilt && !settings.sticky);
+    if (spoilt && settings.sticky) current().fault = {CUDA_ERROR_ILLEGAL_ADDRESS, "a kernel has failed, as the test asked"};
     require(needs == kNothing || initialised, CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded");
     if (releasing) body();
     require(!sabotaged, CUDA_ERROR_UNKNOWN, "call %ld fails, as the test asked", counts.calls);

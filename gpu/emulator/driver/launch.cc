@@ -59,6 +59,7 @@ EXPORT CUresult cuModuleLoadData(CUmodule* handle, const void* ptx) {
     Module* module = load_module(static_cast<const char*>(ptx));
     require(module->capability <= settings.capability, CUDA_ERROR_INVALID_PTX, "the PTX is for a newer GPU");
     *handle = reinterpret_cast<CUmodule>(module);
+    for (auto at = static_cast<const char*>(ptx); (at = strstr(at, ".entry ")); at++) counts.loaded++;
   });
 }
 

@@ -82,8 +82,13 @@ EXPORT CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 
 EXPORT CUresult cuMemFree(CUdeviceptr address) {
   return release(kContext, [=] {
+    const auto found = current().allocations.find(address);
+    require(found != current().allocations.end(), CUDA_ERROR_INVALID_VALUE, "%#llx is not an allocation of this context", address);
+    const bool busy = found->second.region.used > current().awaited && current().fault.code == CUDA_SUCCESS;
     finish_streams();
-    require(current().allocations.erase(address), CUDA_ERROR_INVALID_VALUE, "%#llx is not an allocation of this context", address);
+    current().allocations.erase(found);
+    // Drivers wait here, but do not promise to.
+    require(!busy, CUDA_ERROR_ILLEGAL_STATE, "%#llx is freed without waiting for the work on it", address);
   });
 }
 

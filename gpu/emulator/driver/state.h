@@ -13,12 +13,13 @@ namespace emu {
 struct Settings {
   long devices = 2, memory = 4l << 30, multiprocessors = 2, capability = 90, version = 12040, seed = 1;
   long pinned = 4l << 30;
-  long fail_call = 0, fail_allocation = 0;  // counted from 1; 0 for none
+  long fail_call = 0, fail_work = 0, fail_allocation = 0;  // counted from 1; 0 for none
+  long sticky = 0;
 };
 
 // Counts mirrors emulator.Counts.
 struct Counts {
-  long calls, allocations, launches, live, leaked, contexts, streamed_in, streamed_out;
+  long calls, allocations, launches, live, leaked, contexts, streamed_in, streamed_out, work, loaded;
 };
 
 struct Allocation {
