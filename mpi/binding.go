@@ -7,6 +7,7 @@ package mpi
 // The GPU build links against an older C library than libmpi was built with.
 #cgo LDFLAGS: -Wl,--allow-shlib-undefined
 #include <mpi.h>
+#include <stdlib.h>
 
 // Open MPI's handles are macros that cgo cannot evaluate.
 static MPI_Comm world(void) { return MPI_COMM_WORLD; }
@@ -15,6 +16,8 @@ static MPI_Datatype word(void) { return MPI_UINT64_T; }
 // The ranks on this machine, once started.
 static MPI_Comm local;
 static MPI_Comm machine(void) { return local; }
+
+static int largest(int64_t *value, MPI_Comm comm) { return MPI_Allreduce(MPI_IN_PLACE, value, 1, MPI_INT64_T, MPI_MAX, comm); }
 
 static int start(int *threading) {
 	int code = MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, threading);
@@ -26,12 +29,11 @@ static int start(int *threading) {
 import "C"
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -93,57 +95,47 @@ func finalize() error { return onMainThread(func() C.int { return C.MPI_Finalize
 
 func abort(code int) { C.MPI_Abort(C.world(), C.int(code)) }
 
+// A stage's buffer has about stageWords, and at least leastPiece for each rank.
+const stageWords, leastPiece = 1 << 19, 1 << 10
+
 // communicator implements group.Transport. A goroutine may change threads
 // between calls, which MPI_THREAD_SERIALIZED allows.
 type communicator struct {
 	handle     C.MPI_Comm
 	rank, size C.int
+	stage      stage
 }
 
 func newCommunicator(handle C.MPI_Comm) *communicator {
 	var rank, size C.int
 	C.MPI_Comm_rank(handle, &rank)
 	C.MPI_Comm_size(handle, &size)
-	return &communicator{handle, rank, size}
+	// These last as long as the process.
+	words := int(size) * max(stageWords/int(size), leastPiece)
+	buffer := func() []uint64 { return unsafe.Slice((*uint64)(C.malloc(C.size_t(8*words))), words) }
+	return &communicator{handle, rank, size, stage{buffer(), buffer()}}
 }
 
 func (c *communicator) Rank() int { return int(c.rank) }
 func (c *communicator) Size() int { return int(c.size) }
 
 func (c *communicator) AllGather(all []uint64, counts []int, own []uint64) error {
-	lengths, starts, err := layout(counts)
-	if err != nil {
-		return err
-	}
-	return explain(C.MPI_Allgatherv(address(own), C.int(len(own)), C.word(), address(all), lengths, starts, C.word(), c.handle))
+	return c.stage.exchange(parts{all, counts}, parts{own, []int{len(own)}}, slices.Max(counts), func(in, out piece) error {
+		return explain(C.MPI_Allgatherv(out.address(), *ints(out.lengths), C.word(), in.address(), ints(in.lengths), ints(in.starts), C.word(), c.handle))
+	})
 }
 
 func (c *communicator) AllToAll(in []uint64, inCounts []int, out []uint64, outCounts []int) error {
-	inLengths, inStarts, inErr := layout(inCounts)
-	outLengths, outStarts, outErr := layout(outCounts)
-	if err := cmp.Or(inErr, outErr); err != nil {
+	longest := C.int64_t(slices.Max(outCounts))
+	if err := explain(C.largest(&longest, c.handle)); err != nil {
 		return err
 	}
-	return explain(C.MPI_Alltoallv(address(out), outLengths, outStarts, C.word(), address(in), inLengths, inStarts, C.word(), c.handle))
+	return c.stage.exchange(parts{in, inCounts}, parts{out, outCounts}, int(longest), func(in, out piece) error {
+		return explain(C.MPI_Alltoallv(out.address(), ints(out.lengths), ints(out.starts), C.word(),
+			in.address(), ints(in.lengths), ints(in.starts), C.word(), c.handle))
+	})
 }
 
-// layout returns the lengths and starts of parts that lie end to end, as the ints that MPI takes.
-func layout(counts []int) (lengths, starts *C.int, err error) {
-	both, total := make([]C.int, 2*len(counts)), 0
-	for rank, n := range counts {
-		both[rank], both[len(counts)+rank] = C.int(n), C.int(total)
-		total += n
-	}
-	if total > math.MaxInt32 {
-		return nil, nil, fmt.Errorf("one exchange would carry %d bytes; MPI's limit is 16 GiB", 8*total)
-	}
-	return &both[0], &both[len(counts)], nil
-}
+func (p piece) address() unsafe.Pointer { return unsafe.Pointer(&p.words[0]) }
 
-// address gives an empty buffer a place of its own, since MPI refuses two that are the same.
-func address(words []uint64) unsafe.Pointer {
-	if len(words) == 0 {
-		words = make([]uint64, 1)
-	}
-	return unsafe.Pointer(&words[0])
-}
+func ints(values []int32) *C.int { return (*C.int)(&values[0]) }
