@@ -14,6 +14,9 @@ import (
 	"github.com/gpufit/gpufit/kernels/cuda"
 )
 
+// Built says whether the program has the CUDA backend.
+const Built = true
+
 var (
 	errClosed  = errors.New("the GPU backend is closed")
 	errFaulted = errors.New("a kernel has failed, and the process cannot use this GPU again")
@@ -168,7 +171,7 @@ func (b *Backend) do(action string, calls func() error) error {
 	case !endsContext(err):
 		return fmt.Errorf("%s on %s: %w", action, b.device.Name, err)
 	case b.faulted:
-		return errFaulted
+		return fmt.Errorf("%w: %w", errFaulted, err)
 	}
 	b.faulted = true
 	return fmt.Errorf("%s failed in the kernel %s or an earlier one: %w", b.device.Name, b.launched, err)

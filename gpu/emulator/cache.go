@@ -15,29 +15,31 @@ import (
 
 // compile builds a tree's all.cc into a shared library, unless the cache has it, and returns its path.
 func (b *builder) compile(files tree, flags, linkFlags []string) (string, error) {
-	const library = "library.so"
-	steps := [][]string{
-		slices.Concat([]string{"-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-c", "all.cc"}, flags),
-		// A separate step, because the sanitizers' flags would link their libraries.
-		slices.Concat([]string{"-shared", "-Wl,--no-undefined", "-o", library, "all.o"}, linkFlags, []string{"-ldl"}),
+	object, err := b.step("all.o", files, slices.Concat([]string{"-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-c", "all.cc"}, flags))
+	if err != nil {
+		return "", err
 	}
-	folder, err := b.cached([]any{b.compiler, files, steps}, func(work string) error {
+	// A separate step, because the sanitizers' flags would link their libraries. A new driver repeats only this one.
+	return b.step("library.so", nil, slices.Concat([]string{"-shared", "-Wl,--no-undefined", object}, linkFlags, []string{"-ldl"}))
+}
+
+// step runs g++ among some files, unless the cache has its output, and returns that file's path.
+func (b *builder) step(output string, files tree, args []string) (string, error) {
+	folder, err := b.cached([]any{b.compiler, files, args}, func(work string) error {
 		for name, text := range files {
 			path := filepath.Join(work, name)
 			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
 				return err
 			}
 		}
-		for _, args := range steps {
-			command := exec.Command("g++", args...)
-			command.Dir = work
-			if output, err := command.CombinedOutput(); err != nil {
-				return fmt.Errorf("g++: %w\n%s", err, output)
-			}
+		command := exec.Command("g++", append(args, "-o", output)...)
+		command.Dir = work
+		if text, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("g++: %w\n%s", err, text)
 		}
-		return os.Remove(filepath.Join(work, "all.o"))
+		return nil
 	})
-	return filepath.Join(folder, library), err
+	return filepath.Join(folder, output), err
 }
 
 // gather returns a folder with a link of each name to its library.

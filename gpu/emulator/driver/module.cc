@@ -65,13 +65,13 @@ void find_regions(Module& module) {
 
 Module* load_module(const char* ptx) {
   static auto& modules = *new std::map<std::string, Module>;
-  const std::string path = module_path(ptx);
-  if (const auto found = modules.find(path); found != modules.end()) return &found->second;
   // Deep binding keeps the sanitizer calls from a program built with Go's race detector.
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_DEEPBIND);
+  void* library = dlopen(module_path(ptx).c_str(), RTLD_NOW | RTLD_DEEPBIND);
   if (!library) throw Failure{CUDA_ERROR_INVALID_PTX, format("no module was compiled for this PTX, so it is not the committed one (%s)", dlerror())};
   link_map* map;
   dlinfo(library, RTLD_DI_LINKMAP, &map);
+  const std::string path = map->l_name;  // Each of a module's kernels has a link to it, and this is the first that was used.
+  if (const auto found = modules.find(path); found != modules.end()) return &found->second;
   Module& module = modules[path] = {path, map->l_addr, *static_cast<int*>(dlsym(library, "emu_capability")),
                                     static_cast<Entry*>(dlsym(library, "emu_entries")), {}};
   find_regions(module);
