@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/cpu"
+	"github.com/gpufit/gpufit/gpu"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/split"
 )
@@ -16,7 +17,7 @@ type Choice string
 
 // The choices. The empty one is Auto.
 const (
-	// Auto is the first GPU that works, or else the CPU.
+	// Auto is the first GPU that works, or the CPU if there is none or the job is small.
 	Auto Choice = "auto"
 	CPU  Choice = "cpu"
 	GPU  Choice = "gpu"
@@ -35,8 +36,11 @@ type Options struct {
 	Choice Choice
 	// Threads is the CPU backend's number of threads; 0 means all.
 	Threads int
-	// NoGPU, unless nil, is told why Auto settled for the CPU. The reason is
-	// gpu.ErrNotBuilt in a program built without the CUDA backend.
+	// Work is the job's size, from Fitting or Applying; 0 is unknown. Under
+	// SmallJob, Auto opens the CPU and never touches the driver.
+	Work Work
+	// NoGPU, unless nil, is told why Auto settled for the CPU: gpu.ErrNotBuilt in
+	// a program built without the CUDA backend, ErrSmallJob, or what is wrong with the GPU.
 	NoGPU func(reason error)
 
 	// GPUs are those to spread the work over. The zero value is one.
@@ -55,6 +59,9 @@ func (o Options) Validate() error {
 	}
 	return o.Choice.Validate()
 }
+
+// NeedsGPU reports whether Open fails where it cannot use a GPU.
+func (o Options) NeedsGPU() bool { return o.Choice == GPU || o.GPUs.given() }
 
 // Open returns a backend, whose String says what it is. The caller closes it.
 // In a group, every rank calls it.
@@ -80,7 +87,7 @@ func (o Options) open() ([]kernels.Backend, error) {
 		return nil, err
 	}
 	if o.Choice != CPU {
-		devices, err := o.GPUs.open(o.Local, max(o.Locals, 1))
+		devices, err := o.openGPUs()
 		switch {
 		case err == nil:
 			return devices, nil
@@ -94,4 +101,11 @@ func (o Options) open() ([]kernels.Backend, error) {
 	}
 	host, err := cpu.NewISA(o.Threads, cpu.ISAs()[slices.Min(sets)-1])
 	return []kernels.Backend{host}, err
+}
+
+func (o Options) openGPUs() ([]kernels.Backend, error) {
+	if gpu.Built && !o.NeedsGPU() && o.Work > 0 && o.Work < SmallJob {
+		return nil, ErrSmallJob
+	}
+	return o.GPUs.open(o.Local, max(o.Locals, 1))
 }

@@ -11,7 +11,7 @@ import (
 
 func TestWithoutAGPU(t *testing.T) {
 	var reason error
-	backend, err := Open(Options{NoGPU: func(err error) { reason = err }})
+	backend, err := Open(Options{Work: 1, NoGPU: func(err error) { reason = err }})
 	if err != nil || backend.Name() != "cpu" || !errors.Is(reason, gpu.ErrNotBuilt) {
 		t.Errorf("auto gave %v and %v, because %v", backend, err, reason)
 	}

@@ -3,11 +3,15 @@
 package device
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/gpu/emulator"
+	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/split"
 )
 
@@ -48,6 +52,40 @@ func TestGPUsAreChosenAndDealt(t *testing.T) {
 		}
 		if err := backend.Close(); err != nil {
 			t.Error(err)
+		}
+	}
+}
+
+func TestASmallJobNeverTouchesTheDriver(t *testing.T) {
+	emulator.Configure(t, emulator.Machine{})
+	set, config := &data.Set{Corpus: data.NewCorpus(2, []uint32{0, 1, 1})}, lda.Config{Topics: 2}
+	var reason error
+	backend, err := Open(Options{Work: Fitting(&config, set), NoGPU: func(err error) { reason = err }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	model, err := lda.Fit(t.Context(), backend, set, config)
+	if err := errors.Join(err, backend.Close()); err != nil || !errors.Is(reason, ErrSmallJob) || emulator.Count().Calls != 0 {
+		t.Fatalf("got %v and the reason %v, after %d driver calls", err, reason, emulator.Count().Calls)
+	}
+	small := Applying(model, set, models.PredictOptions{})
+	for _, c := range []struct {
+		Options
+		want string
+	}{
+		{Options{Work: small}, "cpu"},
+		{Options{Work: Applying(model, set, models.PredictOptions{Iterations: 1 << 30})}, "gpu"},
+		{Options{}, "gpu"},
+		{Options{Work: small, Choice: GPU}, "gpu"},
+		{Options{Work: small, GPUs: GPUs{Indices: []int{1}}}, "gpu"},
+	} {
+		before := emulator.Count().Calls
+		backend, err := Open(c.Options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := backend.Close(); err != nil || backend.Name() != c.want || (emulator.Count().Calls == before) != (c.want == "cpu") {
+			t.Errorf("%+v opened the %s: %v", c, backend.Name(), err)
 		}
 	}
 }

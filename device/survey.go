@@ -16,7 +16,7 @@ type Machine struct {
 	ISAs []cpu.ISA `json:"instruction_sets"`
 	// Driver is nil where no NVIDIA driver answers.
 	Driver *gpu.Driver `json:"driver"`
-	// Device is what Auto opens: "cpu" or "gpu".
+	// Device is what Auto opens for a large job: "cpu" or "gpu".
 	Device string `json:"device"`
 	// NoGPU says why that is not a GPU.
 	NoGPU string `json:"no_gpu,omitempty"`

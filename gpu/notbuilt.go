@@ -4,6 +4,9 @@ package gpu
 
 import "github.com/gpufit/gpufit/kernels"
 
+// Built says whether the program has the CUDA backend.
+const Built = false
+
 // Backend runs kernels on one GPU. This build cannot open one.
 type Backend struct{ kernels.Backend }
 

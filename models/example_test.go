@@ -24,13 +24,14 @@ func check(err error) {
 // What the commands fit, show and eval do.
 func Example() {
 	ctx := context.Background()
-	backend, err := device.Open(device.Options{}) // a GPU if there is one
+	set, err := read.Load(ctx, []string{"../examples/notes.csv"}, read.Options{})
+	check(err)
+	config := lda.Config{Topics: 6}
+	backend, err := device.Open(device.Options{Work: device.Fitting(&config, set)}) // a GPU, unless the job is small
 	check(err)
 	defer func() { check(backend.Close()) }()
 
-	set, err := read.Load(ctx, []string{"../examples/notes.csv"}, read.Options{})
-	check(err)
-	model, err := lda.Fit(ctx, backend, set, lda.Config{Topics: 6})
+	model, err := lda.Fit(ctx, backend, set, config)
 	check(err)
 
 	var leaders []string

@@ -193,7 +193,7 @@ func (b *benching) backends() ([]kernels.Backend, error) {
 	if b.gpuOnly {
 		b.device = device.GPU
 	}
-	first, err := b.backend()
+	first, err := b.backend(0)
 	if err != nil {
 		return nil, err
 	}

@@ -20,15 +20,11 @@ func (a *app) evalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		backend, err := a.backend()
+		backend, set, err := a.openLike(cmd.Context(), in, args[1:], model)
 		if err != nil {
 			return err
 		}
 		defer closeInto(&err, backend)
-		set, err := a.loadLike(cmd.Context(), in, args[1:], model)
-		if err != nil {
-			return err
-		}
 		unlinked := *set
 		unlinked.Links = nil
 		if hash := model.Common().InputHash; set.Matches(hash) {

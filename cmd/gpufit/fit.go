@@ -101,18 +101,19 @@ func (f *fitting) check(cmd *cobra.Command, paths []string) error {
 
 func (f *fitting) run(ctx context.Context, paths []string) (err error) {
 	start := time.Now()
-	backend, err := f.backend()
+	var loading time.Duration
+	backend, set, err := f.openFor(func() (*data.Set, error) {
+		began := time.Now()
+		set, err := f.loadFor(ctx, f.in, paths, f.spec, f.config)
+		if loading = time.Since(began); err == nil {
+			f.noticef("read %s in %.2f s", shapeOf(set), loading.Seconds())
+		}
+		return set, err
+	}, func(set *data.Set) device.Work { return device.Fitting(f.config, set) })
 	if err != nil {
 		return err
 	}
 	defer closeInto(&err, backend)
-	opened := time.Now()
-	set, err := f.loadFor(ctx, f.in, paths, f.spec, f.config)
-	if err != nil {
-		return err
-	}
-	loading := time.Since(opened)
-	f.noticef("read %s in %.2f s", shapeOf(set), loading.Seconds())
 	model, err := f.train(ctx, backend, set)
 	if err != nil || !f.leads() {
 		return err

@@ -36,15 +36,11 @@ func (a *app) pairsCommand() *cobra.Command {
 		if err := pairer.CheckPairs(len(*ids)); err != nil {
 			return usage(err)
 		}
-		backend, err := a.backend()
+		backend, set, err := a.openLike(cmd.Context(), in, args[1:], model)
 		if err != nil {
 			return err
 		}
 		defer closeInto(&err, backend)
-		set, err := a.loadLike(cmd.Context(), in, args[1:], model)
-		if err != nil {
-			return err
-		}
 		if set, err = chooseRows(set, *ids); err != nil {
 			return usage(err)
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/device"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/catalog"
 	"github.com/gpufit/gpufit/predict"
@@ -70,14 +72,15 @@ func (p *predicting) open(modelPath string, paths []string) (err error) {
 
 func (p *predicting) run(ctx context.Context, paths []string) (err error) {
 	job := p.job
-	if job.Backend, err = p.backend(); err != nil {
+	var loading time.Duration
+	job.Backend, job.Set, err = p.openFor(func() (*data.Set, error) {
+		defer func(began time.Time) { loading = time.Since(began) }(time.Now())
+		return p.loadLike(ctx, p.in, paths, job.Model)
+	}, func(set *data.Set) device.Work { return device.Applying(job.Model, set, job.Options) })
+	if err != nil {
 		return err
 	}
 	defer closeInto(&err, job.Backend)
-	start := time.Now()
-	if job.Set, err = p.loadLike(ctx, p.in, paths, job.Model); err != nil {
-		return err
-	}
 	if p.output == "" {
 		return job.Write(ctx, p.stdout, predict.CSV)
 	}
@@ -97,6 +100,6 @@ func (p *predicting) run(ctx context.Context, paths []string) (err error) {
 	_, unknown := models.CountWords(job.Set)
 	return p.printJSON(predictResult{
 		Model: job.Model.Common().Model, Device: job.Backend.Name(), shape: shapeOf(job.Set), UnknownWords: int64(unknown),
-		LoadSeconds: loaded.Sub(start).Seconds(), PredictSeconds: time.Since(loaded).Seconds(),
+		LoadSeconds: loading.Seconds(), PredictSeconds: time.Since(loaded).Seconds(),
 	})
 }

@@ -63,15 +63,11 @@ func (a *app) withOptionalInput(ctx context.Context, in *input, paths []string, 
 		}
 		return do(nil, nil)
 	}
-	backend, err := a.backend()
+	backend, set, err := a.openLike(ctx, in, paths, model)
 	if err != nil {
 		return err
 	}
 	defer closeInto(&err, backend)
-	set, err := a.loadLike(ctx, in, paths, model)
-	if err != nil {
-		return err
-	}
 	return do(set, backend)
 }
 

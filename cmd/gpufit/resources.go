@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -8,9 +9,11 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
+	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/device"
 	"github.com/gpufit/gpufit/gpu"
 	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/mpi"
 	"github.com/gpufit/gpufit/split"
 )
@@ -35,7 +38,7 @@ type resources struct {
 
 func (r *resources) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar((*string)(&r.device), "device", string(device.Auto), "auto, cpu or gpu")
+	flags.StringVar((*string)(&r.device), "device", string(device.Auto), "cpu, gpu, or auto: a GPU unless there is none or the job is small")
 	flags.Func("gpus", "the `list` of GPUs to spread the work over, such as 0,1 or all (default: one)", func(text string) (err error) {
 		r.gpus, err = device.ParseGPUs(text)
 		return err
@@ -72,14 +75,40 @@ func (a *app) claimResources(cmd *cobra.Command) error {
 	return nil
 }
 
-// backend opens the device asked for, and says which it is.
-func (a *app) backend() (kernels.Backend, error) {
+// openFor loads an input, and opens the device for the work on it. A GPU that is
+// insisted on is opened first, so that no time is lost where there is none.
+func (a *app) openFor(load func() (*data.Set, error), work func(*data.Set) device.Work) (backend kernels.Backend, set *data.Set, err error) {
+	if !(device.Options{Choice: a.device, GPUs: a.gpus}).NeedsGPU() {
+		if set, err = load(); err == nil {
+			backend, err = a.backend(work(set))
+		}
+		return backend, set, err
+	}
+	if backend, err = a.backend(0); err != nil {
+		return nil, nil, err
+	}
+	if set, err = load(); err != nil {
+		closeInto(&err, backend)
+	}
+	return backend, set, err
+}
+
+// openLike is openFor for applying a model to the input at paths.
+func (a *app) openLike(ctx context.Context, in *input, paths []string, model models.Model) (kernels.Backend, *data.Set, error) {
+	return a.openFor(func() (*data.Set, error) { return a.loadLike(ctx, in, paths, model) },
+		func(set *data.Set) device.Work { return device.Applying(model, set, models.PredictOptions{}) })
+}
+
+// backend opens the device asked for, and says which it is. A work of 0 is unknown.
+func (a *app) backend(work device.Work) (kernels.Backend, error) {
 	why := ""
 	opts := device.Options{
-		Choice: a.device, GPUs: a.gpus, Threads: a.threads,
+		Choice: a.device, GPUs: a.gpus, Threads: a.threads, Work: work,
 		Split: split.Options{Group: a.group(), Memory: a.memory, Notice: a.notice},
 		NoGPU: func(reason error) {
-			if !errors.Is(reason, gpu.ErrNotBuilt) {
+			if errors.Is(reason, device.ErrSmallJob) {
+				why = fmt.Sprintf("; %v (--device gpu insists)", reason)
+			} else if !errors.Is(reason, gpu.ErrNotBuilt) {
 				why = fmt.Sprintf("; no GPU can be used: %v", reason)
 			}
 		},

@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/device"
 	"github.com/gpufit/gpufit/internal/atomicfile"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/selection"
@@ -144,15 +146,11 @@ func (s *selecting) run(ctx context.Context, paths []string) (err error) {
 }
 
 func (s *selecting) compare(ctx context.Context, paths []string) (_ *selection.Result, err error) {
-	backend, err := s.backend()
+	backend, set, err := s.openFor(func() (*data.Set, error) { return s.loadFor(ctx, s.in, paths, s.spec, s.config) }, s.work)
 	if err != nil {
 		return nil, err
 	}
 	defer closeInto(&err, backend)
-	set, err := s.loadFor(ctx, s.in, paths, s.spec, s.config)
-	if err != nil {
-		return nil, err
-	}
 	s.noticef("read %s", shapeOf(set))
 	meter := s.newMeter("")
 	defer meter.close()
@@ -162,6 +160,17 @@ func (s *selecting) compare(ctx context.Context, paths []string) (_ *selection.R
 		meter.next(fmt.Sprintf("fit %d/%d (k = %d, seed %d)", done+1, total, size, seed))
 	}
 	return selection.Run(ctx, backend, s.spec, s.config, set, s.Options)
+}
+
+// work is that of all the fits, whether or not an earlier run has finished some.
+func (s *selecting) work(set *data.Set) (work device.Work) {
+	for _, size := range s.Sizes {
+		config := models.Clone(s.config)
+		if models.Set(config, models.SizeSetting, strconv.Itoa(size)) == nil {
+			work += device.Fitting(config, set) * device.Work(len(s.Seeds))
+		}
+	}
+	return work
 }
 
 func selectObject(r *selection.Result) map[string]any {

@@ -30,18 +30,20 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	backend, err := device.Open(device.Options{}) // a GPU, if built with the tag gpu
+	set, err := text.Build(texts, text.Options{})
+	if err != nil {
+		return err
+	}
+	config := lda.Config{Topics: 2}
+	// A large job takes a GPU, if the program is built with the tag gpu.
+	backend, err := device.Open(device.Options{Work: device.Fitting(&config, set)})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, backend.Close()) }()
 	fmt.Println("device:", backend)
 
-	set, err := text.Build(texts, text.Options{})
-	if err != nil {
-		return err
-	}
-	fitted, err := lda.Fit(ctx, backend, set, lda.Config{Topics: 2})
+	fitted, err := lda.Fit(ctx, backend, set, config)
 	if err != nil {
 		return err
 	}
