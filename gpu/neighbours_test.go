@@ -16,20 +16,17 @@ func TestNeighboursConformance(t *testing.T) {
 }
 
 func TestNeighboursSurviveFailures(t *testing.T) {
-	x := unclustered(t, 3, 2).Dense
-	emulator.FailEach(t, func() (err error) {
-		b, err := Open(0)
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, b.Close()) }()
-		run, err := b.OpenNeighbours(kernels.Points{Dense: x})
-		if err != nil {
-			return err
-		}
-		_, err = run.Search(kernels.NeighbourSearch{Queries: kernels.AllRows(1), K: 1})
-		return errors.Join(err, run.Close())
-	})
+	set := unclustered(t, 3, 2)
+	for _, points := range []kernels.Points{{Dense: set.Dense}, {Sparse: set.Counts()}} {
+		emulator.FailEachOn(t, Open, func(b *Backend) error {
+			run, err := b.OpenNeighbours(points)
+			if err != nil {
+				return err
+			}
+			_, err = run.Search(kernels.NeighbourSearch{Queries: kernels.AllRows(1), K: 1})
+			return errors.Join(err, run.Distances(make([]float32, 3), kernels.AllRows(1), 0, 3), run.Close())
+		})
+	}
 }
 
 func BenchmarkNeighbours(b *testing.B) {

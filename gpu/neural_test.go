@@ -73,6 +73,19 @@ func neuralSteps(backend *Backend, b, v, h, k int) (run kernels.NeuralRun, steps
 	return run, steps, nil
 }
 
+func TestNeuralLayersSurviveEveryDriverFailure(t *testing.T) {
+	emulator.FailEachOn(t, Open, func(b *Backend) error {
+		run, steps, err := neuralSteps(b, 2, 4, 2, 1)
+		if err != nil {
+			return err
+		}
+		for i := 0; i < len(steps) && err == nil; i++ {
+			err = steps[i]()
+		}
+		return errors.Join(err, run.Close())
+	})
+}
+
 func BenchmarkNeuralLayers(b *testing.B) {
 	rows, words, hidden, topics := 200, []int{2000, 20000}, 100, 50
 	if testing.Short() || !emulator.Hardware() {

@@ -210,6 +210,28 @@ func TestPinnedMemoryCountsAgainstTheHost(t *testing.T) {
 	}
 }
 
+// Four chunks share three slots, so that each pass takes changes home and brings them back.
+func TestPagedRunsSurviveEveryDriverFailure(t *testing.T) {
+	x := unclustered(t, 2, 2).Dense
+	withHosts(t, func(t *testing.T) {
+		emulator.FailEachOn(t, Open, func(b *Backend) (err error) {
+			pages, err := b.OpenPages()
+			if err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, pages.Close()) }()
+			var runs [4]kernels.KMeansRun
+			for i := 0; i < len(runs) && err == nil; i++ {
+				runs[i], err = pages.NewChunk().OpenKMeans(kernels.Points{Dense: x})
+			}
+			for i := 0; i <= len(runs) && err == nil; i++ {
+				_, err = runs[i%len(runs)].Step(x)
+			}
+			return err
+		})
+	})
+}
+
 func TestPagesSurviveEveryDriverFailure(t *testing.T) {
 	withHosts(t, func(t *testing.T) {
 		emulator.FailEach(t, func() (err error) {

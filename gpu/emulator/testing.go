@@ -226,3 +226,35 @@ func FailEach(t testing.TB, job func() error) {
 		try(Machine{FailCall: n + 1})
 	}
 }
+
+// FailEachOn is FailEach for a job on one backend that stays open, so that what a
+// failure leaks is not freed with the context. It passes over the calls that only
+// make the context current, and those that load kernels.
+func FailEachOn[Backend io.Closer](t testing.TB, open func(device int) (Backend, error), job func(Backend) error) {
+	t.Helper()
+	pinned := configured.Pinned
+	Use(t)
+	backend := Open(t, open)
+	for range 2 { // The first run loads the kernels.
+		Configure(t, Machine{Pinned: pinned})
+		if err := job(backend); err != nil {
+			t.Fatal(err)
+		}
+	}
+	clean := Count()
+	try := func(m Machine) {
+		configure(m)
+		if job(backend) == nil {
+			t.Errorf("with %vthe job reported no error", m)
+		}
+		if left := Count().Live - clean.Live; left != 0 {
+			t.Fatalf("with %vthe job left %d allocations", m, left)
+		}
+	}
+	for n := range clean.Allocations {
+		try(Machine{Pinned: pinned, FailAllocation: n + 1})
+	}
+	for n := range clean.Work {
+		try(Machine{Pinned: pinned, FailWork: n + 1})
+	}
+}
