@@ -40,6 +40,7 @@ test-mpi:
 	$(WITH_CUDA) go test -tags gpu,mpi -run MPI ./cmd/gpufit
 
 ptx: $(PTX)
+	scripts/ptx page
 
 %.ptx: %.cu $(wildcard kernels/cuda/*.cuh) scripts/ptx
 	scripts/ptx build $<
