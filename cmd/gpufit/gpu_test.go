@@ -35,7 +35,7 @@ func TestAutoKeepsSmallJobsOnTheCPU(t *testing.T) {
 		_, notices := s.exits(0, line)
 		s.contains(notices, "device: CPU", "too small to repay starting a GPU")
 	}
-	s.fails(exitFailure, "predict m absent.csv --gpus 0", "call 1 fails")
+	s.fails(exitFailure, "predict m new-notes.csv --gpus 0", "call 1 fails")
 }
 
 func TestALargeJobTakesTheGPUAndReportsItsFault(t *testing.T) {

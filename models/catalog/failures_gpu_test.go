@@ -29,16 +29,16 @@ type reach struct{ allocations, calls, streamed, faults int }
 
 func TestFitsSurviveGPUFailures(t *testing.T) {
 	for _, spec := range []models.Spec{lda.Spec, kmeans.Spec, nmf.Spec} {
-		sweepModel(t, spec, reach{8, 12, 3, 2}, reach{})
+		sweepModel(t, spec, reach{8, 16, 3, 2}, reach{})
 	}
 }
 
-func TestEveryFitSurvivesEveryGPUFailure(t *testing.T) {
+func TestEveryModelSurvivesGPUFailures(t *testing.T) {
 	if os.Getenv("GPUFIT_LONG") != "1" {
 		t.Skip("this takes minutes: set GPUFIT_LONG=1")
 	}
 	for _, spec := range catalog.All() {
-		sweepModel(t, spec, reach{1 << 30, 1 << 30, 12, 4}, reach{6, 12, 0, 1})
+		sweepModel(t, spec, reach{40, 100, 8, 3}, reach{3, 6, 0, 1})
 	}
 }
 

@@ -72,7 +72,8 @@ func (j Job) Resume(t *testing.T) error {
 
 func (j Job) fit(ctx context.Context, t *testing.T, backend kernels.Backend, stepped func()) (models.Model, error) {
 	j.s.backend = backend
-	return j.s.fit(ctx, t, func(_ models.Config, opts *train.Options) {
+	return j.s.fit(ctx, t, func(config models.Config, opts *train.Options) {
+		_ = models.Set(config, "restarts", "1") // Where a model has them, they only repeat its calls.
 		opts.Checkpoint = train.Checkpoint{Path: j.path, Every: 1, Resume: true}
 		opts.Progress = func(train.Progress) { stepped() }
 	})
