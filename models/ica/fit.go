@@ -246,9 +246,8 @@ func (t *trainer) model(set *data.Set, result *train.Result) (*Model, error) {
 	explained := t.arrange()
 	sources := t.white.then(basis{t.rotation, t.rotation})
 	whole := t.held.then(sources)
-	mixing := single(scaleColumns(whole.back, t.standard.Scale, 1))
-	m := &Model{Unmixing: single(scaleColumns(whole.forward, t.standard.Scale, -1)), Mean: t.standard.Shift}
-	if mixing.Validate() != nil || m.Unmixing.Validate() != nil {
+	m := &Model{Mixing: single(scaleColumns(whole.back, t.standard.Scale, 1)), Unmixing: single(scaleColumns(whole.forward, t.standard.Scale, -1)), Mean: t.standard.Shift}
+	if m.Mixing.Validate() != nil || m.Unmixing.Validate() != nil {
 		return nil, errRange
 	}
 	summarizer, directions := models.NewSummarizer(set, t.k), single(scaleColumns(sources.forward, t.scales, -1))
@@ -268,6 +267,11 @@ func (t *trainer) model(set *data.Set, result *train.Result) (*Model, error) {
 		summary.Shares = floats.ScaleTo(make([]float64, t.k), 1/floats.Sum(explained), explained)
 	}
 	summary.Facts = append(summary.Facts, models.Fact{Name: "method", Text: fmt.Sprintf("%s, with the %s contrast", t.cfg.Method, t.cfg.Contrast)})
-	m.Fitted = models.NewFitted(result, mixing, summary)
+	loadings := m.Mixing
+	if t.cfg.Standardize {
+		loadings = single(whole.back)
+		summary.Facts = append(summary.Facts, models.Fact{Name: "loadings", Text: "in standard deviations of each column"})
+	}
+	m.Fitted = models.NewFitted(result, loadings, summary)
 	return m, nil
 }

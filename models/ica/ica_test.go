@@ -127,11 +127,27 @@ func TestSourcesAreWhiteAndMixBack(t *testing.T) {
 		if !mat.EqualApprox(&covariance, mat.NewDiagDense(cols, slices.Repeat([]float64{1}, cols)), 1e-3) {
 			r.Fatalf("the sources' covariance is %v", mat.Formatted(&covariance))
 		}
-		mixed.Mul(s, double(m.Components))
+		mixed.Mul(s, double(m.Mixing))
 		if got, want := mixed.At(7, 0)+m.Mean[0], float64(set.Dense.Row(7)[0]); math.Abs(got-want) > 1e-3*unit {
 			r.Fatalf("the sources mix to %v, not %v", got, want)
 		}
 	})
+}
+
+func TestStandardLoadingsAreCorrelations(t *testing.T) {
+	set, _ := planted(5, 500, 4, 4)
+	for row := range set.Rows() {
+		set.Dense.Row(row)[1] *= 1000
+	}
+	m := must(ica.Fit(t.Context(), backend, set, ica.Config{Sources: 3, Standardize: true}))
+	s, x := sources(t, m, set), double(set.Dense)
+	for i, loading := range m.Components.Values {
+		source, column := mat.Col(nil, i/4, s), mat.Col(nil, i%4, x)
+		r, spread := stat.Correlation(source, column, nil), stat.PopStdDev(column, nil)
+		if !(math.Abs(float64(loading)-r) < 1e-3 && math.Abs(float64(m.Mixing.Values[i])/spread-r) < 1e-3) {
+			t.Errorf("value %d has the loading %v and the mixing %v, for a correlation of %v and a spread of %v", i, loading, m.Mixing.Values[i], r, spread)
+		}
+	}
 }
 
 func TestNearlyEqualSensorsAreUnmixed(t *testing.T) {

@@ -17,13 +17,13 @@ import (
 )
 
 // Model is a fitted ICA. A row x has the sources s = Unmixing·(x − Mean), which on
-// the training rows are uncorrelated and have variance 1. Components is the mixing
-// matrix, sources × columns: x is about Mean + s·Components.
+// the training rows are uncorrelated and have variance 1, and is about Mean + s·Mixing.
+// Components is Mixing or, under Config.Standardize, that in the columns' standard deviations.
 type Model struct {
 	*models.Fitted
-	// Unmixing is sources × columns.
-	Unmixing *data.Dense
-	Mean     []float64
+	// Mixing and Unmixing are sources × columns.
+	Mixing, Unmixing *data.Dense
+	Mean             []float64
 }
 
 // Load opens a file that models.Save wrote.
@@ -109,7 +109,7 @@ func (m *Model) Score(ctx context.Context, backend kernels.Backend, set *data.Se
 	err := m.unmix(ctx, backend, set, func(lo int, rows, sources *data.Dense) error {
 		all.Dense.Rows, all.Dense.Values = lo+sources.Rows, append(all.Dense.Values, sources.Values...)
 		for first := 0; first < rows.Cols; first += kernels.MaxRank {
-			patterns := m.Components
+			patterns := m.Mixing
 			if rows.Cols > kernels.MaxRank {
 				patterns = patterns.Transposed().Slice(first, min(first+kernels.MaxRank, rows.Cols)).Transposed()
 			}
@@ -167,19 +167,21 @@ func (m *Model) Tables() []models.Table {
 		header = append(header, "source_"+strconv.Itoa(k))
 	}
 	return []models.Table{
-		{Name: "mixing", Title: "Mixing: what one unit of a source adds to each column", Header: header, Names: names, Values: m.Components.Transposed()},
+		{Name: "mixing", Title: "Mixing: what one unit of a source adds to each column", Header: header, Names: names, Values: m.Mixing.Transposed()},
 		{Name: "unmixing", Title: "Unmixing: the weight of each centred column in a source", Header: header, Names: names, Values: m.Unmixing.Transposed()},
 		{Name: "means", Title: "Means of the columns", Header: []string{"column", "mean"}, Names: names, Values: means},
 	}
 }
 
 const (
+	mixingMember   = "mixing"
 	unmixingMember = "unmixing"
 	meanMember     = "mean"
 )
 
-// Encode stores the unmixing matrix and the means.
+// Encode stores both matrices and the means.
 func (m *Model) Encode(f *modelfile.File) {
+	modelfile.PutDense(f, mixingMember, m.Mixing)
 	modelfile.PutDense(f, unmixingMember, m.Unmixing)
 	modelfile.Put(f, meanMember, m.Mean)
 }
@@ -191,5 +193,9 @@ func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {
 	if err := errors.Join(unmixingErr, err); err != nil {
 		return nil, err
 	}
-	return &Model{Fitted: fitted, Unmixing: unmixing, Mean: mean}, nil
+	m := &Model{Fitted: fitted, Mixing: fitted.Components, Unmixing: unmixing, Mean: mean}
+	if f.Has(mixingMember) {
+		m.Mixing, err = modelfile.GetFinite(f, mixingMember, k, cols)
+	}
+	return models.Erase(m, err)
 }
