@@ -58,6 +58,7 @@ func (b *browser) drawsGraph(t *testing.T, spec models.Spec) {
 	b.run(spec.Name+" on a graph", model, Options{Input: set, Backend: cpu.New(0)}, func(*testing.T) {
 		b.expect(`texts("#rows b").length`, 3)
 		b.expect(`document.querySelector("#typical").textContent.includes("Typical nodes")`, true)
+		b.expect(`document.querySelector("#graph") !== null && document.querySelector("#traits") === null`, true)
 		b.expect(`document.querySelectorAll(".figures").length`, len(models.Tables(model)))
 	})
 }

@@ -30,7 +30,7 @@ import (
 // Spec is the model's entry in the catalogue.
 var Spec = models.Spec{
 	Name:      name,
-	Summary:   "spectral clustering: for groups of any shape, or the communities of an edge list",
+	Summary:   "spectral clustering: for groups of any shape, or the communities of a graph",
 	Input:     models.NumbersOrText,
 	Graphs:    true,
 	NewConfig: func() models.Config { return new(Config) },

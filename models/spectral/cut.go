@@ -1,6 +1,7 @@
 package spectral
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -120,6 +121,31 @@ func (c Cut) table() models.Table {
 		}
 	}
 	return t
+}
+
+// strongestLinks returns the total weight between pairs of parts, the greatest first.
+// A pair is left out unless it is among the strongest few of one of its parts.
+func strongestLinks(parts int, labels []int32, links eachLink) []models.Edge {
+	const few = 6
+	between, edges := make([]float64, parts*parts), []models.Edge{}
+	links(func(a, b int, weight float32) {
+		between[int(min(labels[a], labels[b]))*parts+int(max(labels[a], labels[b]))] += float64(weight)
+	})
+	for at, weight := range between {
+		if from, to := at/parts, at%parts; from < to && weight > 0 {
+			edges = append(edges, models.Edge{From: from, To: to, Weight: float32(min(weight, math.MaxFloat32))})
+		}
+	}
+	slices.SortStableFunc(edges, func(a, b models.Edge) int { return cmp.Compare(b.Weight, a.Weight) })
+	stronger, kept := make([]int, parts), edges[:0]
+	for _, e := range edges {
+		if min(stronger[e.From], stronger[e.To]) < few {
+			kept = append(kept, e)
+		}
+		stronger[e.From]++
+		stronger[e.To]++
+	}
+	return kept
 }
 
 func (c Cut) validate(parts int) error {

@@ -112,7 +112,7 @@ func TestARingConverges(t *testing.T) {
 	must(t, err)
 	s := solve(t, g, g.components(), 0, k, 0.01)
 	for j, value := range s.Values[:k] {
-		if got, want := s.unscaled(value), 1 - math.Cos(2*math.Pi*float64((j+1)/2)/n); !(math.Abs(got-want) < 0.01*want+1e-7) {
+		if got, want := s.unscaled(value), 1-math.Cos(2*math.Pi*float64((j+1)/2)/n); !(math.Abs(got-want) < 0.01*want+1e-7) {
 			t.Errorf("eigenvalue %d is %g, not %g", j, got, want)
 		}
 	}

@@ -23,6 +23,7 @@ type Model struct {
 	Cut Cut
 	// Eigenvalues are the Laplacian's least. They are nil where whole components fill the clusters.
 	Eigenvalues []float64
+	between     []models.Edge
 	placer      placer
 }
 
@@ -117,7 +118,10 @@ func (t *trainer) model(result *train.Result, summary models.Summary, centres *d
 	if t.cfg.Tolerance > 0 && t.best.Error > t.cfg.Tolerance {
 		warn("convergence", "the eigenvectors had not settled after %d iterations; --iters with --tol allows more", t.cfg.Iterations)
 	}
-	return &Model{Fitted: models.NewFitted(result, centres, summary), Cut: cut, Eigenvalues: t.best.Eigenvalues, placer: p}
+	return &Model{
+		Fitted: models.NewFitted(result, centres, summary), Cut: cut, Eigenvalues: t.best.Eigenvalues,
+		between: strongestLinks(centres.Rows, t.best.labels, t.links), placer: p,
+	}
 }
 
 // Load opens a file that models.Save wrote.
@@ -161,7 +165,16 @@ func (m *Model) check(ctx context.Context, set *data.Set) error {
 // Tables returns the cut, cluster by cluster.
 func (m *Model) Tables() []models.Table { return []models.Table{m.Cut.table()} }
 
+// Graph joins the clusters by the weight of the links between them.
+func (m *Model) Graph() *models.Graph {
+	return &models.Graph{
+		Title: "Links between clusters", Note: "A line joins each cluster to the few that it is most linked with.",
+		Measure: "weight shared", Edges: m.between,
+	}
+}
+
 const (
+	betweenMember     = "between"
 	cutMember         = "cut"
 	eigenvaluesMember = "eigenvalues"
 )
@@ -169,6 +182,7 @@ const (
 // Encode stores the cut, the eigenvalues, and the fitted rows or nodes with their labels.
 func (m *Model) Encode(f *modelfile.File) {
 	f.PutJSON(cutMember, m.Cut)
+	f.PutJSON(betweenMember, m.between)
 	f.PutJSON(eigenvaluesMember, m.Eigenvalues)
 	m.placer.encode(f)
 }
@@ -177,6 +191,14 @@ func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error
 	m := &Model{Fitted: fitted}
 	if err := cmp.Or(f.GetJSON(cutMember, &m.Cut), f.GetJSON(eigenvaluesMember, &m.Eigenvalues), m.Cut.validate(m.Size())); err != nil {
 		return nil, err
+	}
+	if f.Has(betweenMember) {
+		if err := f.GetJSON(betweenMember, &m.between); err != nil {
+			return nil, err
+		}
+	}
+	if slices.ContainsFunc(m.between, func(e models.Edge) bool { return e.From < 0 || e.From >= e.To || e.To >= m.Size() || e.Weight <= 0 }) {
+		return nil, fmt.Errorf("its links between clusters do not join %d clusters", m.Size())
 	}
 	if m.Schema.Graph {
 		m.placer, err = decodeNodes(f, m.Size())

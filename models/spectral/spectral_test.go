@@ -69,6 +69,13 @@ func moons(n int, noise float64, seed uint64) *data.Set {
 
 const triangles = "a-b a-c b-c-2 c-d-0.5 d-e d-f e-f"
 
+func TestLinksBetweenClusters(t *testing.T) {
+	m := fit(t, graphOf(triangles+" f-g-0.25 e-g-0.125 g-h g-i h-i"), Config{Clusters: 3})
+	if edges := m.Graph().Edges; len(edges) != 2 || edges[0].Weight != 0.5 || edges[1].Weight != 0.375 {
+		t.Errorf("three triangles in a row are joined by %v", edges)
+	}
+}
+
 func TestTheCutOfTwoTriangles(t *testing.T) {
 	set := graphOf(triangles)
 	m := fit(t, set, Config{Clusters: 2})

@@ -30,7 +30,7 @@ function setUpAddress() {
 
 const timed = page.byTime?.groups.length > 1;
 // A few columns leave room beside the map for the labels.
-const stacked = page.byLabel && !page.orders && page.traits?.columns.length <= 8;
+const stacked = page.byLabel && !page.orders && !ofNodes && page.traits?.columns.length <= 8;
 
 setUpTheme();
 setUpAddress();
@@ -38,10 +38,10 @@ fill(byId("headline"), {}, terms(page.headline));
 watch(["selected"], showHeading);
 fill(byId("selected"), {}, [
   page.histograms && binsCard(),
-  page.plane ? planeCard() : page.scatter ? scatterCard() : page.map && topicMapCard(),
-  stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : page.orders ? orderCard() : traitsCard(),
+  ofNodes ? graphCard() : page.plane ? planeCard() : page.scatter ? scatterCard() : page.map && topicMapCard(),
+  !ofNodes && (stacked ? el("div", { class: "stack" }, traitsCard(), labelCard()) : page.words ? wordsCard() : page.orders ? orderCard() : traitsCard()),
   page.orders && dispersionCard(),
-  page.graph && graphCard(),
+  page.graph && !ofNodes && graphCard(),
   page.tree && treeCard(),
   page.factors && screeCard(),
   page.effects && effectsCard(),
