@@ -52,7 +52,7 @@ const ofNodes = page.rowNoun === "node" && Boolean(page.graph);
 
 // keywords name a component: its likeliest words, its typical nodes, or its most unusual columns.
 function keywords(k, n) {
-  if (ofNodes) return page.typical[k].slice(0, n).map((e) => e.id);
+  if (ofNodes) return (page.typical[k] ?? []).slice(0, n).map((e) => e.id);
   if (page.words?.views) return viewKeywords(k, n);
   if (page.words) return page.words.lists[k].ids.slice(0, n).map((id) => page.words.terms[id]);
   const { ids, scores } = page.traits.lists[k];
