@@ -52,13 +52,7 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 		counter: counter, tables: newTokenTables(b, spec.Corpus.Vocabulary, spec.Topics), sweepers: make([]sweeper, b.threads),
 	}
 	r.tables.occurs, r.tables.marks = counter.occurs, spec.Bursty
-	start := spec.StartKey()
-	r.eachDoc(func(_, d int, z []uint16) {
-		key := start.At(spec.FirstDoc + int64(d))
-		for i := range z {
-			z[i] = uint16(key.At(int64(i)).Below(spec.Topics))
-		}
-	})
+	r.eachDoc(func(_, d int, z []uint16) { spec.StartTopics(d, z) })
 	return r, nil
 }
 
@@ -189,23 +183,21 @@ func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
 	h := &kernels.TokenHistograms{DocTopic: make([]kernels.Histogram, topics)}
 	parallel.Ranges(r.threads, topics, 64, func(_, lo, hi int) {
 		for k := lo; k < hi; k++ {
-			var sum tally
+			var sum kernels.Tally
 			for _, t := range tallies {
 				if t != nil {
-					sum.merge(&t.topics[k])
+					sum.Merge(&t.topics[k])
 				}
 			}
-			h.DocTopic[k] = sum.histogram()
+			h.DocTopic[k] = sum.Histogram()
 		}
 	})
-	var cells tally
 	counts, err := r.wordCounts()
-	for _, c := range counts {
-		for _, n := range c.Count {
-			cells.add(n)
-		}
+	cells := make([][]int64, len(counts))
+	for i, c := range counts {
+		cells[i] = c.Count
 	}
-	h.WordTopic = cells.histogram()
+	h.WordTopic = kernels.HistogramOf(cells...)
 	return h, err
 }
 

@@ -6,43 +6,20 @@ import (
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// tally builds a kernels.Histogram.
-type tally struct {
-	small [64]int64
-	large []int64
-}
-
-func (t *tally) add(v int64) {
-	if v < int64(len(t.small)) {
-		t.small[v]++
-	} else {
-		t.large = append(t.large, v)
-	}
-}
-
-func (t *tally) merge(other *tally) {
-	for v, times := range other.small {
-		t.small[v] += times
-	}
-	t.large = append(t.large, other.large...)
-}
-
-func (t *tally) histogram() kernels.Histogram { return kernels.NewHistogram(t.small[:], t.large) }
-
 // docTally tallies documents by their number of tokens in each topic.
 type docTally struct {
-	topics []tally
+	topics []kernels.Tally
 	set    topicSet
 	bare   []uint16 // scratch space for a bursty document
 }
 
 func newDocTally(topics int) *docTally {
-	return &docTally{topics: make([]tally, topics), set: newTopicSet(topics)}
+	return &docTally{topics: make([]kernels.Tally, topics), set: newTopicSet(topics)}
 }
 
 func (t *docTally) add(z []uint16) {
 	t.set.add(z)
-	t.set.drain(func(k int, n uint32) { t.topics[k].add(int64(n)) })
+	t.set.drain(func(k int, n uint32) { t.topics[k].Add(int64(n)) })
 }
 
 // topicSet counts topics, and lists those it has seen in ascending order

@@ -82,6 +82,43 @@ func NewHistogram(small, large []int64) Histogram {
 	return h
 }
 
+// Tally builds a Histogram of values that are not negative. The zero value is empty.
+type Tally struct {
+	small [64]int64
+	large []int64
+}
+
+// Add counts one value.
+func (t *Tally) Add(v int64) {
+	if v < int64(len(t.small)) {
+		t.small[v]++
+	} else {
+		t.large = append(t.large, v)
+	}
+}
+
+// Merge counts all of another's values.
+func (t *Tally) Merge(other *Tally) {
+	for v, times := range other.small {
+		t.small[v] += times
+	}
+	t.large = append(t.large, other.large...)
+}
+
+// Histogram returns what has been counted.
+func (t *Tally) Histogram() Histogram { return NewHistogram(t.small[:], t.large) }
+
+// HistogramOf tallies lists of values.
+func HistogramOf(lists ...[]int64) Histogram {
+	var t Tally
+	for _, values := range lists {
+		for _, v := range values {
+			t.Add(v)
+		}
+	}
+	return t.Histogram()
+}
+
 // Sum returns the total of the values.
 func (h Histogram) Sum() int64 {
 	var sum int64

@@ -65,6 +65,14 @@ func (s TokenSpec) StartTopic(d, i int) uint16 {
 	return uint16(s.StartKey().At(s.FirstDoc + int64(d)).At(int64(i)).Below(s.Topics))
 }
 
+// StartTopics fills z with the first topics of Corpus's document d.
+func (s TokenSpec) StartTopics(d int, z []uint16) {
+	key := s.StartKey().At(s.FirstDoc + int64(d))
+	for i := range z {
+		z[i] = uint16(key.At(int64(i)).Below(s.Topics))
+	}
+}
+
 // SweepKey is the key of a sweep's draws: those of the whole corpus's document
 // d derive from SweepKey(iteration).At(d).
 func (s TokenSpec) SweepKey(iteration int) random.Key {

@@ -23,10 +23,10 @@ const (
 )
 
 // wordBlocks returns the bounds of blocks of words whose tables fit on every
-// device of every rank, or nil where the whole table does.
-func (b *Backend) wordBlocks(spec kernels.TokenSpec) ([]int, error) {
+// device of every rank, or nil where the whole table does. validate is the spec's check.
+func (b *Backend) wordBlocks(spec kernels.TokenSpec, validate func() error) ([]int, error) {
 	if spec.Corpus == nil || kernels.ValidateTopics(spec.Topics) != nil {
-		return nil, nil // The spec's own check says why.
+		return nil, validate()
 	}
 	room, err := b.tableRoom()
 	if err != nil {
@@ -43,7 +43,7 @@ func (b *Backend) wordBlocks(spec kernels.TokenSpec) ([]int, error) {
 	if int64(words)*rowBytes(int64(spec.Topics)) <= room {
 		return nil, nil
 	}
-	if err := spec.Validate(); err != nil {
+	if err := validate(); err != nil {
 		return nil, err
 	}
 	frequency, before := make([]int64, words), make([]int64, words+1)
@@ -123,13 +123,7 @@ func (b *Backend) openShards(spec kernels.TokenSpec, c *cut, blocks []int) (kern
 		if err := errors.Join(errs[:]...); err != nil {
 			return err
 		}
-		start := spec.StartKey()
-		r.eachDoc(s, func(d int, at, end int64) {
-			key := start.At(spec.FirstDoc + int64(docs.lo+d))
-			for i := range end - at {
-				s.z[at+i] = uint16(key.At(i).Below(spec.Topics))
-			}
-		})
+		r.eachDoc(s, func(d int, at, end int64) { spec.StartTopics(docs.lo+d, s.z[at:end]) })
 		return nil
 	})
 	if err != nil {
@@ -291,7 +285,7 @@ func (r *shardRun) Histograms() (*kernels.TokenHistograms, error) {
 		if err != nil {
 			return err
 		}
-		h.WordTopic = mergeBins(append(h.WordTopic, tallyCounts(table.Count[:table.Offsets[hi-lo]])...))
+		h.WordTopic = mergeBins(append(h.WordTopic, kernels.HistogramOf(table.Count[:table.Offsets[hi-lo]])...))
 		if block == 0 {
 			h.DocTopic, err = parts.docHistograms()
 		}

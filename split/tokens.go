@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/group"
@@ -14,14 +15,15 @@ import (
 // OpenTokens implements kernels.TokenBackend. A device streams what it cannot
 // hold of its documents; a table that it cannot hold is cut into blocks of words.
 func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
-	blocks, err := b.wordBlocks(spec)
+	validate := sync.OnceValue(spec.Validate) // It reads every token.
+	blocks, err := b.wordBlocks(spec, validate)
 	if err != nil {
 		return nil, err
 	}
 	if blocks == nil && !b.spread() {
 		return b.Backend.OpenTokens(spec)
 	}
-	if err := spec.Validate(); err != nil {
+	if err := validate(); err != nil {
 		return nil, err
 	}
 	docs := b.cutRows(spec.Corpus.Docs(), byEntries(spec.Corpus.Offsets))
@@ -150,19 +152,6 @@ func mergeBins(bins kernels.Histogram) (merged kernels.Histogram) {
 	return merged
 }
 
-// tallyCounts returns the histogram of some cells of a table.
-func tallyCounts(cells []int64) kernels.Histogram {
-	small, large := make([]int64, 1024), []int64(nil)
-	for _, n := range cells {
-		if n < int64(len(small)) {
-			small[n]++
-		} else {
-			large = append(large, n)
-		}
-	}
-	return kernels.NewHistogram(small, large)
-}
-
 func (p *tokenParts) docCounts(out kernels.Factor) error {
 	parts, err := partsOf(out, p.cut)
 	if err != nil {
@@ -243,7 +232,7 @@ func (r *tokenRun) Histograms() (*kernels.TokenHistograms, error) {
 		return nil, err
 	}
 	docs, err := r.docHistograms()
-	return &kernels.TokenHistograms{DocTopic: docs, WordTopic: tallyCounts(total.Count)}, err
+	return &kernels.TokenHistograms{DocTopic: docs, WordTopic: kernels.HistogramOf(total.Count)}, err
 }
 
 func (r *tokenRun) Assignments() ([]uint16, error) {

@@ -118,15 +118,7 @@ type seating struct {
 }
 
 func newSeating(customers []int64) *seating {
-	small, large := make([]int64, 256), []int64(nil)
-	for _, s := range customers {
-		if s < int64(len(small)) {
-			small[s]++
-		} else {
-			large = append(large, s)
-		}
-	}
-	return &seating{customers: customers, sizes: kernels.NewHistogram(small, large)}
+	return &seating{customers: customers, sizes: kernels.HistogramOf(customers)}
 }
 
 // eachSize visits each size s with the values Stirling(s, t; d)·weightᵗ for t up

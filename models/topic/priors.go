@@ -94,17 +94,11 @@ func (e Evidence) LearnBeta(beta float32) float32 {
 
 // OfWords returns the evidence on the β of the group of words [lo, hi), given the run's counts.
 func (e Evidence) OfWords(counts *kernels.TopicCounts, lo, hi int) Evidence {
-	small, totals := make([]int64, 1024), make([]int64, counts.Topics)
-	var large []int64
-	for i := counts.Offsets[lo]; i < counts.Offsets[hi]; i++ {
-		n := counts.Count[i]
-		if totals[counts.Topic[i]] += n; n < int64(len(small)) {
-			small[n]++
-		} else {
-			large = append(large, n)
-		}
+	first, end, totals := counts.Offsets[lo], counts.Offsets[hi], make([]int64, counts.Topics)
+	for i := first; i < end; i++ {
+		totals[counts.Topic[i]] += counts.Count[i]
 	}
-	e.TokenHistograms = &kernels.TokenHistograms{DocTopic: e.DocTopic, WordTopic: kernels.NewHistogram(small, large)}
+	e.TokenHistograms = &kernels.TokenHistograms{DocTopic: e.DocTopic, WordTopic: kernels.HistogramOf(counts.Count[first:end])}
 	e.Words, e.Originals = hi-lo, totals
 	return e
 }
