@@ -12,9 +12,9 @@ import (
 // batchTokens is about how much of a sweep a worker takes at a time.
 const batchTokens = 4096
 
-// tokenRun holds 10 bytes a token: the corpus's word, the topic, and the
-// token's place in word order. Where that is too much, the topics lie in a
-// scratch file and the places are found a chunk at a time.
+// tokenRun holds 8 bytes a token: the corpus's word, the topic, and the cell
+// that counts it. Where that is too much, the topics lie in a scratch file and
+// the cells are found a chunk at a time.
 type tokenRun struct {
 	threads int
 	spec    kernels.TokenSpec
@@ -45,7 +45,7 @@ func (b *Backend) OpenTokens(spec kernels.TokenSpec) (kernels.TokenRun, error) {
 	if size := b.chunkTokens(tokens); size < tokens {
 		counter, batches = newChunkCounter(b.threads, spec, size), diskBatches(b.threads, spec.Corpus, batchTokens)
 	} else {
-		counter, batches = newWordCounter(b.threads, spec, spec.Corpus.Words), docBatches(b.threads, spec.Corpus, nil, batchTokens)
+		counter, batches = newWordCounter(b.threads, spec, tokens), docBatches(b.threads, spec.Corpus, nil, batchTokens)
 	}
 	r := &tokenRun{
 		threads: b.threads, spec: spec, z: z, batches: batches,

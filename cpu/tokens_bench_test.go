@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/kernels"
@@ -82,5 +83,27 @@ func BenchmarkTerms(b *testing.B) {
 				})
 			}
 		})
+	}
+}
+
+// BenchmarkCount times the rebuilding of the counts on one thread, from the random start.
+func BenchmarkCount(b *testing.B) {
+	for _, tokens := range []int64{1e6, 2e7} {
+		set, err := synth.Corpus(synth.Text{Docs: int(tokens / 200), Words: 50000, Tokens: tokens, Topics: 40})
+		must(b, err)
+		for _, topics := range []int{40, 1000} {
+			b.Run(fmt.Sprintf("tokens=%d/K=%d", tokens, topics), func(b *testing.B) {
+				opened, err := New(1).OpenTokens(kernels.TokenSpec{Corpus: set.Corpus, Topics: topics})
+				must(b, err)
+				run, fastest := opened.(*tokenRun), time.Hour
+				for b.Loop() {
+					start := time.Now()
+					_, err := run.counter.count(run.z)
+					fastest = min(fastest, time.Since(start))
+					must(b, err)
+				}
+				b.ReportMetric(float64(fastest)/float64(tokens), "best-ns/token")
+			})
+		}
 	}
 }

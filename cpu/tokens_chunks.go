@@ -25,7 +25,7 @@ type tokenCounter interface {
 }
 
 // chunkTokens returns how many of a run's tokens to count at a time: all, where
-// their order by word fits in memory beside their topics and in 32 bits.
+// their cells fit in memory beside their topics, and their number in 32 bits.
 func (b *Backend) chunkTokens(tokens int) int {
 	if b.chunk > 0 {
 		return min(b.chunk, tokens)
@@ -36,32 +36,24 @@ func (b *Backend) chunkTokens(tokens int) int {
 	return min(int(min(max(memory.Free()/32, leastChunk), mostChunk)), tokens)
 }
 
-// chunkCounter counts a chunk of tokens at a time, and adds the chunks up. It
-// sorts each afresh in every sweep, so it holds nothing for each token.
+// chunkCounter counts a chunk of tokens at a time, and adds the chunks up, so it
+// holds nothing for each token.
 type chunkCounter struct {
 	chunk *wordCounter
 	size  int
 	words []uint32
-	seen  []bool
 	sums  []countRange
 }
 
 func newChunkCounter(threads int, spec kernels.TokenSpec, size int) *chunkCounter {
-	words := spec.Corpus.Words
-	c := &chunkCounter{
-		chunk: newWordCounter(threads, spec, words[:size]), size: size, words: words,
-		seen: make([]bool, spec.Corpus.Vocabulary),
-	}
-	for _, w := range words {
-		c.seen[w] = true
-	}
+	c := &chunkCounter{chunk: newWordCounter(threads, spec, size), size: size, words: spec.Corpus.Words}
 	for _, r := range c.chunk.ranges {
 		c.sums = append(c.sums, countRange{first: r.first, TopicCounts: *kernels.NoCounts(r.Words(), spec.Topics)})
 	}
 	return c
 }
 
-func (c *chunkCounter) occurs(w int) bool { return c.seen[w] }
+func (c *chunkCounter) occurs(w int) bool { return c.chunk.occurs(w) }
 
 func (c *chunkCounter) count(z []uint16) ([]countRange, error) {
 	for i := range c.sums {
@@ -75,7 +67,7 @@ func (c *chunkCounter) count(z []uint16) ([]countRange, error) {
 	}()
 	for lo := 0; lo < len(z); lo += c.size {
 		hi := min(lo+c.size, len(z))
-		c.chunk.sortTokens(c.words[lo:hi])
+		c.chunk.take(c.words[lo:hi])
 		counts, err := c.chunk.count(z[lo:hi])
 		parallel.For(len(spares), len(counts), func(worker, job int) {
 			sum, spare := &c.sums[job], &spares[worker]

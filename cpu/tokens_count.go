@@ -2,17 +2,25 @@ package cpu
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
 )
 
-// A range of words is one job, and ends at either size.
+// A range of words is one job, and ends at any of these sizes. A large corpus
+// has more tokens in each, so that it has about fewRanges for their sake.
 const (
 	rangeWords  = 512
+	rangeCells  = 1 << 15
 	rangeTokens = 1 << 15
+	fewRanges   = 64
 )
+
+// stretchTokens are dealt out at a time, within the second-level cache.
+const stretchTokens = 1 << 16
 
 // countRange is the counts of the words from first on.
 type countRange struct {
@@ -24,13 +32,7 @@ type countRange struct {
 	visits int64
 }
 
-// note accounts for a word that has the given numbers of topics and tokens.
-func (c *countRange) note(topics int, tokens int64) {
-	c.blocks += blocksFor(topics)
-	c.visits += int64(blocksFor(topics)) * tokens
-}
-
-// noteAll accounts for every word of the range afresh.
+// noteAll sets blocks and visits.
 func (c *countRange) noteAll() {
 	c.blocks, c.visits = 0, 0
 	for w := range c.Words() {
@@ -39,124 +41,149 @@ func (c *countRange) noteAll() {
 		for _, n := range counts {
 			tokens += n
 		}
-		c.note(len(counts), tokens)
+		c.blocks += blocksFor(len(counts))
+		c.visits += int64(blocksFor(len(counts))) * tokens
 	}
 }
 
-// wordCounter rebuilds the word-topic counts by visiting the tokens in word
-// order, so that workers share nothing and no dense table is needed.
+// wordCounter rebuilds the word-topic counts in two passes. The first deals the
+// tokens out to their ranges of words, and the second counts each range in a small
+// table. Both read memory in order, and workers share nothing.
 type wordCounter struct {
-	threads int
-	bursty  bool
-	// order[starts[w]:starts[w+1]] are the tokens of word w.
-	starts []uint32
-	order  []uint32
-	ranges []countRange
-	sets   []topicSet
-	topics [][]uint16 // for each worker, the topics of a stretch of order
+	threads, topics int
+	places          []wordPlace
+	ranges          []countRange
+	sets            []topicSet // of cells, for each worker
+
+	words []uint32
+	// cells holds each token's cell in its range's table. The tokens are cut into
+	// stretches, and stretch s has range r in cells[firsts[s][r]:firsts[s][r+1]].
+	cells   []uint16
+	stretch int
+	firsts  [][]uint32
 }
 
-// newWordCounter returns the counter of some of a run's tokens, fewer than 2³².
-func newWordCounter(threads int, spec kernels.TokenSpec, words []uint32) *wordCounter {
-	corpus, topics := spec.Corpus, spec.Topics
-	c := &wordCounter{threads: threads, bursty: spec.Bursty, starts: make([]uint32, corpus.Vocabulary+1), order: largeSlice[uint32](len(words))}
-	c.sortTokens(words)
-	for w := 0; w < corpus.Vocabulary; {
+// wordPlace is a word's range, and its first cell in that range's table. A word
+// has a cell for each topic, and then one for repeats.
+type wordPlace struct {
+	job    uint32
+	cell   uint16
+	occurs bool
+}
+
+// newWordCounter returns a counter for up to size of a run's tokens at a time, which is
+// under 2³². It starts on the first.
+func newWordCounter(threads int, spec kernels.TokenSpec, size int) *wordCounter {
+	corpus, stride := spec.Corpus, spec.Topics+1
+	c := &wordCounter{threads: threads, topics: spec.Topics, places: make([]wordPlace, corpus.Vocabulary), cells: largeSlice[uint16](size)}
+	frequencies := wordFrequencies(threads, corpus)
+	mostWords, mostTokens := min(rangeWords, rangeCells/stride), int64(max(rangeTokens, len(corpus.Words)/fewRanges))
+	for w := 0; w < len(c.places); {
 		first := w
-		for w < corpus.Vocabulary && w-first < rangeWords && c.starts[w]-c.starts[first] < rangeTokens {
-			w++
+		for tokens := int64(0); w < len(c.places) && w-first < mostWords && tokens < mostTokens; w++ {
+			c.places[w] = wordPlace{uint32(len(c.ranges)), uint16((w - first) * stride), frequencies[w] > 0}
+			tokens += frequencies[w]
 		}
-		c.ranges = append(c.ranges, countRange{first: first, TopicCounts: kernels.TopicCounts{Topics: topics, Offsets: make([]int64, w-first+1)}})
+		c.ranges = append(c.ranges, countRange{first: first, TopicCounts: *kernels.NoCounts(w-first, spec.Topics)})
 	}
 	for range min(threads, len(c.ranges)) {
-		c.sets, c.topics = append(c.sets, newTopicSet(topics+1)), append(c.topics, make([]uint16, 4096))
+		c.sets = append(c.sets, newTopicSet(mostWords*stride))
 	}
+	c.take(corpus.Words[:size])
 	return c
 }
 
-// sortTokens is a counting sort by word, each worker taking a stretch of tokens.
-func (c *wordCounter) sortTokens(words []uint32) {
-	vocabulary := len(c.starts) - 1
+// wordFrequencies returns each word's number of tokens.
+func wordFrequencies(threads int, corpus *data.Corpus) []int64 {
 	// Each stretch needs a counter a word: keep those small beside the tokens.
-	size := max((len(words)+c.threads-1)/c.threads, 8*vocabulary)
-	next := make([][]uint32, (len(words)+size-1)/size)
-	parallel.Ranges(c.threads, len(words), size, func(_, lo, hi int) {
-		counts := make([]uint32, vocabulary)
-		for _, w := range words[lo:hi] {
-			counts[w]++
+	size := max(len(corpus.Words)/threads+1, 16*corpus.Vocabulary)
+	counts := make([][]int64, len(corpus.Words)/size+1)
+	parallel.For(threads, len(counts), func(_, s int) {
+		own := make([]int64, corpus.Vocabulary)
+		for _, w := range corpus.Words[s*size : min(s*size+size, len(corpus.Words))] {
+			own[w]++
 		}
-		next[lo/size] = counts
+		counts[s] = own
 	})
-	for w := range vocabulary {
-		at := c.starts[w]
-		for _, counts := range next {
-			at, counts[w] = at+counts[w], at
+	for _, own := range counts[1:] {
+		for w, n := range own {
+			counts[0][w] += n
 		}
-		c.starts[w+1] = at
 	}
-	parallel.Ranges(c.threads, len(words), size, func(_, lo, hi int) {
-		at := next[lo/size]
-		for i, w := range words[lo:hi] {
-			c.order[at[w]] = uint32(lo + i)
-			at[w]++
+	return counts[0]
+}
+
+// take makes ready to count the tokens that have these words.
+func (c *wordCounter) take(words []uint32) {
+	c.words, c.stretch = words, max(stretchTokens, 128*len(c.ranges))
+	c.firsts = make([][]uint32, (len(words)+c.stretch-1)/c.stretch)
+	parallel.Ranges(c.threads, len(words), c.stretch, func(_, lo, hi int) {
+		firsts, places := make([]uint32, len(c.ranges)+1), c.places
+		for _, w := range words[lo:hi] {
+			firsts[places[w].job+1]++
 		}
+		firsts[0] = uint32(lo)
+		for job := range c.ranges {
+			firsts[job+1] += firsts[job]
+		}
+		c.firsts[lo/c.stretch] = firsts
 	})
 }
 
-// occurs reports whether the corpus has word w.
-func (c *wordCounter) occurs(w int) bool { return c.starts[w+1] > c.starts[w] }
+func (c *wordCounter) occurs(w int) bool { return c.places[w].occurs }
 
-// count fills the ranges from each token's topic. Repeats go to a spare topic,
-// which is dropped.
+// count fills the ranges from each token's topic.
 func (c *wordCounter) count(z []uint16) ([]countRange, error) {
+	parallel.Ranges(c.threads, len(z), c.stretch, func(_, lo, hi int) {
+		clear(c.cells[lo:hi]) // This fetches them to the cache. Scattered stores would wait for each line in turn.
+		dealCells(c.cells, slices.Clone(c.firsts[lo/c.stretch]), c.places, c.words[lo:hi], z[lo:hi], uint32(c.topics))
+	})
 	parallel.For(c.threads, len(c.ranges), func(worker, job int) {
 		r := c.ranges[job] // a copy, so that workers do not share its cache line
-		r.Topic, r.Count, r.blocks, r.visits = r.Topic[:0], r.Count[:0], 0, 0
-		set, starts := c.sets[worker], c.starts[r.first:][:len(r.Offsets)]
-		order := c.order[starts[0]:starts[len(starts)-1]]
-		var topics []uint16 // fetched, but not yet counted
-		for w := range r.Words() {
-			tokens := int(starts[w+1] - starts[w])
-			if tokens == 0 {
-				r.Offsets[w+1] = r.Offsets[w]
-				r.note(0, 0)
-				continue
-			}
-			for left := tokens; left > 0; {
-				if len(topics) == 0 {
-					topics = fetchTopics(c.topics[worker], z, order)
-					order = order[len(topics):]
-					for i := 0; c.bursty && i < len(topics); i++ {
-						topics[i] = min(topics[i], uint16(r.Topics))
-					}
-				}
-				n := min(left, len(topics))
-				set.add(topics[:n])
-				topics, left = topics[n:], left-n
-			}
-			if c.bursty {
-				tokens -= set.drop(r.Topics)
-			}
-			set.drain(func(k int, n uint32) { r.Topic, r.Count = append(r.Topic, uint16(k)), append(r.Count, int64(n)) })
-			r.Offsets[w+1] = int64(len(r.Topic))
-			r.note(int(r.Offsets[w+1]-r.Offsets[w]), int64(tokens))
+		set, tokens := c.sets[worker].first(r.Words()*(c.topics+1)), 0
+		for _, firsts := range c.firsts {
+			tokens += int(firsts[job+1] - firsts[job])
 		}
+		set.addAll(tokens, len(c.firsts), func(s int) []uint16 { return c.cells[c.firsts[s][job]:c.firsts[s][job+1]] })
+		r.fill(set)
 		c.ranges[job] = r
 	})
 	return c.ranges, nil
 }
 
-// fetchTopics fills as much of dst as it can with the topics of the tokens in
-// order. On its own, this loop keeps many cache misses in flight; inlined, it
-// would run out of registers.
+// dealCells writes each token's cell at its range's next place. Inlined, it would
+// run out of registers.
 //
 //go:noinline
-func fetchTopics(dst, z []uint16, order []uint32) []uint16 {
-	dst = dst[:min(len(dst), len(order))]
-	for i, token := range order[:len(dst)] {
-		dst[i] = z[token]
+func dealCells(cells []uint16, next []uint32, places []wordPlace, words []uint32, z []uint16, topics uint32) {
+	z = z[:len(words)]
+	for i, w := range words {
+		place := &places[w]
+		count, cell := &next[place.job], place.cell+uint16(min(uint32(z[i]), topics))
+		at := *count
+		*count, cells[at] = at+1, cell
 	}
-	return dst
+}
+
+// fill empties a set of the range's cells into its counts, without the repeats.
+func (c *countRange) fill(cells topicSet) {
+	topics, counts, offsets := c.Topic[:0], c.Count[:0], c.Offsets
+	// Multiplying by this and shifting divides a cell by the stride.
+	stride := uint64(c.Topics + 1)
+	inverse := 1<<32/stride + 1
+	clear(offsets)
+	cells.drain(func(cell int, n uint32) {
+		w := uint64(cell) * inverse >> 32
+		if k := uint64(cell) - w*stride; k+1 < stride {
+			topics, counts = append(topics, uint16(k)), append(counts, int64(n))
+			offsets[w+1] = int64(len(topics))
+		}
+	})
+	for w := range c.Words() {
+		offsets[w+1] = max(offsets[w+1], offsets[w])
+	}
+	c.Topic, c.Count = topics, counts
+	c.noteAll()
 }
 
 // splitCounts views a table as ranges of words.

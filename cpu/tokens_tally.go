@@ -34,16 +34,23 @@ func newTopicSet(topics int) topicSet {
 	return topicSet{counts: make([]uint32, topics, topics+32), seen: make([]uint64, (topics+63)/64, topics/64+16)}
 }
 
-func (s topicSet) add(z []uint16) {
-	if len(z) < len(s.counts) {
-		for _, k := range z {
-			s.counts[k]++
-			s.seen[k/64] |= 1 << (k % 64)
+func (s topicSet) add(z []uint16) { s.addAll(len(z), 1, func(int) []uint16 { return z }) }
+
+// addAll adds so many tokens, which come in parts.
+func (s topicSet) addAll(tokens, parts int, part func(i int) []uint16) {
+	if tokens < len(s.counts) {
+		for i := range parts {
+			for _, k := range part(i) {
+				s.counts[k]++
+				s.seen[k/64] |= 1 << (k % 64)
+			}
 		}
 		return
 	}
-	for _, k := range z {
-		s.counts[k]++
+	for i := range parts {
+		for _, k := range part(i) {
+			s.counts[k]++
+		}
 	}
 	for i := range s.seen {
 		var seen uint64
@@ -54,13 +61,8 @@ func (s topicSet) add(z []uint16) {
 	}
 }
 
-// drop forgets topic k, and returns its count.
-func (s topicSet) drop(k int) int {
-	n := s.counts[k]
-	s.counts[k] = 0
-	s.seen[k/64] &^= 1 << (k % 64)
-	return int(n)
-}
+// first returns the set's first n topics, in the same memory.
+func (s topicSet) first(n int) topicSet { return topicSet{s.counts[:n], s.seen[:(n+63)/64]} }
 
 // drain visits each topic seen, with its count, and empties the set.
 func (s topicSet) drain(visit func(k int, n uint32)) {
