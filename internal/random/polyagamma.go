@@ -27,7 +27,7 @@ func PolyaGammaMatched(r *rand.Rand, b, c float64) float64 {
 	mean, variance, third := PolyaGammaCumulants(b, c)
 	scale := third / (2 * variance)
 	shape := variance / (scale * scale)
-	return mean + scale*(math.Exp(LogGamma(r, shape))-shape)
+	return mean + scale*(gamma(r, shape)-shape)
 }
 
 // PolyaGammaExact returns an exact draw from PG(b, c) for any real b ≥ 0, in a
@@ -41,15 +41,49 @@ func PolyaGammaExact(r *rand.Rand, b, c float64) float64 {
 	if !(b > 0) {
 		return 0
 	}
-	s := math.Hypot(math.Pi, c) / 2
-	sum := InverseGaussian(r, b/s, b*b)
-	for left := b*JumpBound/s - r.ExpFloat64(); left > 0; left -= r.ExpFloat64() {
-		x := r.NormFloat64() / s
-		if x *= x; r.Float64()*JumpBound < JumpWeight(x) {
-			sum += x
-		}
+	c = min(math.Abs(c), 1e150)
+	spread := 4 / (math.Pi*math.Pi + c*c) // 1/s²
+	mean := b * math.Sqrt(spread)
+	sum := InverseGaussian(r, mean, b*b)
+	for left := mean*JumpBound - r.ExpFloat64(); left > 0; left -= r.ExpFloat64() {
+		x := r.NormFloat64()
+		x *= x * spread
+		sum += choose(keepsJump(x, r.Float64()*JumpBound), x, 0)
 	}
 	return sum / 4
+}
+
+// jumpSteps is the number of jumpLimits in a unit of x.
+const jumpSteps = 64
+
+// jumpLimits enclose JumpWeight on each step, so that few jumps need its value.
+// It has one peak, where the slack covers what it gains within a step.
+var jumpLimits = func() (limits [8 * jumpSteps]struct{ centre, reach float64 }) {
+	const slack = 1e-4
+	for i := range limits {
+		left, right := JumpWeight(float64(i)/jumpSteps), JumpWeight(float64(i+1)/jumpSteps)
+		limits[i].centre, limits[i].reach = (left+right)/2, math.Abs(left-right)/2+slack
+	}
+	return limits
+}()
+
+// keepsJump reports whether u < JumpWeight(x).
+func keepsJump(x, u float64) bool {
+	if step := x * jumpSteps; step < float64(len(jumpLimits)) {
+		if limits := &jumpLimits[int(step)]; math.Abs(u-limits.centre) > limits.reach {
+			return u < limits.centre
+		}
+	}
+	return u < JumpWeight(x)
+}
+
+// choose returns a if first, and else b, with no branch to mispredict.
+func choose(first bool, a, b float64) float64 {
+	ours, bits := math.Float64bits(a), math.Float64bits(b)
+	if first {
+		bits = ours
+	}
+	return math.Float64frombits(bits)
 }
 
 // JumpWeight returns (θ(x)·exp(π²x/8) − 1)/x, where θ(x) = Σ (−1)ⁿ·exp(−2n²/x)
@@ -90,8 +124,5 @@ func InverseGaussian(r *rand.Rand, mean, shape float64) float64 {
 	y := r.NormFloat64()
 	y *= y * mean / (2 * shape)
 	ratio := 1 + y + math.Sqrt(y)*math.Sqrt(2+y)
-	if r.Float64()*(1+ratio) < 1 {
-		return mean * ratio
-	}
-	return mean / ratio
+	return choose(r.Float64()*(1+ratio) < 1, mean*ratio, mean/ratio)
 }

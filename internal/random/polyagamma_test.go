@@ -73,3 +73,11 @@ func TestJumpWeightIsBoundedAndContinuous(t *testing.T) {
 		t.Errorf("the two series differ by %g where they meet", gap)
 	}
 }
+
+func TestJumpLimitsDecideAsTheWeightDoes(t *testing.T) {
+	for x := 0.0; x < 9; x += 0.0003 {
+		if w := JumpWeight(x); !keepsJump(x, w-1e-12) || keepsJump(x, w) {
+			t.Fatalf("at %g the limits do not enclose the weight %g", x, w)
+		}
+	}
+}

@@ -66,7 +66,19 @@ func LogGamma(r *rand.Rand, shape float64) float64 {
 	if shape < 1 {
 		return logSmallGamma(r, shape)
 	}
-	// Marsaglia and Tsang (2000).
+	return math.Log(largeGamma(r, shape))
+}
+
+// gamma returns a draw from Gamma(shape, 1).
+func gamma(r *rand.Rand, shape float64) float64 {
+	if shape < 1 {
+		return math.Exp(logSmallGamma(r, shape))
+	}
+	return largeGamma(r, shape)
+}
+
+// largeGamma is Marsaglia and Tsang's method (2000), for a shape of at least 1.
+func largeGamma(r *rand.Rand, shape float64) float64 {
 	d := shape - 1.0/3
 	c := 1 / math.Sqrt(9*d)
 	for {
@@ -78,7 +90,7 @@ func LogGamma(r *rand.Rand, shape float64) float64 {
 		v = v * v * v
 		u := r.Float64()
 		if u < 1-0.0331*x*x*x*x || math.Log(u) < x*x/2+d*(1-v+math.Log(v)) {
-			return math.Log(d * v)
+			return d * v
 		}
 	}
 }
