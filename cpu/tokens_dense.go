@@ -84,9 +84,9 @@ type denseSweeper struct {
 	docs   []groupDoc
 	// priorsOf is the table whose α is in every lane of Extras, if any.
 	priorsOf *meanWeights
-	// byTopic and spread are the space of listed weights.
-	byTopic, spread []float32
-	steps           *[stagedSteps + 1]draw.Step
+	// byTopic, spread and tile are the space of listed weights.
+	byTopic, spread, tile []float32
+	steps                 *[stagedSteps + 1]draw.Step
 }
 
 func (t *denseTable) newSweeper() sweeper {

@@ -33,7 +33,7 @@ func checkListedRoom(r *kernels.Responses, batches [][]int, threads int) error {
 			most = max(most, r.Offsets[d+1]-r.Offsets[d])
 		}
 	}
-	values := draw.Lanes * (most + draw.DensePad) * int64(r.Weights.Cols+draw.DensePad)
+	values := draw.Lanes * (most + turnedRows) * int64(r.Weights.Cols+turnedRows)
 	switch {
 	case values > math.MaxInt32:
 		return fmt.Errorf("a document has %d responses, too many for %d topics", most, r.Weights.Cols)
@@ -60,6 +60,9 @@ func (s *denseSweeper) enterResponses(terms *docTerms) {
 		most = max(most, int(hi-lo))
 	}
 	stride := roundUp(most, draw.DensePad)
+	if r.Offsets != nil {
+		stride = roundUp(most, turnedRows)
+	}
 	s.Terms, s.Stride = zeros(s.Terms, stride)[:most], int64(stride)
 	s.kind, s.ByTopic, s.Spread, s.First = draw.DenseShared, terms.byTopic, terms.spread, [draw.Lanes]int32{}
 	start := s.table.loops.StartShared
@@ -71,28 +74,41 @@ func (s *denseSweeper) enterResponses(terms *docTerms) {
 	for lane, doc := range s.docs {
 		lo, hi := r.Of(doc.number)
 		perToken := 1 / float64(len(doc.words))
+		pull, slope := float32(perToken*math.Log2E), float32(perToken*perToken*math.Log2E)
+		terms, quadratic, lane := s.Terms[:hi-lo], r.Quadratic[lo:hi], lane&(draw.Lanes-1)
 		for j, a := range r.Linear[lo:hi] {
-			s.Terms[j].Pull[lane] = float32(float64(a) * perToken * math.Log2E)
-			s.Terms[j].Slope[lane] = float32(float64(r.Quadratic[lo:hi][j]) * perToken * perToken * math.Log2E)
+			terms[j].Pull[lane], terms[j].Slope[lane] = a*pull, quadratic[j]*slope
 		}
 	}
 	start(&s.DenseDocs)
 }
 
-// enterListed gives each lane the weights of its own terms.
+// turnedRows is the multiple of rows and columns that a transposition takes.
+const turnedRows = 8
+
+// enterListed gives each lane the weights of its own terms. It copies those of a
+// few terms of every lane to a tile, and transposes that both ways.
 func (s *denseSweeper) enterListed(r *kernels.Responses) {
-	stride, terms := int(s.Stride), len(s.Terms)
-	each := (len(s.Columns) + 1) * stride
-	s.byTopic, s.spread = zeros(s.byTopic, len(s.docs)*each), zeros(s.spread, terms*len(s.Columns)*draw.Lanes)
+	stride, terms, width := int(s.Stride), len(s.Terms), roundUp(len(s.Columns), turnedRows)
+	each, perTerm := (width+1)*stride, len(s.Columns)*draw.Lanes
+	// A term's padding in spread lands on the next term's place, which is written later.
+	s.byTopic, s.spread = zeros(s.byTopic, len(s.docs)*each), resizeAligned(s.spread, terms*perTerm+turnedRows*draw.Lanes)
 	s.kind, s.ByTopic, s.Spread = draw.DenseListed, s.byTopic, s.spread
-	for lane, doc := range s.docs {
-		s.First[lane] = int32(lane * each)
-		lo, hi := r.Of(doc.number)
-		for j := range int(hi - lo) {
-			byTopic, spread := s.byTopic[lane*each+stride+j:], s.spread[j*len(s.Columns)*draw.Lanes+lane:]
-			for k, u := range r.WeightsOf(lo + int64(j)) {
-				byTopic[k*stride], spread[k*draw.Lanes] = u, u
+	for first := 0; first < terms; first += turnedRows {
+		s.tile = zeros(s.tile, turnedRows*draw.Lanes*width) // terms × lanes × topics
+		for lane, doc := range s.docs {
+			s.First[lane] = int32(lane * each)
+			lo, hi := r.Of(doc.number)
+			if lo += int64(first); lo >= hi {
+				continue
 			}
+			for j, row := range r.Row[lo:min(lo+turnedRows, hi)] {
+				copy(s.tile[(j*draw.Lanes+lane)*width:], r.Weights.Row(int(row)))
+			}
+			s.table.moves.Transpose(s.byTopic[lane*each+stride+first:], stride, s.tile[lane*width:], draw.Lanes*width, turnedRows, width)
+		}
+		for j := range min(turnedRows, terms-first) {
+			s.table.moves.Transpose(s.spread[(first+j)*perTerm:], draw.Lanes, s.tile[j*draw.Lanes*width:], width, draw.Lanes, width)
 		}
 	}
 }

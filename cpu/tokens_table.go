@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/gpufit/gpufit/cpu/internal/draw"
+	"github.com/gpufit/gpufit/cpu/internal/update"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
@@ -37,6 +38,7 @@ type tokenTable interface {
 type tableShape struct {
 	threads, words, topics int
 	loops                  draw.Loops
+	moves                  *update.Routines
 	// occurs, unless nil, says which words' rows will be read.
 	occurs func(w int) bool
 	// marks says that sweeps will mark their repeats.
@@ -58,7 +60,7 @@ type tokenTables struct {
 var drawLoops = map[ISA]draw.Loops{Portable: draw.Portable, AVX2: draw.AVX2, AVX512: draw.AVX512}
 
 func newTokenTables(b *Backend, words, topics int) *tokenTables {
-	return &tokenTables{tableShape: tableShape{threads: b.threads, words: words, topics: topics, loops: drawLoops[b.isa]}, form: b.form}
+	return &tokenTables{tableShape: tableShape{threads: b.threads, words: words, topics: topics, loops: drawLoops[b.isa], moves: update.Sets[string(b.isa)]}, form: b.form}
 }
 
 func (t *tokenTables) dense() (*denseTable, error) {

@@ -1,13 +1,14 @@
 package kernels
 
 import (
-	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/raw"
 )
 
 // Terms are what a model adds to the document's side of the token kernel. The
@@ -175,8 +176,8 @@ func (r *Responses) validate(docs, topics int, only []int32) error {
 		return fmt.Errorf("there are %d and %d coefficients for %d responses", len(r.Linear), len(r.Quadratic), terms)
 	}
 	if only == nil || r.Offsets == nil {
-		if err := validateCoefficients(r.Weights.Values, -math.MaxFloat32); err != nil {
-			return err
+		if !finite(r.Weights.Values) {
+			return errCoefficient
 		}
 	}
 	if only == nil {
@@ -184,12 +185,13 @@ func (r *Responses) validate(docs, topics int, only []int32) error {
 	}
 	for _, d := range only {
 		lo, hi := r.Of(int(d))
-		err := r.validateTerms(lo, hi)
-		for i := lo; i < hi && err == nil && r.Offsets != nil; i++ {
-			err = validateCoefficients(r.WeightsOf(i), -math.MaxFloat32)
-		}
-		if err != nil {
+		if err := r.validateTerms(lo, hi); err != nil {
 			return err
+		}
+		for i := lo; i < hi && r.Offsets != nil; i++ {
+			if !finite(r.WeightsOf(i)) {
+				return errCoefficient
+			}
 		}
 	}
 	return nil
@@ -203,14 +205,25 @@ func (r *Responses) validateTerms(lo, hi int64) error {
 	if r.Offsets != nil && slices.ContainsFunc(r.Row[lo:hi], func(row int32) bool { return row < 0 || int(row) >= r.Weights.Rows }) {
 		return errors.New("a response names weights that do not exist")
 	}
-	return cmp.Or(validateCoefficients(r.Linear[lo:hi], -math.MaxFloat32), validateCoefficients(r.Quadratic[lo:hi], 0))
-}
-
-func validateCoefficients(values []float32, least float32) error {
-	if !within(values, least, math.MaxFloat32) {
-		return errors.New("a response's weight or coefficient is not a number in range")
+	if !finite(r.Linear[lo:hi]) || !within(r.Quadratic[lo:hi], 0, math.MaxFloat32) {
+		return errCoefficient
 	}
 	return nil
+}
+
+var errCoefficient = errors.New("a response's weight or coefficient is not a number in range")
+
+// finite reports whether no value is infinite or NaN. It takes two at a time:
+// an exponent of all ones carries into the sign when 1 is added to it.
+func finite(values []float32) bool {
+	const exponents, ones, signs = 0x7f800000_7f800000, 0x00800000_00800000, 0x80000000_80000000
+	var carries uint64
+	b := raw.Bytes(values)
+	for ; len(b) >= 32; b = b[32:] {
+		pair := func(i int) uint64 { return binary.NativeEndian.Uint64(b[8*i:])&exponents + ones }
+		carries |= pair(0) | pair(1) | pair(2) | pair(3)
+	}
+	return carries&signs == 0 && within(values[len(values)&^7:], -math.MaxFloat32, math.MaxFloat32)
 }
 
 // within reports whether every value is from lo to hi, which NaN is not.

@@ -1,6 +1,7 @@
 package kernels_test
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -113,6 +114,19 @@ func TestWordSumsAddUpTheCells(t *testing.T) {
 		p := kernels.Priors{Doc: topics, Word: 0.5, Shape: shape}
 		if sum, cells := p.WordSums(1, 3)[1], float64(p.Cell(1, 1)+p.Cell(2, 1)); sum != want || cells != want {
 			t.Errorf("%v: the sum is %g and the cells add up to %g, want %g", shape, sum, cells, want)
+		}
+	}
+}
+
+func TestEveryWeightOfAResponseMustBeFinite(t *testing.T) {
+	const topics = 19
+	for k := range topics {
+		for _, v := range []float32{notANumber, float32(math.Inf(1)), float32(math.Inf(-1)), math.MaxFloat32, -math.MaxFloat32} {
+			r, want := kernels.Responses{Weights: data.NewDense(1, topics), Linear: []float32{1}, Quadratic: []float32{1}}, "not a number"
+			if r.Weights.Values[k] = v; v-v == 0 {
+				want = ""
+			}
+			expectRefusal(t, fmt.Sprint(v, " in topic ", k), r.Validate(1, topics), want)
 		}
 	}
 }
