@@ -13,7 +13,7 @@
 //   - Non-links are a sample, a few for each link, that each keep one of its ends.
 //     A document with no words or no links is in no pair.
 //   - Topics are sampled as in package lda, with its warm-up. β is fixed, and α is
-//     learned, but not below its start.
+//     learned, but not below its start. In the first half of the warm-up no η is negative.
 //   - The method mean draws other non-links in each sweep. It uses at most 16 subsets,
 //     so in a dense graph some pairs are redrawn together, each given the other's last
 //     topics. Above a weight of 8, a Pólya-Gamma variable comes from the shifted gamma

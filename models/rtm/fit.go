@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
@@ -89,7 +90,7 @@ func open(backend kernels.Backend, corpus *data.Corpus, links data.Edges, cfg *C
 	if pairs > math.MaxInt32 {
 		return nil, fmt.Errorf("the links and non-links come to %d pairs; the limit is %d", pairs, math.MaxInt32)
 	}
-	bytes := pairs*int64(72+8*min(cfg.Topics, len(corpus.Words)/docs+1)) + 20*int64(docs)*int64(cfg.Topics)
+	bytes := pairs*int64(72+8*min(cfg.Topics, len(corpus.Words)/docs+1)) + 24*int64(docs)*int64(cfg.Topics)
 	if err := memory.Check(fmt.Sprintf("%d pairs of documents with %d topics", pairs, cfg.Topics), bytes); err != nil {
 		return nil, err
 	}
@@ -175,6 +176,11 @@ func (t *trainer) drawTerms(at train.Position) (err error) {
 	if _, g.weights, err = g.augment(key, func(r *rand.Rand, s float64) float64 { return polyaGamma(r, t.weight, s) }); err != nil {
 		return err
 	}
+	// From a random start, chains and trees of links are explained as well by topics
+	// that alternate along them. So the words get the first say on whether links join the unlike.
+	for k := 0; k < t.Topics && at.Iteration <= t.WarmUp.Sweeps/2; k++ {
+		g.weights.Values[k] = max(g.weights.Values[k], 0)
+	}
 	r := &t.terms
 	r.Offsets, r.Row = t.partners.offsets, t.partners.other
 	r.Linear, r.Quadratic = num.Resize(r.Linear, len(r.Row)), num.Resize(r.Quadratic, len(r.Row))
@@ -191,12 +197,11 @@ func (t *trainer) drawTerms(at train.Position) (err error) {
 // partner's z̄ sums to 1, so ν is a part of every weight: u = ν + η∘z̄.
 func (t *trainer) offer(docs []int32) {
 	eta := t.regression.weights.Values
+	level := slices.Repeat([]float32{float32(eta[t.Topics])}, t.Topics)
 	parallel.Ranges(t.regression.threads, len(docs), 2048, func(_, lo, hi int) {
 		for _, d := range docs[lo:hi] {
 			u := t.terms.Weights.Row(int(d))
-			for k := range u {
-				u[k] = float32(eta[len(u)])
-			}
+			copy(u, level)
 			topics, shares := t.shares.Row(int(d))
 			for i, k := range topics {
 				u[k] += float32(eta[k]) * shares[i]
@@ -220,7 +225,7 @@ func (t *trainer) drawTopics(at train.Position) (err error) {
 		if err != nil {
 			return err
 		}
-		if err := t.shares.Load(t.Run); err != nil {
+		if err := t.shares.Reload(t.Run, docs); err != nil {
 			return err
 		}
 		t.offer(docs)
