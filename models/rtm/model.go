@@ -11,10 +11,10 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
-	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/nearest"
 	"github.com/gpufit/gpufit/models/topic"
 )
 
@@ -37,7 +37,9 @@ type Model struct {
 	once   sync.Once
 	places map[identity]int
 	linked neighbours
-	tree   *tree
+	// worded lists the documents that have words, and points holds their mixtures' roots.
+	worded []int
+	points *nearest.Rows
 }
 
 // identity tells a training document from a new one, which may reuse its id.
@@ -72,8 +74,20 @@ func (m *Model) prepare() {
 			m.places[identity{id, m.digests[d]}] = d
 		}
 		m.linked.set(len(m.IDs), m.Links)
-		m.tree = newTree(roots(m.Mixtures))
+		points := data.NewDense(0, m.Size())
+		for d, digest := range m.digests {
+			if digest != 0 {
+				m.worded, points.Values, points.Rows = append(m.worded, d), append(points.Values, m.Mixtures.Row(d)...), points.Rows+1
+			}
+		}
+		m.points = nearest.New(kernels.Points{Dense: roots(points)})
 	})
+}
+
+// Release frees what predicting has left on the backends.
+func (m *Model) Release() error {
+	m.prepare()
+	return errors.Join(m.Model.Release(), m.points.Release())
 }
 
 // find returns the training document that a row is, or -1.
@@ -119,35 +133,28 @@ func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.
 			models.Column{Name: "link_" + number, Values: slices.Repeat([]float64{-1}, rows), Texts: make([]string, rows)},
 			models.Column{Name: "score_" + number, Values: slices.Repeat([]float64{math.NaN()}, rows)})
 	}
-	parallel.Ranges(kernels.HostThreads(backend), set.Rows(), 64, func(_, lo, hi int) {
-		for r := lo; r < hi && ctx.Err() == nil; r++ {
-			if len(corpus.Doc(r)) == 0 {
-				continue // nothing is known of it
-			}
-			mixture, self := p.Weights.Row(r), m.find(set.ID(r), corpus.Doc(r))
-			if self >= 0 {
-				mixture = m.Mixtures.Row(self)
-			}
-			for rank, d := range m.suggest(mixture, self, opts.Top) {
-				link, score := columns[2*rank], columns[2*rank+1]
-				link.Values[r], link.Texts[r], score.Values[r] = float64(d), m.IDs[d], float64(float32(m.LinkScore(mixture, m.Mixtures.Row(d))))
-			}
+	var askers []asker
+	for r := range set.Rows() {
+		if len(corpus.Doc(r)) == 0 {
+			continue // nothing is known of it
+		}
+		a := asker{row: r, self: m.find(set.ID(r), corpus.Doc(r)), mixture: p.Weights.Row(r)}
+		if a.self >= 0 {
+			a.mixture = m.Mixtures.Row(a.self)
+		}
+		askers = append(askers, a)
+	}
+	err = m.suggest(ctx, backend, askers, opts.Top, func(a asker, best []int) {
+		for rank, d := range best {
+			link, score := columns[2*rank], columns[2*rank+1]
+			link.Values[a.row], link.Texts[a.row], score.Values[a.row] = float64(d), m.IDs[d], float64(float32(m.LinkScore(a.mixture, m.Mixtures.Row(d))))
 		}
 	})
-	p.Columns = append(columns, p.Columns...)
-	return p, ctx.Err()
-}
-
-// suggest returns the training documents with words that score best with a
-// mixture, which is that of document self unless self is -1.
-func (m *Model) suggest(mixture []float32, self, n int) []int {
-	query := make([]float32, len(mixture))
-	for k, share := range mixture {
-		query[k] = float32(m.Weights[k] * math.Sqrt(float64(share)))
+	if err != nil {
+		return nil, err
 	}
-	return m.tree.search(query, n, maxScored, func(d int) bool {
-		return d != self && m.digests[d] != 0 && (self < 0 || !m.linked.has(self, d))
-	})
+	p.Columns = append(columns, p.Columns...)
+	return p, nil
 }
 
 // Tables lists each topic's weight, and the training documents' mixtures.

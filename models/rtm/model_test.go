@@ -19,6 +19,7 @@ import (
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/eval"
+	"github.com/gpufit/gpufit/models/topic"
 	"github.com/gpufit/gpufit/models/train"
 )
 
@@ -55,6 +56,40 @@ func TestNewDocumentsAreLinkedToTheirKind(t *testing.T) {
 	}
 	if alike < 80 {
 		t.Errorf("only %d of 100 new documents are offered one of their kind", alike)
+	}
+}
+
+// Each document has half its words from its group, and is linked to the group's next.
+// Topics that alternate along those chains would explain the links too.
+func TestChainsOfLinksDoNotMakeTopicsAlternate(t *testing.T) {
+	const docs, groups, each = 200, 5, 100
+	r, set := rand.New(rand.NewPCG(1, 2)), planted(t, docs, groups*each, 50, groups)
+	set.Corpus = data.NewCorpus(groups * each)
+	var from, to []string
+	for d := range docs {
+		group, words := d*groups/docs, make([]uint32, 50)
+		for i := range words {
+			if words[i] = uint32(r.IntN(groups * each)); i%2 == 0 {
+				words[i] = uint32(group*each + r.IntN(each))
+			}
+		}
+		set.Corpus.Append(words)
+		if set.Labels[d] = fmt.Sprint(group); d > 0 {
+			from, to = append(from, set.ID(d-1)), append(to, set.ID(d))
+		}
+	}
+	set.Links = data.NewLinks(from, to, nil)
+	for seed := range uint64(4) {
+		m, err := Fit(t.Context(), newBackend(t), set, Config{Topics: groups, Options: train.Options{Iterations: 80, Seed: seed}})
+		must(t, err)
+		leading := make([]int32, docs)
+		for d := range leading {
+			leading[d] = int32(eval.Top(m.Mixtures.Row(d), 1)[0])
+		}
+		agreement, err := eval.Labels(leading, set.Labels)
+		if must(t, err); !(agreement.NMI > 0.65) {
+			t.Errorf("seed %d: the topics have an NMI of %.2f with the groups, and the weights %.1f", seed, agreement.NMI, m.Weights)
+		}
 	}
 }
 
@@ -117,27 +152,46 @@ func TestPairsAndSubsets(t *testing.T) {
 	})
 }
 
-func TestSearchMatchesAScan(t *testing.T) {
-	r, mixtures := rand.New(rand.NewPCG(1, 2)), data.NewDense(3000, 8)
-	for d := range mixtures.Rows {
-		for range 100 {
-			mixtures.Row(d)[(d+r.IntN(1+r.IntN(8)))%8] += 0.01
-		}
+// Documents 1, 2 and 3 are linked to ever more of the others, and every tenth has no words.
+func TestSuggestionsAreTheBestThatAreAllowed(t *testing.T) {
+	const docs, topics, n = 1500, 8, 5
+	r := rand.New(rand.NewPCG(1, 2))
+	m := &Model{Model: &topic.Model{Fitted: &models.Fitted{Components: data.NewDense(topics, 1)}}, Mixtures: data.NewDense(docs, topics)}
+	for range topics + 1 {
+		m.Weights = append(m.Weights, 2+2*r.NormFloat64())
 	}
-	points := roots(mixtures)
-	tree := newTree(points)
-	for range 30 {
-		query, products := slices.Clone(points.Row(r.IntN(3000))), make([]float32, 3000)
-		for k := range query {
-			query[k] *= float32(3 + r.NormFloat64())
-			for p := 0; p < 3000; p += 2 {
-				products[p] += query[k] * points.Row(p)[k]
+	for d := range docs {
+		m.IDs, m.digests = append(m.IDs, fmt.Sprint(d)), append(m.digests, int64(d%10))
+		for range 100 {
+			m.Mixtures.Row(d)[(d+r.IntN(1+r.IntN(topics)))%topics] += 0.01
+		}
+		for hub, linked := range []bool{1: d%8 != 5, 2: d < docs-8, 3: true} {
+			if linked && d > 3 {
+				m.Links = append(m.Links, data.NewEdge(hub, d))
 			}
 		}
-		got := tree.search(query, 5, maxScored, func(p int) bool { return p%2 == 0 })
-		for i, want := range eval.Top(products, 5) {
-			if !(math.Abs(float64(products[got[i]]-products[want])) < 1e-4) {
-				t.Fatalf("place %d has the product %g, not %g", i, products[got[i]], products[want])
+	}
+	slices.Sort(m.Links)
+	m.prepare()
+	var askers []asker
+	for d := range 30 {
+		askers = append(askers, asker{2 * d, d, m.Mixtures.Row(d)}, asker{2*d + 1, -1, m.Mixtures.Row(d)})
+	}
+	got := make([][]int, len(askers))
+	must(t, m.suggest(t.Context(), newBackend(t), askers, n, func(a asker, best []int) { got[a.row] = best }))
+	for _, a := range askers {
+		var want []float64
+		for d := range docs {
+			if d%10 != 0 && d != a.self && (a.self < 0 || !m.Links.Has(a.self, d)) {
+				want = append(want, -m.LinkScore(a.mixture, m.Mixtures.Row(d)))
+			}
+		}
+		if slices.Sort(want); len(got[a.row]) != min(n, len(want)) {
+			t.Fatalf("row %d is offered %v, out of %d", a.row, got[a.row], len(want))
+		}
+		for i, d := range got[a.row] {
+			if score := m.LinkScore(a.mixture, m.Mixtures.Row(d)); !(math.Abs(score+want[i]) < 1e-4) {
+				t.Fatalf("place %d of row %d scores %g, not %g", i, a.row, score, -want[i])
 			}
 		}
 	}
