@@ -63,11 +63,20 @@ func (m *Matrix) Row(i int) []float64 { return m.values[i*m.stride:][:m.cols] }
 
 // SubtractProduct takes a·b from m.
 func (m *Matrix) SubtractProduct(a, b *Matrix) {
-	if a.rows != m.rows || a.cols != b.rows || b.cols != m.cols {
+	m.subtract(view{a.values, a.stride, 1}, a.rows, a.cols, b)
+}
+
+// SubtractGram takes aᵀ·a from m.
+func (m *Matrix) SubtractGram(a *Matrix) {
+	m.subtract(view{a.values, 1, a.stride}, a.cols, a.rows, a)
+}
+
+func (m *Matrix) subtract(a view, rows, depth int, b *Matrix) {
+	if rows != m.rows || depth != b.rows || b.cols != m.cols {
 		panic("linalg: the factors of a product do not match")
 	}
 	for j := 0; j < m.cols; j += len(tiles) * line {
-		m.subtractPanel(span{0, m.rows}, span{0, a.cols}, span{j, m.cols}, view{a.values, a.stride, 1}, b)
+		m.subtractPanel(span{0, rows}, span{0, depth}, span{j, m.cols}, a, b)
 	}
 }
 

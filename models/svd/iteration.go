@@ -55,6 +55,10 @@ type Iteration struct {
 	// square is C, or nil where it is not formed.
 	square kernels.MatrixRun
 
+	// squares and axes are C's eigenvalues and vectors where it was solved whole, and no factor is made.
+	squares []float64
+	axes    *mat.Dense
+
 	link *mat.Dense
 	// ritz are the estimates of C's eigenvalues over Norm², descending. They are 0 before the first step.
 	ritz []float64
@@ -84,6 +88,9 @@ func NewIteration(backend kernels.Backend, a Operator, k int) (_ *Iteration, err
 	}
 	it.width = min(widthFor(k), x.Len(it.short), kernels.MaxRank)
 	it.link, it.ritz = mat.NewDense(it.width, it.width, nil), make([]float64, it.width)
+	if it.spansAll() {
+		return it, it.solveWhole()
+	}
 	for _, f := range []*kernels.Factor{&it.previous, &it.basis, &it.next, &it.spare} {
 		if err == nil {
 			*f, err = backend.NewFactor(x.Len(it.short), it.width)
@@ -113,6 +120,9 @@ func (it *Iteration) Close() error {
 
 // Start draws a random basis.
 func (it *Iteration) Start(key random.Key) error {
+	if it.axes != nil {
+		return nil
+	}
 	start := data.NewDense(it.next.Shape())
 	for i := range start.Values {
 		start.Values[i] = float32(key.At(int64(i)).Float() - 0.5)
@@ -140,6 +150,10 @@ func (it *Iteration) multiply(side kernels.Side, out, b kernels.Factor) error {
 // Step improves the basis. It returns the largest fraction by which one of the
 // k squared singular values has changed.
 func (it *Iteration) Step() (change float64, err error) {
+	if it.axes != nil {
+		floats.ScaleTo(it.ritz, 1/(it.Norm*it.Norm), it.squares)
+		return 0, nil
+	}
 	if err := it.apply(); err != nil {
 		return 0, err
 	}
@@ -177,13 +191,15 @@ func (it *Iteration) Step() (change float64, err error) {
 func (it *Iteration) Captured() float64 { return floats.Sum(it.ritz[:min(it.k, it.width)]) }
 
 // Finish returns the triplets.
-func (it *Iteration) Finish() (*Result, error) {
-	if err := it.multiply(it.short.Other(), it.long, it.basis); err != nil {
-		return nil, err
-	}
-	squares, turn, err := it.eigen(it.long, it.long)
-	if err != nil {
-		return nil, err
+func (it *Iteration) Finish() (_ *Result, err error) {
+	squares, turn := it.squares, it.axes
+	if turn == nil {
+		if err := it.multiply(it.short.Other(), it.long, it.basis); err != nil {
+			return nil, err
+		}
+		if squares, turn, err = it.eigen(it.long, it.long); err != nil {
+			return nil, err
+		}
 	}
 	r := &Result{Values: make([]float64, it.k)}
 	toShort, toLong := mat.NewDense(it.width, it.k, nil), mat.NewDense(it.width, it.k, nil)
@@ -194,7 +210,9 @@ func (it *Iteration) Finish() (*Result, error) {
 			toLong.Set(i, j, turn.At(i, j)/r.Values[j])
 		}
 	}
-	if r.Right, err = it.fetch(it.basis, toShort); err == nil {
+	if it.axes != nil {
+		r.Left, r.Right, err = it.finishWhole(toShort, toLong)
+	} else if r.Right, err = it.fetch(it.basis, toShort); err == nil {
 		r.Left, err = it.fetch(it.long, toLong)
 	}
 	if err != nil {
@@ -224,7 +242,9 @@ func (it *Iteration) fetch(a kernels.Factor, small *mat.Dense) (_ *data.Dense, e
 // Save stores the state between two steps.
 func (it *Iteration) Save(f *modelfile.File) error {
 	modelfile.Put(f, "link", it.link.RawMatrix().Data)
-	modelfile.Put(f, "ritz", it.ritz)
+	if modelfile.Put(f, "ritz", it.ritz); it.axes != nil {
+		return nil
+	}
 	return cmp.Or(train.SaveFactor(f, "previous", it.previous), train.SaveFactor(f, "basis", it.basis))
 }
 
@@ -234,6 +254,9 @@ func (it *Iteration) Restore(f *modelfile.File) error {
 	if err == nil {
 		it.link = mat.NewDense(it.width, it.width, link)
 		it.ritz, err = modelfile.Get[float64](f, "ritz", it.width)
+	}
+	if it.axes != nil {
+		return err
 	}
 	return cmp.Or(err, train.RestoreFactor(f, "previous", it.previous), train.RestoreFactor(f, "basis", it.basis))
 }

@@ -18,9 +18,14 @@ func (it *Iteration) eigen(a, b kernels.Factor) (values []float64, vectors *mat.
 	if err != nil {
 		return nil, nil, err
 	}
-	// Only the upper triangle is read. There b's later, smaller columns round less.
+	// In the upper triangle, b's later and smaller columns round less.
+	return eigen(gram, it.width)
+}
+
+// eigen is the method's work on an n × n matrix, of which it reads the upper triangle.
+func eigen(gram []float64, n int) (values []float64, vectors *mat.Dense, err error) {
 	var e mat.EigenSym
-	if sum := floats.Sum(gram); math.IsNaN(sum-sum) || !e.Factorize(mat.NewSymDense(it.width, gram), true) {
+	if sum := floats.Sum(gram); math.IsNaN(sum-sum) || !e.Factorize(mat.NewSymDense(n, gram), true) {
 		return nil, nil, errors.New("the decomposition broke down: the matrix's values are not all finite")
 	}
 	values, vectors = e.Values(nil), new(mat.Dense)
