@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/cpu/internal/update"
 	"github.com/gpufit/gpufit/internal/parallel"
+	"github.com/gpufit/gpufit/internal/raw"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -244,6 +246,22 @@ func (b *Backend) eachRescaler(own *factor, layout batch, rule kernels.Multiplic
 		floats.Add(total, part)
 	}
 	return kernels.UpdateSums{Means: total[:own.cols], Shapes: total[own.cols]}
+}
+
+// iterate has the effect of n calls of step, whose only state is values. Rows that
+// have converged come back to the very same bytes, and those rounds are skipped.
+// before is space for a copy.
+func iterate(n int, values, before []float32, step func(last bool)) {
+	const round = 4 // Rounding often leaves a cycle of two.
+	for done := 0; done < n; done++ {
+		if done%round == 0 && n-done > round {
+			if done > 0 && bytes.Equal(raw.Bytes(values), raw.Bytes(before[:len(values)])) {
+				done += (n - 1 - done) / round * round
+			}
+			copy(before, values)
+		}
+		step(done == n-1)
+	}
 }
 
 // factorJobRows is the number of a factor's rows in a job that reads each once.

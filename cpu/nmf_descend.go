@@ -60,10 +60,10 @@ func (b *Backend) Descend(d kernels.Descent) (float64, error) {
 		w, fit := workers[worker], 0.0
 		w.load(w.tile, f[1], lo, hi)
 		w.load(w.targets, f[2], lo, hi)
-		for range d.Sweeps {
+		iterate(d.Sweeps, w.tile[:height*out.cols], w.edge, func(bool) {
 			clear(w.fit)
 			w.Descend(w.tile, w.targets, d.Gram, steps, w.fit, out.cols, d.L1)
-		}
+		})
 		w.store(w.tile, out, lo, hi)
 		for _, v := range w.fit[:hi-lo] {
 			fit += float64(v)

@@ -74,16 +74,18 @@ func (n narrowTiles) each(worker, job int, visit func(t *narrowTile, lo, hi int)
 func (t *narrowTile) loadValues(lo, hi int) {
 	m, tile, height := t.pass.run.matrix, t.values, t.height
 	clear(tile)
-	for r := lo; r < hi; r++ {
-		if m.Dense != nil {
+	if m.Dense != nil {
+		for r := lo; r < hi; r++ {
 			for c, v := range m.Dense.Row(r) {
 				tile[c*height+r-lo] = v
 			}
-			continue
 		}
-		index, values := m.Sparse.Row(r)
-		for i, c := range index {
-			tile[int(c)*height+r-lo] = values[i]
+		return
+	}
+	index, values, at := m.Sparse.Index, m.Sparse.Values[:len(m.Sparse.Index)], m.Sparse.Offsets[lo]
+	for lane, end := range m.Sparse.Offsets[lo+1 : hi+1] {
+		for ; at < end; at++ {
+			tile[int(index[at])*height+lane] = values[at]
 		}
 	}
 }
@@ -124,14 +126,19 @@ func (n narrowTiles) updateRows(jobs int, rule kernels.Multiplicative, repeats i
 					unused[i] = float32(math.Inf(1))
 				}
 			}
-			for repeat := 1; repeat <= repeats; repeat++ {
+			sum := func() {
 				t.weigh()
-				if t.multiply(t.sums, t.cols.view().transposed(), t.means); n.into != nil {
-					t.store(t.sums, n.into[0], lo, hi)
-					return
-				}
-				s.apply(t.weights[:layout.size], t.sums, unused, repeat == repeats)
+				t.multiply(t.sums, t.cols.view().transposed(), t.means)
 			}
+			if n.into != nil {
+				sum()
+				t.store(t.sums, n.into[0], lo, hi)
+				return
+			}
+			iterate(repeats, t.weights[:layout.size], t.edge, func(last bool) {
+				sum()
+				s.apply(t.weights[:layout.size], t.sums, unused, last)
+			})
 			t.store(t.weights, n.own, lo, hi)
 		})
 	})

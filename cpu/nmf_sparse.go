@@ -32,7 +32,7 @@ func aheadOf(x *data.Sparse, lo, hi int64) []uint32 {
 type gatherer struct {
 	nmfPass
 	piece
-	sums, below, part []float32
+	sums, below, before, part []float32
 	// panels is the other factor, as addRows takes it.
 	panels *panels[float32]
 	sparse *kmeansRoutines
@@ -54,7 +54,7 @@ func (p *piece) wholeVectors(values []float32) (_, _ []float32) {
 
 func (p nmfPass) newGatherer(other *panels[float32]) *gatherer {
 	n := p.own.batch().size
-	g := &gatherer{nmfPass: p, sums: largeSlice[float32](n), part: largeSlice[float32](p.own.stride), panels: other, sparse: kmeansISAs[p.run.backend.isa]}
+	g := &gatherer{nmfPass: p, sums: largeSlice[float32](n), before: make([]float32, n), part: largeSlice[float32](p.own.stride), panels: other, sparse: kmeansISAs[p.run.backend.isa]}
 	if p.Observed {
 		g.below = largeSlice[float32](n)
 	}
@@ -78,14 +78,14 @@ func (p nmfPass) updateSparse(rule kernels.Multiplicative, repeats int) kernels.
 			for hi < min(lo+layout.rows, jobs[job+1]) && x.Offsets[hi+1]-x.Offsets[lo] <= pieceEntries {
 				hi++
 			}
-			for repeat := 1; repeat <= repeats; repeat++ {
+			iterate(repeats, p.own.span(lo, hi), g.before, func(last bool) {
 				if fused != nil {
 					g.gatherFused(fused, x, lo, hi)
 				} else {
 					g.gather(x, lo, hi)
 				}
-				g.finish(s, lo, hi, g.sums, g.below, repeat == repeats)
-			}
+				g.finish(s, lo, hi, g.sums, g.below, last)
+			})
 		}
 	})
 }

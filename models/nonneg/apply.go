@@ -51,7 +51,7 @@ func FoldIn(backend kernels.Backend, x kernels.Matrix, h *data.Dense, start floa
 
 // Repeat makes n updates in batches, so that a cancelled context stops it.
 func Repeat(ctx context.Context, n int, update func(repeats int) error) (err error) {
-	const batch = 25
+	const batch = 100
 	for ; n > 0 && err == nil; n -= batch {
 		if err = ctx.Err(); err == nil {
 			err = update(min(n, batch))
