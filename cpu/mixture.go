@@ -26,6 +26,9 @@ type mixBlock struct {
 	*mix.Routines
 	spec kernels.MixtureSpec
 
+	// live is the number of leading components that were scored. The others get nothing.
+	live int
+
 	scores  []float32 // and then, in their place, the shares
 	members []mix.Members
 	// The sums of kernels.MixtureStats, less what the family took off the scores.
@@ -37,16 +40,20 @@ type mixBlock struct {
 
 func newMixBlock(routines *mix.Routines, spec kernels.MixtureSpec) *mixBlock {
 	return &mixBlock{
-		Routines: routines, spec: spec,
+		Routines: routines, spec: spec, live: spec.Components,
 		scores: largeSlice[float32](spec.Components * mix.Stride), members: make([]mix.Members, spec.Components),
 	}
 }
 
-// assign finishes one scored tile of the block, which holds rows [lo, hi).
-// Row r's true scores are higher by offsets[r−lo].
+// exponentiate finds the peaks of one scored tile of the block.
+func (b *mixBlock) exponentiate(tile int) {
+	b.Exponentiate(b.scores[tile*mix.Tile:], b.live, &b.peaks, &b.totals, &b.gaps)
+}
+
+// assign finishes an exponentiated tile, which holds rows [lo, hi). Row r's
+// true scores are higher by offsets[r−lo].
 func (b *mixBlock) assign(pass *kernels.MixturePass, tile, lo, hi int, offsets *[mix.Tile]float64) {
 	scores, n := b.scores[tile*mix.Tile:], hi-lo
-	b.Exponentiate(scores, b.spec.Components, &b.peaks, &b.totals, &b.gaps)
 	if b.spec.Weights != nil {
 		copy(b.weights[:], b.spec.Weights[lo:hi])
 	} else {
@@ -60,7 +67,7 @@ func (b *mixBlock) assign(pass *kernels.MixturePass, tile, lo, hi int, offsets *
 	switch {
 	case pass.RowsOnly:
 	case pass.Assignment == kernels.AssignSoft:
-		b.Share(scores, &b.totals, &b.weights, b.members, tile)
+		b.Share(scores, &b.totals, &b.weights, b.members[:b.live], tile)
 		if n < mix.Tile {
 			for k := range b.members {
 				b.members[k][tile] &= 1<<n - 1
@@ -112,13 +119,13 @@ func (b *mixBlock) measure(assignment kernels.Assignment, offsets []float64) {
 
 func (b *mixBlock) label(pass *kernels.MixturePass, scores []float32, lo, n int) {
 	if pass.Assignment != kernels.AssignDrawn {
-		b.FirstByMax(scores, b.spec.Components, &ones, &b.labels)
+		b.FirstByMax(scores, b.live, &ones, &b.labels)
 		return
 	}
-	for row := range n {
-		b.targets[row] = b.totals[row] * pass.Uniform(b.spec.FirstRow+int64(lo+row))
+	for row, total := range b.totals[:n] {
+		b.targets[row] = total * pass.Uniform(b.spec.FirstRow+int64(lo+row))
 	}
-	b.FirstBySum(scores, b.spec.Components, &b.targets, &b.labels)
+	b.FirstBySum(scores, b.live, &b.targets, &b.labels)
 }
 
 // report fills the pass's outputs for the rows from lo.
@@ -134,7 +141,8 @@ func (b *mixBlock) report(pass *kernels.MixturePass, scores []float32, lo int, o
 	if components := b.spec.Components; pass.Responsibilities != nil {
 		for row := range offsets {
 			out := pass.Responsibilities[(lo+row)*components:][:components]
-			for k := range out {
+			clear(out[b.live:])
+			for k := range b.live {
 				if out[k] = scores[k*mix.Stride+row] / b.totals[row]; out[k] < kernels.MinResponsibility {
 					out[k] = 0
 				}

@@ -36,6 +36,9 @@ type gaussianRun struct {
 	diagonal  bool      // the factors are, whatever their layout
 	affine    bool      // packed is for ScoreAffine
 	offsets   [mix.Tile]float64
+	// No component after the first likely ones can score above ceiling.
+	likely  int
+	ceiling float32
 }
 
 func (r *gaussianRun) Close() error { return nil }
@@ -68,6 +71,11 @@ func (r *gaussianRun) pack(g *kernels.Gaussians) {
 	}
 	for k := range bias {
 		copy(r.means[k*r.width:], g.Means[k*r.cols:][:r.cols])
+	}
+	// A process's unused clusters come last, with tiny weights. Rows seldom score lower than this.
+	usual := float32(2*mix.MinExponent - 4*r.cols)
+	for r.likely, r.ceiling = len(bias), -math.MaxFloat32; bias[r.likely-1] < usual; r.likely-- {
+		r.ceiling = max(r.ceiling, bias[r.likely-1])
 	}
 	diagonals := r.diagonals(g.Factors)
 	r.packed, r.diagonal, r.affine = r.packed[:0], diagonals != nil, false
@@ -166,6 +174,8 @@ type gaussianWorker struct {
 	touched       []bool // the components that have members
 	sizes         []float64
 	sums, scatter []float32 // as in kernels.MixtureStats, with every side padded to the width
+	// lanes takes their place where a few columns would leave most of a vector empty.
+	lanes []float32
 }
 
 func newGaussianWorker(r *gaussianRun) *gaussianWorker {
@@ -179,6 +189,12 @@ func newGaussianWorker(r *gaussianRun) *gaussianWorker {
 		return w
 	}
 	w.whitened, w.centred = largeSlice[float32](tile), largeSlice[float32](tile)
+	// Lanes visit a whole tile for even one member, which pays among few components.
+	const maxLaneSums = 512
+	if n := components * mix.LaneSums(r.cols); r.spec.Covariance == kernels.CovarianceFull && r.cols <= len(r.LaneMoments) && n <= maxLaneSums {
+		w.lanes = largeSlice[float32](n * r.Lanes)
+		return w
+	}
 	w.staged = largeSlice[float32](mix.Block * mix.StagedStride(r.width))
 	w.scatter = largeSlice[float32](r.spec.FactorSize() / r.cols / r.cols * r.width * r.width)
 	return w
@@ -199,10 +215,15 @@ func (w *gaussianWorker) visit(pass *kernels.MixturePass, lo, hi int) {
 	for tile := 0; lo+tile*mix.Tile < hi; tile++ {
 		first := tile * mix.Tile
 		w.Transpose(w.tile, x[first*r.cols:], r.cols, r.groups)
-		w.score(w.scores[first:])
-		w.assign(pass, tile, lo+first, min(lo+first+mix.Tile, hi), &r.offsets)
+		end := min(lo+first+mix.Tile, hi)
+		if w.score(tile, r.likely); w.live < len(w.members) && !(slices.Min(w.peaks[:end-lo-first])+mix.MinExponent > r.ceiling) {
+			w.score(tile, len(w.members))
+		}
+		if w.assign(pass, tile, lo+first, end, &r.offsets); w.lanes != nil {
+			w.accumulateLanes(tile)
+		}
 	}
-	for k := range w.members {
+	for k := 0; k < len(w.members) && w.lanes == nil; k++ {
 		if w.members[k] != (mix.Members{}) {
 			w.touched[k] = true
 			w.accumulate(x, k)
@@ -210,8 +231,9 @@ func (w *gaussianWorker) visit(pass *kernels.MixturePass, lo, hi int) {
 	}
 }
 
-func (w *gaussianWorker) score(scores []float32) {
-	r, components := w.run, w.spec.Components
+// score scores and exponentiates a tile under the first few components.
+func (w *gaussianWorker) score(tile, components int) {
+	r, scores := w.run, w.scores[tile*mix.Tile:]
 	switch {
 	case r.diagonal && r.affine:
 		w.ScoreAffine(scores, w.tile, r.packed, components, r.cols)
@@ -222,6 +244,39 @@ func (w *gaussianWorker) score(scores []float32) {
 		w.ScoreAffine(scores, w.whitened, r.packed, components, r.cols)
 	default:
 		w.ScoreFull(scores, w.tile, r.packed, w.centred, components, r.groups)
+	}
+	w.live = components
+	w.exponentiate(tile)
+}
+
+// accumulateLanes adds a tile's members to the lanes of their components' moments.
+func (w *gaussianWorker) accumulateLanes(tile int) {
+	r, size := w.run, len(w.lanes)/len(w.members)
+	for k := range w.live {
+		if members := w.members[k][tile]; members != 0 {
+			w.touched[k] = true
+			w.LaneMoments[r.cols-1](w.lanes[k*size:], w.tile, r.mean(k), w.scores[k*mix.Stride+tile*mix.Tile:], members)
+		}
+	}
+}
+
+// drainLanes moves component k's lanes into stats.
+func (w *gaussianWorker) drainLanes(stats *kernels.MixtureStats, k int) {
+	cols, lanes := w.run.cols, w.lanes[k*len(w.lanes)/len(w.members):]
+	next := func() (sum float64) {
+		for _, v := range lanes[:w.Lanes] {
+			sum += float64(v)
+		}
+		clear(lanes[:w.Lanes])
+		lanes = lanes[w.Lanes:]
+		return sum
+	}
+	stats.Sizes[k] += next()
+	for i := range cols {
+		stats.Sums[k*cols+i] += next()
+		for j := range i + 1 {
+			stats.Scatter[(k*cols+i)*cols+j] += next()
+		}
 	}
 }
 
@@ -262,6 +317,10 @@ func (w *gaussianWorker) drain(stats *kernels.MixtureStats) {
 	}
 	for k := range stats.Sizes {
 		if !w.touched[k] {
+			continue
+		}
+		if w.lanes != nil {
+			w.drainLanes(stats, k)
 			continue
 		}
 		stats.Sizes[k] += w.sizes[k]

@@ -82,6 +82,7 @@ func (r *multinomialRun) visit(b *mixBlock, pass *kernels.MixturePass, peak floa
 			}
 		}
 		if tile := row / mix.Tile; (row+1)%mix.Tile == 0 || lo+row+1 == hi {
+			b.exponentiate(tile)
 			b.assign(pass, tile, lo+tile*mix.Tile, lo+row+1, &offsets)
 		}
 	}

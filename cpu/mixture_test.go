@@ -30,6 +30,17 @@ func TestGaussiansOfAnyShapeConform(t *testing.T) {
 	})
 }
 
+func TestFewColumnsConform(t *testing.T) {
+	for _, isa := range ISAs() {
+		for cols := 1; cols <= 6; cols++ {
+			c := kerneltest.GaussianCase{Rows: 600, Cols: cols, Components: 3, Spread: 2, Weighted: cols%2 == 0}
+			if err := c.Check(&Backend{threads: 2, isa: isa}); err != nil {
+				t.Errorf("%s, %d columns: %v", isa, cols, err)
+			}
+		}
+	}
+}
+
 func TestMixtureStatisticsDoNotDependOnTheThreadCount(t *testing.T) {
 	points, g := kerneltest.GaussianCase{Rows: 20000, Cols: 7, Components: 5, Spread: 1}.Build()
 	counts, m := kerneltest.MultinomialCase{Rows: 5000, Words: 30, Components: 300, Length: 9}.Build()

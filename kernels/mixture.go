@@ -114,7 +114,7 @@ type MixturePass struct {
 }
 
 // Uniform returns the draw in (0, 1] of the whole input's given row.
-func (p MixturePass) Uniform(row int64) float32 {
+func (p *MixturePass) Uniform(row int64) float32 {
 	return float32(int32(p.Key.At(row)>>40)+1) / (1 << 24)
 }
 

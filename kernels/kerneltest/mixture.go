@@ -24,6 +24,7 @@ func Mixtures(t *testing.T, b kernels.MixtureBackend, work int) {
 		t.Run(c.String(), func(t *testing.T) { must(t, c.Within(work).Check(b)) })
 	}
 	t.Run("parts add up", func(t *testing.T) { must(t, checkMixtureParts(b)) })
+	t.Run("tiny weights", func(t *testing.T) { must(t, checkTinyWeights(b)) })
 	t.Run("a row out of range", func(t *testing.T) { must(t, checkRemoteRow(b)) })
 	t.Run("bad input", func(t *testing.T) { must(t, checkMixtureRefusals(b)) })
 }
@@ -128,6 +129,23 @@ func checkMixtureParts(b kernels.MixtureBackend) error {
 		return errors.New("rows have other results in parts than in the whole")
 	}
 	return gaussianReference(spec, g).checkStats(parts, total)
+}
+
+// checkTinyWeights checks last components that no usual row could belong to,
+// one of which is still the best for a remote row.
+func checkTinyWeights(b kernels.MixtureBackend) error {
+	const cols, components, remote = 2, 4, 70
+	spec, g := GaussianCase{Rows: 140, Cols: cols, Components: components, Spread: 0.5}.Build()
+	g.Bias[2], g.Bias[3] = g.Bias[2]-200, g.Bias[3]-100
+	for j := range cols {
+		g.Means[3*cols+j] += 100
+		spec.Points.Row(remote)[j] = g.Means[3*cols+j]
+	}
+	run, err := b.OpenGaussians(spec)
+	if err != nil {
+		return err
+	}
+	return errors.Join(checkPasses(run, g, gaussianReference(spec, g)), run.Close())
 }
 
 // checkRemoteRow checks a row whose squared distances overflow float32: its

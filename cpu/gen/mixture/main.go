@@ -35,6 +35,9 @@ func main() {
 		moments(isa, "moments", false)
 		moments(isa, "stage", true)
 		scatter(isa)
+		for cols := 1; mix.LaneSums(cols)+cols+3 <= isa.Registers; cols++ {
+			laneMoments(isa, cols)
+		}
 	}
 	Generate()
 }

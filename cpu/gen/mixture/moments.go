@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive // reads as assembly
@@ -88,6 +89,42 @@ func moments(isa asm.ISA, name string, staging bool) {
 		advance(column, 2*isa.Bytes())
 	})
 	Store(size, ReturnIndex(0))
+	asm.Return()
+}
+
+// laneMoments follows mix.LaneFunc.
+func laneMoments(isa asm.ISA, cols int) {
+	begin(isa, fmt.Sprint("laneMoments", cols), "func(sums, tile, mean, shares []float32, members uint64)")
+	out, tile, mean, shares, members := asm.SliceData("sums"), asm.SliceData("tile"), asm.SliceData("mean"), asm.SliceData("shares"), asm.IntParam("members")
+	// Shifting by these moves each lane's bit to its sign.
+	shifts := isa.Table(fmt.Sprint("memberShifts", cols), func(lane int) uint32 { return uint32(31 - lane) })
+	sums := vectors(mix.LaneSums(cols), isa.Zero)
+	repeat(immediate(mix.Tile/isa.Lanes), func() {
+		share, t, next := isa.Vec(), vectors(cols, isa.Vec), sums[1:]
+		VMOVQ(members, share.AsX())
+		VPBROADCASTD(share.AsX(), share)
+		VPSLLVD(shifts, share, share)
+		VPSRAD(U8(31), share, share)
+		VANDPS(at(shares, 0), share, share)
+		VADDPS(share, sums[0], sums[0])
+		for i := range t {
+			VBROADCASTSS(at(mean, 4*i), t[i])
+			weighted := isa.Load(at(tile, i*columnBytes))
+			VSUBPS(t[i], weighted, t[i])
+			VMULPS(share, t[i], weighted)
+			VADDPS(weighted, next[0], next[0])
+			for j := range i + 1 {
+				VFMADD231PS(weighted, t[j], next[1+j])
+			}
+			next = next[i+2:]
+		}
+		SHRQ(U8(isa.Lanes), members)
+		advance(tile, isa.Bytes())
+		advance(shares, isa.Bytes())
+	})
+	for i, sum := range sums {
+		addTo(at(out, i*isa.Bytes()), sum)
+	}
 	asm.Return()
 }
 

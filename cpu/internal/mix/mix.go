@@ -55,7 +55,17 @@ type Routines struct {
 	Moments func(sums, squares, mean, x, shares []float32, members *Members, stride int) float32
 	Stage   func(sums, staged, mean, x, shares []float32, members *Members, stride int) float32
 	Scatter func(scatter, staged []float32, rows, width, cols int)
+	// LaneMoments[cols−1] keeps a row in each lane. Plain Go gains nothing by it, and has none.
+	LaneMoments []LaneFunc
 }
+
+// LaneFunc adds one component's moments over the members of a tile to LaneSums
+// vectors. With t = x − mean, they are Σ share, and then for each column i,
+// Σ share·t[i] and Σ share·t[i]·t[j] for each j up to i.
+type LaneFunc func(sums, tile, mean, shares []float32, members uint64)
+
+// LaneSums returns the number of a LaneFunc's sums.
+func LaneSums(cols int) int { return (cols + 1) * (cols + 2) / 2 }
 
 // StagedStride returns the distance between the rows that Stage writes.
 func StagedStride(width int) int { return width + StagedPadding }

@@ -44,6 +44,15 @@ func stageAVX2(sums []float32, out []float32, mean []float32, x []float32, share
 func scatterAVX2(scatter []float32, staged []float32, rows int, width int, cols int)
 
 //go:noescape
+func laneMoments1AVX2(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+
+//go:noescape
+func laneMoments2AVX2(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+
+//go:noescape
+func laneMoments3AVX2(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+
+//go:noescape
 func transposeAVX512(tile []float32, x []float32, stride int, groups int)
 
 //go:noescape
@@ -81,3 +90,18 @@ func stageAVX512(sums []float32, out []float32, mean []float32, x []float32, sha
 
 //go:noescape
 func scatterAVX512(scatter []float32, staged []float32, rows int, width int, cols int)
+
+//go:noescape
+func laneMoments1AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+
+//go:noescape
+func laneMoments2AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+
+//go:noescape
+func laneMoments3AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+
+//go:noescape
+func laneMoments4AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+
+//go:noescape
+func laneMoments5AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)

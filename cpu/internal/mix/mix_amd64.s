@@ -1220,6 +1220,208 @@ l39:
 	VZEROUPPER
 	RET
 
+// func laneMoments1AVX2(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·laneMoments1AVX2(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   $0x00000008, DI
+
+l40:
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      memberShifts1AVX2<>+0(SB), Y3, Y3
+	VPSRAD       $0x1f, Y3, Y3
+	VANDPS       (BX), Y3, Y3
+	VADDPS       Y3, Y0, Y0
+	VBROADCASTSS (DX), Y4
+	VMOVUPS      (CX), Y5
+	VSUBPS       Y4, Y5, Y4
+	VMULPS       Y3, Y4, Y5
+	VADDPS       Y5, Y1, Y1
+	VFMADD231PS  Y5, Y4, Y2
+	SHRQ         $0x08, SI
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000020, BX
+	DECQ         DI
+	JG           l40
+	VADDPS       (AX), Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       32(AX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       64(AX), Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts1AVX2<>+0(SB)/4, $0x0000001f
+DATA memberShifts1AVX2<>+4(SB)/4, $0x0000001e
+DATA memberShifts1AVX2<>+8(SB)/4, $0x0000001d
+DATA memberShifts1AVX2<>+12(SB)/4, $0x0000001c
+DATA memberShifts1AVX2<>+16(SB)/4, $0x0000001b
+DATA memberShifts1AVX2<>+20(SB)/4, $0x0000001a
+DATA memberShifts1AVX2<>+24(SB)/4, $0x00000019
+DATA memberShifts1AVX2<>+28(SB)/4, $0x00000018
+GLOBL memberShifts1AVX2<>(SB), RODATA|NOPTR, $32
+
+// func laneMoments2AVX2(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·laneMoments2AVX2(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   $0x00000008, DI
+
+l41:
+	VMOVQ        SI, X6
+	VPBROADCASTD X6, Y6
+	VPSLLVD      memberShifts2AVX2<>+0(SB), Y6, Y6
+	VPSRAD       $0x1f, Y6, Y6
+	VANDPS       (BX), Y6, Y6
+	VADDPS       Y6, Y0, Y0
+	VBROADCASTSS (DX), Y7
+	VMOVUPS      (CX), Y8
+	VSUBPS       Y7, Y8, Y7
+	VMULPS       Y6, Y7, Y8
+	VADDPS       Y8, Y1, Y1
+	VFMADD231PS  Y8, Y7, Y2
+	VBROADCASTSS 4(DX), Y8
+	VMOVUPS      256(CX), Y9
+	VSUBPS       Y8, Y9, Y8
+	VMULPS       Y6, Y8, Y9
+	VADDPS       Y9, Y3, Y3
+	VFMADD231PS  Y9, Y7, Y4
+	VFMADD231PS  Y9, Y8, Y5
+	SHRQ         $0x08, SI
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000020, BX
+	DECQ         DI
+	JG           l41
+	VADDPS       (AX), Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       32(AX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       64(AX), Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       96(AX), Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VADDPS       128(AX), Y4, Y4
+	VMOVUPS      Y4, 128(AX)
+	VADDPS       160(AX), Y5, Y5
+	VMOVUPS      Y5, 160(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts2AVX2<>+0(SB)/4, $0x0000001f
+DATA memberShifts2AVX2<>+4(SB)/4, $0x0000001e
+DATA memberShifts2AVX2<>+8(SB)/4, $0x0000001d
+DATA memberShifts2AVX2<>+12(SB)/4, $0x0000001c
+DATA memberShifts2AVX2<>+16(SB)/4, $0x0000001b
+DATA memberShifts2AVX2<>+20(SB)/4, $0x0000001a
+DATA memberShifts2AVX2<>+24(SB)/4, $0x00000019
+DATA memberShifts2AVX2<>+28(SB)/4, $0x00000018
+GLOBL memberShifts2AVX2<>(SB), RODATA|NOPTR, $32
+
+// func laneMoments3AVX2(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·laneMoments3AVX2(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   $0x00000008, DI
+
+l42:
+	VMOVQ        SI, X10
+	VPBROADCASTD X10, Y10
+	VPSLLVD      memberShifts3AVX2<>+0(SB), Y10, Y10
+	VPSRAD       $0x1f, Y10, Y10
+	VANDPS       (BX), Y10, Y10
+	VADDPS       Y10, Y0, Y0
+	VBROADCASTSS (DX), Y11
+	VMOVUPS      (CX), Y12
+	VSUBPS       Y11, Y12, Y11
+	VMULPS       Y10, Y11, Y12
+	VADDPS       Y12, Y1, Y1
+	VFMADD231PS  Y12, Y11, Y2
+	VBROADCASTSS 4(DX), Y12
+	VMOVUPS      256(CX), Y13
+	VSUBPS       Y12, Y13, Y12
+	VMULPS       Y10, Y12, Y13
+	VADDPS       Y13, Y3, Y3
+	VFMADD231PS  Y13, Y11, Y4
+	VFMADD231PS  Y13, Y12, Y5
+	VBROADCASTSS 8(DX), Y13
+	VMOVUPS      512(CX), Y14
+	VSUBPS       Y13, Y14, Y13
+	VMULPS       Y10, Y13, Y14
+	VADDPS       Y14, Y6, Y6
+	VFMADD231PS  Y14, Y11, Y7
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	SHRQ         $0x08, SI
+	ADDQ         $0x00000020, CX
+	ADDQ         $0x00000020, BX
+	DECQ         DI
+	JG           l42
+	VADDPS       (AX), Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VADDPS       32(AX), Y1, Y1
+	VMOVUPS      Y1, 32(AX)
+	VADDPS       64(AX), Y2, Y2
+	VMOVUPS      Y2, 64(AX)
+	VADDPS       96(AX), Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VADDPS       128(AX), Y4, Y4
+	VMOVUPS      Y4, 128(AX)
+	VADDPS       160(AX), Y5, Y5
+	VMOVUPS      Y5, 160(AX)
+	VADDPS       192(AX), Y6, Y6
+	VMOVUPS      Y6, 192(AX)
+	VADDPS       224(AX), Y7, Y7
+	VMOVUPS      Y7, 224(AX)
+	VADDPS       256(AX), Y8, Y8
+	VMOVUPS      Y8, 256(AX)
+	VADDPS       288(AX), Y9, Y9
+	VMOVUPS      Y9, 288(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts3AVX2<>+0(SB)/4, $0x0000001f
+DATA memberShifts3AVX2<>+4(SB)/4, $0x0000001e
+DATA memberShifts3AVX2<>+8(SB)/4, $0x0000001d
+DATA memberShifts3AVX2<>+12(SB)/4, $0x0000001c
+DATA memberShifts3AVX2<>+16(SB)/4, $0x0000001b
+DATA memberShifts3AVX2<>+20(SB)/4, $0x0000001a
+DATA memberShifts3AVX2<>+24(SB)/4, $0x00000019
+DATA memberShifts3AVX2<>+28(SB)/4, $0x00000018
+GLOBL memberShifts3AVX2<>(SB), RODATA|NOPTR, $32
+
 // func transposeAVX512(tile []float32, x []float32, stride int, groups int)
 // Requires: AVX, AVX512F
 TEXT ·transposeAVX512(SB), NOSPLIT, $0-64
@@ -1229,12 +1431,12 @@ TEXT ·transposeAVX512(SB), NOSPLIT, $0-64
 	SHLQ $0x02, DX
 	MOVQ $0x00000004, BX
 
-l40:
+l43:
 	MOVQ AX, SI
 	MOVQ CX, DI
 	MOVQ groups+56(FP), R9
 
-l41:
+l44:
 	MOVQ         DI, R8
 	VMOVUPS      (R8), X0
 	ADDQ         DX, R8
@@ -1283,12 +1485,12 @@ l41:
 	ADDQ         $0x00000010, DI
 	ADDQ         $0x00000400, SI
 	DECQ         R9
-	JG           l41
+	JG           l44
 	IMUL3Q       $0x00000010, DX, R8
 	ADDQ         R8, CX
 	ADDQ         $0x00000040, AX
 	DECQ         BX
-	JG           l40
+	JG           l43
 	VZEROUPPER
 	RET
 
@@ -1299,7 +1501,7 @@ TEXT ·scoreDiagonalAVX512(SB), NOSPLIT, $0-88
 	MOVQ packed_base+48(FP), CX
 	MOVQ components+72(FP), DX
 
-l42:
+l45:
 	MOVQ   CX, BX
 	MOVQ   tile_base+24(FP), SI
 	VXORPS Z0, Z0, Z0
@@ -1308,7 +1510,7 @@ l42:
 	VXORPS Z3, Z3, Z3
 	MOVQ   cols+80(FP), DI
 
-l43:
+l46:
 	VBROADCASTSS 4(CX), Z4
 	VBROADCASTSS 8(CX), Z5
 	VSUBPS       (SI), Z4, Z6
@@ -1326,7 +1528,7 @@ l43:
 	ADDQ         $0x00000008, CX
 	ADDQ         $0x00000100, SI
 	DECQ         DI
-	JG           l43
+	JG           l46
 	VBROADCASTSS (BX), Z4
 	VMINPS       x7cf0bdc2<>+0(SB), Z0, Z0
 	VFNMADD132PS x3f000000<>+0(SB), Z4, Z0
@@ -1343,7 +1545,7 @@ l43:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000440, AX
 	DECQ         DX
-	JG           l42
+	JG           l45
 	VZEROUPPER
 	RET
 
@@ -1354,7 +1556,7 @@ TEXT ·scoreAffineAVX512(SB), NOSPLIT, $0-88
 	MOVQ packed_base+48(FP), CX
 	MOVQ components+72(FP), DX
 
-l44:
+l47:
 	MOVQ   CX, BX
 	MOVQ   tile_base+24(FP), SI
 	VXORPS Z0, Z0, Z0
@@ -1363,7 +1565,7 @@ l44:
 	VXORPS Z3, Z3, Z3
 	MOVQ   cols+80(FP), DI
 
-l45:
+l48:
 	VBROADCASTSS 4(CX), Z4
 	VBROADCASTSS 8(CX), Z5
 	VMOVUPS      (SI), Z6
@@ -1381,7 +1583,7 @@ l45:
 	ADDQ         $0x00000008, CX
 	ADDQ         $0x00000100, SI
 	DECQ         DI
-	JG           l45
+	JG           l48
 	VBROADCASTSS (BX), Z4
 	VMINPS       x7cf0bdc2<>+0(SB), Z0, Z0
 	VFNMADD132PS x3f000000<>+0(SB), Z4, Z0
@@ -1398,7 +1600,7 @@ l45:
 	ADDQ         $0x00000004, CX
 	ADDQ         $0x00000440, AX
 	DECQ         DX
-	JG           l44
+	JG           l47
 	VZEROUPPER
 	RET
 
@@ -1409,12 +1611,12 @@ TEXT ·scoreFullAVX512(SB), NOSPLIT, $0-112
 	MOVQ tile_base+24(FP), CX
 	MOVQ $0x00000001, DX
 
-l46:
+l49:
 	MOVQ AX, BX
 	MOVQ packed_base+48(FP), SI
 	MOVQ components+96(FP), DI
 
-l47:
+l50:
 	MOVQ   SI, R8
 	MOVQ   CX, R9
 	MOVQ   $0x00000000, R10
@@ -1426,7 +1628,7 @@ l47:
 	ADDQ   $0x00000004, SI
 	MOVQ   groups+104(FP), R12
 
-l48:
+l51:
 	VBROADCASTSS (SI), Z4
 	VMOVUPS      (R9), Z5
 	VSUBPS       Z4, Z5, Z5
@@ -1535,9 +1737,9 @@ l48:
 	MOVQ         R10, R13
 	MOVQ         scratch_base+72(FP), R14
 	TESTQ        R13, R13
-	JZ           l49
+	JZ           l52
 
-l50:
+l53:
 	VMOVUPS      (R14), Z20
 	VMOVUPS      64(R14), Z21
 	VMOVUPS      128(R14), Z22
@@ -1637,9 +1839,9 @@ l50:
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000400, R14
 	DECQ         R13
-	JG           l50
+	JG           l53
 
-l49:
+l52:
 	VFMADD231PS  Z9, Z9, Z0
 	VFMADD231PS  Z10, Z10, Z1
 	VFMADD231PS  Z11, Z11, Z2
@@ -1658,7 +1860,7 @@ l49:
 	VFMADD231PS  Z8, Z8, Z3
 	INCQ         R10
 	DECQ         R12
-	JG           l48
+	JG           l51
 	VBROADCASTSS (R8), Z4
 	VMINPS       x7cf0bdc2<>+0(SB), Z0, Z0
 	VFNMADD132PS x3f000000<>+0(SB), Z4, Z0
@@ -1674,11 +1876,11 @@ l49:
 	VMOVUPS      Z3, 192(BX)
 	ADDQ         $0x00000440, BX
 	DECQ         DI
-	JG           l47
+	JG           l50
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000100, CX
 	DECQ         DX
-	JG           l46
+	JG           l49
 	VZEROUPPER
 	RET
 
@@ -1689,12 +1891,12 @@ TEXT ·whitenAVX512(SB), NOSPLIT, $0-112
 	MOVQ tile_base+24(FP), CX
 	MOVQ $0x00000001, DX
 
-l51:
+l54:
 	MOVQ AX, BX
 	MOVQ packed_base+48(FP), SI
 	MOVQ components+96(FP), DI
 
-l52:
+l55:
 	MOVQ   SI, R8
 	MOVQ   CX, R8
 	MOVQ   $0x00000000, R9
@@ -1706,7 +1908,7 @@ l52:
 	ADDQ   $0x00000004, SI
 	MOVQ   groups+104(FP), R11
 
-l53:
+l56:
 	VBROADCASTSS (SI), Z0
 	VMOVUPS      (R8), Z1
 	VSUBPS       Z0, Z1, Z1
@@ -1815,9 +2017,9 @@ l53:
 	MOVQ         R9, R12
 	MOVQ         scratch_base+72(FP), R13
 	TESTQ        R12, R12
-	JZ           l54
+	JZ           l57
 
-l55:
+l58:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VMOVUPS      128(R13), Z18
@@ -1917,9 +2119,9 @@ l55:
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000400, R13
 	DECQ         R12
-	JG           l55
+	JG           l58
 
-l54:
+l57:
 	VMOVUPS Z5, (BX)
 	VMOVUPS Z6, 64(BX)
 	VMOVUPS Z7, 128(BX)
@@ -1939,13 +2141,13 @@ l54:
 	ADDQ    $0x00000400, BX
 	INCQ    R9
 	DECQ    R11
-	JG      l53
+	JG      l56
 	DECQ    DI
-	JG      l52
+	JG      l55
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	DECQ    DX
-	JG      l51
+	JG      l54
 	VZEROUPPER
 	RET
 
@@ -1959,16 +2161,16 @@ TEXT ·sumRowsAVX512(SB), NOSPLIT, $0-96
 	MOVQ sum_len+8(FP), BX
 	SHRQ $0x05, BX
 
-l56:
+l59:
 	MOVQ   index_base+48(FP), SI
 	MOVQ   counts_base+72(FP), DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   index_len+56(FP), R8
 	TESTQ  R8, R8
-	JZ     l57
+	JZ     l60
 
-l58:
+l61:
 	VBROADCASTSS (DI), Z2
 	MOVL         (SI), R9
 	IMULQ        DX, R9
@@ -1977,15 +2179,15 @@ l58:
 	ADDQ         $0x00000004, SI
 	ADDQ         $0x00000004, DI
 	DECQ         R8
-	JG           l58
+	JG           l61
 
-l57:
+l60:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
 	DECQ    BX
-	JG      l56
+	JG      l59
 	VZEROUPPER
 	RET
 
@@ -2003,28 +2205,28 @@ TEXT ·exponentiateAVX512(SB), NOSPLIT, $0-56
 	MOVQ    components+24(FP), SI
 	MOVQ    AX, DI
 
-l59:
+l62:
 	VMAXPS  (DI), Z0, Z0
 	VMAXPS  64(DI), Z1, Z1
 	VMAXPS  128(DI), Z2, Z2
 	VMAXPS  192(DI), Z3, Z3
 	ADDQ    $0x00000440, DI
 	DECQ    SI
-	JG      l59
+	JG      l62
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	VMOVUPS Z3, 192(CX)
 	MOVQ    $0x00000004, SI
 
-l60:
+l63:
 	VMOVUPS (CX), Z0
 	VXORPS  Z1, Z1, Z1
 	VXORPS  Z2, Z2, Z2
 	MOVQ    components+24(FP), DI
 	MOVQ    AX, R8
 
-l61:
+l64:
 	VMOVUPS      (R8), Z3
 	VSUBPS       Z0, Z3, Z3
 	VMAXPS       xc1f00000<>+0(SB), Z3, Z3
@@ -2046,7 +2248,7 @@ l61:
 	VFMADD231PS  Z6, Z3, Z2
 	ADDQ         $0x00000440, R8
 	DECQ         DI
-	JG           l61
+	JG           l64
 	VDIVPS       Z1, Z2, Z2
 	VMOVUPS      Z1, (DX)
 	VMOVUPS      Z2, (BX)
@@ -2055,7 +2257,7 @@ l61:
 	ADDQ         $0x00000040, DX
 	ADDQ         $0x00000040, BX
 	DECQ         SI
-	JG           l60
+	JG           l63
 	VZEROUPPER
 	RET
 
@@ -2067,7 +2269,7 @@ TEXT ·firstBySumAVX512(SB), NOSPLIT, $0-48
 	MOVQ labels+40(FP), DX
 	MOVQ $0x00000001, BX
 
-l62:
+l65:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2079,7 +2281,7 @@ l62:
 	MOVQ   components+24(FP), SI
 	MOVQ   AX, DI
 
-l63:
+l66:
 	VADDPS  (DI), Z0, Z0
 	VSUBPS  (CX), Z0, Z8
 	VPSRLD  $0x1f, Z8, Z8
@@ -2098,7 +2300,7 @@ l63:
 	VPADDD  Z8, Z7, Z7
 	ADDQ    $0x00000440, DI
 	DECQ    SI
-	JG      l63
+	JG      l66
 	VMOVUPS Z4, (DX)
 	VMOVUPS Z5, 64(DX)
 	VMOVUPS Z6, 128(DX)
@@ -2107,7 +2309,7 @@ l63:
 	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000100, DX
 	DECQ    BX
-	JG      l62
+	JG      l65
 	VZEROUPPER
 	RET
 
@@ -2119,7 +2321,7 @@ TEXT ·firstByMaxAVX512(SB), NOSPLIT, $0-48
 	MOVQ labels+40(FP), DX
 	MOVQ $0x00000001, BX
 
-l64:
+l67:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2131,7 +2333,7 @@ l64:
 	MOVQ   components+24(FP), SI
 	MOVQ   AX, DI
 
-l65:
+l68:
 	VMAXPS  (DI), Z0, Z0
 	VSUBPS  (CX), Z0, Z8
 	VPSRLD  $0x1f, Z8, Z8
@@ -2150,7 +2352,7 @@ l65:
 	VPADDD  Z8, Z7, Z7
 	ADDQ    $0x00000440, DI
 	DECQ    SI
-	JG      l65
+	JG      l68
 	VMOVUPS Z4, (DX)
 	VMOVUPS Z5, 64(DX)
 	VMOVUPS Z6, 128(DX)
@@ -2159,7 +2361,7 @@ l65:
 	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000100, DX
 	DECQ    BX
-	JG      l64
+	JG      l67
 	VZEROUPPER
 	RET
 
@@ -2174,7 +2376,7 @@ TEXT ·shareAVX512(SB), NOSPLIT, $0-72
 	LEAQ (BX)(SI*8), BX
 	MOVQ $0x00000004, SI
 
-l66:
+l69:
 	VMOVUPS (CX), Z0
 	VMOVUPS (DX), Z1
 	MOVQ    BX, DI
@@ -2183,7 +2385,7 @@ l66:
 	MOVQ    members_len+48(FP), R8
 	MOVQ    AX, R9
 
-l67:
+l70:
 	VMOVUPS (R9), Z2
 	VCMPPS  $0x02, Z2, Z0, K1
 	KMOVW   K1, R10
@@ -2193,13 +2395,13 @@ l67:
 	ADDQ    $0x00000020, DI
 	ADDQ    $0x00000440, R9
 	DECQ    R8
-	JG      l67
+	JG      l70
 	ADDQ    $0x00000002, BX
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	ADDQ    $0x00000040, DX
 	DECQ    SI
-	JG      l66
+	JG      l69
 	VZEROUPPER
 	RET
 
@@ -2213,7 +2415,7 @@ TEXT ·momentsAVX512(SB), NOSPLIT, $0-140
 	MOVQ mean_len+56(FP), BX
 	SHRQ $0x05, BX
 
-l68:
+l71:
 	MOVQ    mean_base+48(FP), SI
 	MOVQ    out_base+24(FP), DI
 	MOVQ    mean_len+56(FP), R8
@@ -2230,12 +2432,12 @@ l68:
 	MOVQ    AX, R9
 	MOVQ    $0x00000004, R10
 
-l69:
+l72:
 	MOVQ  (SI), R11
 	TESTQ R11, R11
-	JZ    l71
+	JZ    l74
 
-l70:
+l73:
 	TZCNTQ       R11, R12
 	MOVQ         R12, R13
 	IMULQ        CX, R13
@@ -2253,15 +2455,15 @@ l70:
 	VADDPS       Z7, Z4, Z4
 	VFMADD231PS  Z7, Z8, Z6
 	BLSRQ        R11, R11
-	JNZ          l70
+	JNZ          l73
 
-l71:
+l74:
 	IMUL3Q  $0x00000040, CX, R13
 	ADDQ    R13, R9
 	ADDQ    $0x00000100, R8
 	ADDQ    $0x00000008, SI
 	DECQ    R10
-	JG      l69
+	JG      l72
 	MOVQ    sums_base+0(FP), SI
 	VADDPS  (SI)(DX*1), Z3, Z3
 	VMOVUPS Z3, (SI)(DX*1)
@@ -2275,7 +2477,7 @@ l71:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	DECQ    BX
-	JG      l68
+	JG      l71
 	MOVSS   X0, ret+136(FP)
 	VZEROUPPER
 	RET
@@ -2290,7 +2492,7 @@ TEXT ·stageAVX512(SB), NOSPLIT, $0-140
 	MOVQ mean_len+56(FP), BX
 	SHRQ $0x05, BX
 
-l72:
+l75:
 	MOVQ    mean_base+48(FP), SI
 	MOVQ    out_base+24(FP), DI
 	MOVQ    mean_len+56(FP), R8
@@ -2307,12 +2509,12 @@ l72:
 	MOVQ    AX, R10
 	MOVQ    $0x00000004, R11
 
-l73:
+l76:
 	MOVQ  (SI), R12
 	TESTQ R12, R12
-	JZ    l75
+	JZ    l78
 
-l74:
+l77:
 	TZCNTQ       R12, R13
 	MOVQ         R13, R14
 	IMULQ        CX, R14
@@ -2333,15 +2535,15 @@ l74:
 	VFMADD231PS  Z5, Z6, Z4
 	LEAQ         64(DI)(R8*4), DI
 	BLSRQ        R12, R12
-	JNZ          l74
+	JNZ          l77
 
-l75:
+l78:
 	IMUL3Q  $0x00000040, CX, R14
 	ADDQ    R14, R10
 	ADDQ    $0x00000100, R9
 	ADDQ    $0x00000008, SI
 	DECQ    R11
-	JG      l73
+	JG      l76
 	MOVQ    sums_base+0(FP), SI
 	VADDPS  (SI)(DX*1), Z3, Z3
 	VMOVUPS Z3, (SI)(DX*1)
@@ -2351,7 +2553,7 @@ l75:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	DECQ    BX
-	JG      l72
+	JG      l75
 	MOVSS   X0, ret+136(FP)
 	VZEROUPPER
 	RET
@@ -2370,12 +2572,12 @@ TEXT ·scatterAVX512(SB), NOSPLIT, $0-72
 	ADDQ $0x0000000f, SI
 	SHRQ $0x04, SI
 
-l76:
+l79:
 	MOVQ AX, R8
 	MOVQ staged_base+24(FP), R9
 	MOVQ BX, R10
 
-l77:
+l80:
 	MOVQ   DX, R11
 	MOVQ   R9, R12
 	VXORPS Z0, Z0, Z0
@@ -2396,7 +2598,7 @@ l77:
 	VXORPS Z15, Z15, Z15
 	MOVQ   rows+48(FP), R13
 
-l78:
+l81:
 	VMOVUPS          (R12), Z16
 	VFMADD231PS.BCST (R11), Z16, Z0
 	VFMADD231PS.BCST 4(R11), Z16, Z1
@@ -2417,7 +2619,7 @@ l78:
 	ADDQ             DI, R11
 	ADDQ             DI, R12
 	DECQ             R13
-	JG               l78
+	JG               l81
 	MOVQ             R8, R11
 	VADDPS           (R11), Z0, Z0
 	VMOVUPS          Z0, (R11)
@@ -2470,12 +2672,502 @@ l78:
 	ADDQ             $0x00000040, R8
 	ADDQ             $0x00000040, R9
 	DECQ             R10
-	JG               l77
+	JG               l80
 	IMUL3Q           $0x00000010, CX, R8
 	ADDQ             R8, AX
 	ADDQ             $0x00000040, DX
 	INCQ             BX
 	DECQ             SI
-	JG               l76
+	JG               l79
 	VZEROUPPER
 	RET
+
+// func laneMoments1AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·laneMoments1AVX512(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   $0x00000004, DI
+
+l82:
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Z3
+	VPSLLVD      memberShifts1AVX512<>+0(SB), Z3, Z3
+	VPSRAD       $0x1f, Z3, Z3
+	VANDPS       (BX), Z3, Z3
+	VADDPS       Z3, Z0, Z0
+	VBROADCASTSS (DX), Z4
+	VMOVUPS      (CX), Z5
+	VSUBPS       Z4, Z5, Z4
+	VMULPS       Z3, Z4, Z5
+	VADDPS       Z5, Z1, Z1
+	VFMADD231PS  Z5, Z4, Z2
+	SHRQ         $0x10, SI
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, BX
+	DECQ         DI
+	JG           l82
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       128(AX), Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts1AVX512<>+0(SB)/4, $0x0000001f
+DATA memberShifts1AVX512<>+4(SB)/4, $0x0000001e
+DATA memberShifts1AVX512<>+8(SB)/4, $0x0000001d
+DATA memberShifts1AVX512<>+12(SB)/4, $0x0000001c
+DATA memberShifts1AVX512<>+16(SB)/4, $0x0000001b
+DATA memberShifts1AVX512<>+20(SB)/4, $0x0000001a
+DATA memberShifts1AVX512<>+24(SB)/4, $0x00000019
+DATA memberShifts1AVX512<>+28(SB)/4, $0x00000018
+DATA memberShifts1AVX512<>+32(SB)/4, $0x00000017
+DATA memberShifts1AVX512<>+36(SB)/4, $0x00000016
+DATA memberShifts1AVX512<>+40(SB)/4, $0x00000015
+DATA memberShifts1AVX512<>+44(SB)/4, $0x00000014
+DATA memberShifts1AVX512<>+48(SB)/4, $0x00000013
+DATA memberShifts1AVX512<>+52(SB)/4, $0x00000012
+DATA memberShifts1AVX512<>+56(SB)/4, $0x00000011
+DATA memberShifts1AVX512<>+60(SB)/4, $0x00000010
+GLOBL memberShifts1AVX512<>(SB), RODATA|NOPTR, $64
+
+// func laneMoments2AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·laneMoments2AVX512(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   $0x00000004, DI
+
+l83:
+	VMOVQ        SI, X6
+	VPBROADCASTD X6, Z6
+	VPSLLVD      memberShifts2AVX512<>+0(SB), Z6, Z6
+	VPSRAD       $0x1f, Z6, Z6
+	VANDPS       (BX), Z6, Z6
+	VADDPS       Z6, Z0, Z0
+	VBROADCASTSS (DX), Z7
+	VMOVUPS      (CX), Z8
+	VSUBPS       Z7, Z8, Z7
+	VMULPS       Z6, Z7, Z8
+	VADDPS       Z8, Z1, Z1
+	VFMADD231PS  Z8, Z7, Z2
+	VBROADCASTSS 4(DX), Z8
+	VMOVUPS      256(CX), Z9
+	VSUBPS       Z8, Z9, Z8
+	VMULPS       Z6, Z8, Z9
+	VADDPS       Z9, Z3, Z3
+	VFMADD231PS  Z9, Z7, Z4
+	VFMADD231PS  Z9, Z8, Z5
+	SHRQ         $0x10, SI
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, BX
+	DECQ         DI
+	JG           l83
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       128(AX), Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       192(AX), Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       256(AX), Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	VADDPS       320(AX), Z5, Z5
+	VMOVUPS      Z5, 320(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts2AVX512<>+0(SB)/4, $0x0000001f
+DATA memberShifts2AVX512<>+4(SB)/4, $0x0000001e
+DATA memberShifts2AVX512<>+8(SB)/4, $0x0000001d
+DATA memberShifts2AVX512<>+12(SB)/4, $0x0000001c
+DATA memberShifts2AVX512<>+16(SB)/4, $0x0000001b
+DATA memberShifts2AVX512<>+20(SB)/4, $0x0000001a
+DATA memberShifts2AVX512<>+24(SB)/4, $0x00000019
+DATA memberShifts2AVX512<>+28(SB)/4, $0x00000018
+DATA memberShifts2AVX512<>+32(SB)/4, $0x00000017
+DATA memberShifts2AVX512<>+36(SB)/4, $0x00000016
+DATA memberShifts2AVX512<>+40(SB)/4, $0x00000015
+DATA memberShifts2AVX512<>+44(SB)/4, $0x00000014
+DATA memberShifts2AVX512<>+48(SB)/4, $0x00000013
+DATA memberShifts2AVX512<>+52(SB)/4, $0x00000012
+DATA memberShifts2AVX512<>+56(SB)/4, $0x00000011
+DATA memberShifts2AVX512<>+60(SB)/4, $0x00000010
+GLOBL memberShifts2AVX512<>(SB), RODATA|NOPTR, $64
+
+// func laneMoments3AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·laneMoments3AVX512(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   $0x00000004, DI
+
+l84:
+	VMOVQ        SI, X10
+	VPBROADCASTD X10, Z10
+	VPSLLVD      memberShifts3AVX512<>+0(SB), Z10, Z10
+	VPSRAD       $0x1f, Z10, Z10
+	VANDPS       (BX), Z10, Z10
+	VADDPS       Z10, Z0, Z0
+	VBROADCASTSS (DX), Z11
+	VMOVUPS      (CX), Z12
+	VSUBPS       Z11, Z12, Z11
+	VMULPS       Z10, Z11, Z12
+	VADDPS       Z12, Z1, Z1
+	VFMADD231PS  Z12, Z11, Z2
+	VBROADCASTSS 4(DX), Z12
+	VMOVUPS      256(CX), Z13
+	VSUBPS       Z12, Z13, Z12
+	VMULPS       Z10, Z12, Z13
+	VADDPS       Z13, Z3, Z3
+	VFMADD231PS  Z13, Z11, Z4
+	VFMADD231PS  Z13, Z12, Z5
+	VBROADCASTSS 8(DX), Z13
+	VMOVUPS      512(CX), Z14
+	VSUBPS       Z13, Z14, Z13
+	VMULPS       Z10, Z13, Z14
+	VADDPS       Z14, Z6, Z6
+	VFMADD231PS  Z14, Z11, Z7
+	VFMADD231PS  Z14, Z12, Z8
+	VFMADD231PS  Z14, Z13, Z9
+	SHRQ         $0x10, SI
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, BX
+	DECQ         DI
+	JG           l84
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       128(AX), Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       192(AX), Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       256(AX), Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	VADDPS       320(AX), Z5, Z5
+	VMOVUPS      Z5, 320(AX)
+	VADDPS       384(AX), Z6, Z6
+	VMOVUPS      Z6, 384(AX)
+	VADDPS       448(AX), Z7, Z7
+	VMOVUPS      Z7, 448(AX)
+	VADDPS       512(AX), Z8, Z8
+	VMOVUPS      Z8, 512(AX)
+	VADDPS       576(AX), Z9, Z9
+	VMOVUPS      Z9, 576(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts3AVX512<>+0(SB)/4, $0x0000001f
+DATA memberShifts3AVX512<>+4(SB)/4, $0x0000001e
+DATA memberShifts3AVX512<>+8(SB)/4, $0x0000001d
+DATA memberShifts3AVX512<>+12(SB)/4, $0x0000001c
+DATA memberShifts3AVX512<>+16(SB)/4, $0x0000001b
+DATA memberShifts3AVX512<>+20(SB)/4, $0x0000001a
+DATA memberShifts3AVX512<>+24(SB)/4, $0x00000019
+DATA memberShifts3AVX512<>+28(SB)/4, $0x00000018
+DATA memberShifts3AVX512<>+32(SB)/4, $0x00000017
+DATA memberShifts3AVX512<>+36(SB)/4, $0x00000016
+DATA memberShifts3AVX512<>+40(SB)/4, $0x00000015
+DATA memberShifts3AVX512<>+44(SB)/4, $0x00000014
+DATA memberShifts3AVX512<>+48(SB)/4, $0x00000013
+DATA memberShifts3AVX512<>+52(SB)/4, $0x00000012
+DATA memberShifts3AVX512<>+56(SB)/4, $0x00000011
+DATA memberShifts3AVX512<>+60(SB)/4, $0x00000010
+GLOBL memberShifts3AVX512<>(SB), RODATA|NOPTR, $64
+
+// func laneMoments4AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·laneMoments4AVX512(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   $0x00000004, DI
+
+l85:
+	VMOVQ        SI, X15
+	VPBROADCASTD X15, Z15
+	VPSLLVD      memberShifts4AVX512<>+0(SB), Z15, Z15
+	VPSRAD       $0x1f, Z15, Z15
+	VANDPS       (BX), Z15, Z15
+	VADDPS       Z15, Z0, Z0
+	VBROADCASTSS (DX), Z16
+	VMOVUPS      (CX), Z17
+	VSUBPS       Z16, Z17, Z16
+	VMULPS       Z15, Z16, Z17
+	VADDPS       Z17, Z1, Z1
+	VFMADD231PS  Z17, Z16, Z2
+	VBROADCASTSS 4(DX), Z17
+	VMOVUPS      256(CX), Z18
+	VSUBPS       Z17, Z18, Z17
+	VMULPS       Z15, Z17, Z18
+	VADDPS       Z18, Z3, Z3
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z5
+	VBROADCASTSS 8(DX), Z18
+	VMOVUPS      512(CX), Z19
+	VSUBPS       Z18, Z19, Z18
+	VMULPS       Z15, Z18, Z19
+	VADDPS       Z19, Z6, Z6
+	VFMADD231PS  Z19, Z16, Z7
+	VFMADD231PS  Z19, Z17, Z8
+	VFMADD231PS  Z19, Z18, Z9
+	VBROADCASTSS 12(DX), Z19
+	VMOVUPS      768(CX), Z20
+	VSUBPS       Z19, Z20, Z19
+	VMULPS       Z15, Z19, Z20
+	VADDPS       Z20, Z10, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VFMADD231PS  Z20, Z17, Z12
+	VFMADD231PS  Z20, Z18, Z13
+	VFMADD231PS  Z20, Z19, Z14
+	SHRQ         $0x10, SI
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, BX
+	DECQ         DI
+	JG           l85
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       128(AX), Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       192(AX), Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       256(AX), Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	VADDPS       320(AX), Z5, Z5
+	VMOVUPS      Z5, 320(AX)
+	VADDPS       384(AX), Z6, Z6
+	VMOVUPS      Z6, 384(AX)
+	VADDPS       448(AX), Z7, Z7
+	VMOVUPS      Z7, 448(AX)
+	VADDPS       512(AX), Z8, Z8
+	VMOVUPS      Z8, 512(AX)
+	VADDPS       576(AX), Z9, Z9
+	VMOVUPS      Z9, 576(AX)
+	VADDPS       640(AX), Z10, Z10
+	VMOVUPS      Z10, 640(AX)
+	VADDPS       704(AX), Z11, Z11
+	VMOVUPS      Z11, 704(AX)
+	VADDPS       768(AX), Z12, Z12
+	VMOVUPS      Z12, 768(AX)
+	VADDPS       832(AX), Z13, Z13
+	VMOVUPS      Z13, 832(AX)
+	VADDPS       896(AX), Z14, Z14
+	VMOVUPS      Z14, 896(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts4AVX512<>+0(SB)/4, $0x0000001f
+DATA memberShifts4AVX512<>+4(SB)/4, $0x0000001e
+DATA memberShifts4AVX512<>+8(SB)/4, $0x0000001d
+DATA memberShifts4AVX512<>+12(SB)/4, $0x0000001c
+DATA memberShifts4AVX512<>+16(SB)/4, $0x0000001b
+DATA memberShifts4AVX512<>+20(SB)/4, $0x0000001a
+DATA memberShifts4AVX512<>+24(SB)/4, $0x00000019
+DATA memberShifts4AVX512<>+28(SB)/4, $0x00000018
+DATA memberShifts4AVX512<>+32(SB)/4, $0x00000017
+DATA memberShifts4AVX512<>+36(SB)/4, $0x00000016
+DATA memberShifts4AVX512<>+40(SB)/4, $0x00000015
+DATA memberShifts4AVX512<>+44(SB)/4, $0x00000014
+DATA memberShifts4AVX512<>+48(SB)/4, $0x00000013
+DATA memberShifts4AVX512<>+52(SB)/4, $0x00000012
+DATA memberShifts4AVX512<>+56(SB)/4, $0x00000011
+DATA memberShifts4AVX512<>+60(SB)/4, $0x00000010
+GLOBL memberShifts4AVX512<>(SB), RODATA|NOPTR, $64
+
+// func laneMoments5AVX512(sums []float32, tile []float32, mean []float32, shares []float32, members uint64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·laneMoments5AVX512(SB), NOSPLIT, $0-104
+	MOVQ   sums_base+0(FP), AX
+	MOVQ   tile_base+24(FP), CX
+	MOVQ   mean_base+48(FP), DX
+	MOVQ   shares_base+72(FP), BX
+	MOVQ   members+96(FP), SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	MOVQ   $0x00000004, DI
+
+l86:
+	VMOVQ        SI, X21
+	VPBROADCASTD X21, Z21
+	VPSLLVD      memberShifts5AVX512<>+0(SB), Z21, Z21
+	VPSRAD       $0x1f, Z21, Z21
+	VANDPS       (BX), Z21, Z21
+	VADDPS       Z21, Z0, Z0
+	VBROADCASTSS (DX), Z22
+	VMOVUPS      (CX), Z23
+	VSUBPS       Z22, Z23, Z22
+	VMULPS       Z21, Z22, Z23
+	VADDPS       Z23, Z1, Z1
+	VFMADD231PS  Z23, Z22, Z2
+	VBROADCASTSS 4(DX), Z23
+	VMOVUPS      256(CX), Z24
+	VSUBPS       Z23, Z24, Z23
+	VMULPS       Z21, Z23, Z24
+	VADDPS       Z24, Z3, Z3
+	VFMADD231PS  Z24, Z22, Z4
+	VFMADD231PS  Z24, Z23, Z5
+	VBROADCASTSS 8(DX), Z24
+	VMOVUPS      512(CX), Z25
+	VSUBPS       Z24, Z25, Z24
+	VMULPS       Z21, Z24, Z25
+	VADDPS       Z25, Z6, Z6
+	VFMADD231PS  Z25, Z22, Z7
+	VFMADD231PS  Z25, Z23, Z8
+	VFMADD231PS  Z25, Z24, Z9
+	VBROADCASTSS 12(DX), Z25
+	VMOVUPS      768(CX), Z26
+	VSUBPS       Z25, Z26, Z25
+	VMULPS       Z21, Z25, Z26
+	VADDPS       Z26, Z10, Z10
+	VFMADD231PS  Z26, Z22, Z11
+	VFMADD231PS  Z26, Z23, Z12
+	VFMADD231PS  Z26, Z24, Z13
+	VFMADD231PS  Z26, Z25, Z14
+	VBROADCASTSS 16(DX), Z26
+	VMOVUPS      1024(CX), Z27
+	VSUBPS       Z26, Z27, Z26
+	VMULPS       Z21, Z26, Z27
+	VADDPS       Z27, Z15, Z15
+	VFMADD231PS  Z27, Z22, Z16
+	VFMADD231PS  Z27, Z23, Z17
+	VFMADD231PS  Z27, Z24, Z18
+	VFMADD231PS  Z27, Z25, Z19
+	VFMADD231PS  Z27, Z26, Z20
+	SHRQ         $0x10, SI
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, BX
+	DECQ         DI
+	JG           l86
+	VADDPS       (AX), Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VADDPS       64(AX), Z1, Z1
+	VMOVUPS      Z1, 64(AX)
+	VADDPS       128(AX), Z2, Z2
+	VMOVUPS      Z2, 128(AX)
+	VADDPS       192(AX), Z3, Z3
+	VMOVUPS      Z3, 192(AX)
+	VADDPS       256(AX), Z4, Z4
+	VMOVUPS      Z4, 256(AX)
+	VADDPS       320(AX), Z5, Z5
+	VMOVUPS      Z5, 320(AX)
+	VADDPS       384(AX), Z6, Z6
+	VMOVUPS      Z6, 384(AX)
+	VADDPS       448(AX), Z7, Z7
+	VMOVUPS      Z7, 448(AX)
+	VADDPS       512(AX), Z8, Z8
+	VMOVUPS      Z8, 512(AX)
+	VADDPS       576(AX), Z9, Z9
+	VMOVUPS      Z9, 576(AX)
+	VADDPS       640(AX), Z10, Z10
+	VMOVUPS      Z10, 640(AX)
+	VADDPS       704(AX), Z11, Z11
+	VMOVUPS      Z11, 704(AX)
+	VADDPS       768(AX), Z12, Z12
+	VMOVUPS      Z12, 768(AX)
+	VADDPS       832(AX), Z13, Z13
+	VMOVUPS      Z13, 832(AX)
+	VADDPS       896(AX), Z14, Z14
+	VMOVUPS      Z14, 896(AX)
+	VADDPS       960(AX), Z15, Z15
+	VMOVUPS      Z15, 960(AX)
+	VADDPS       1024(AX), Z16, Z16
+	VMOVUPS      Z16, 1024(AX)
+	VADDPS       1088(AX), Z17, Z17
+	VMOVUPS      Z17, 1088(AX)
+	VADDPS       1152(AX), Z18, Z18
+	VMOVUPS      Z18, 1152(AX)
+	VADDPS       1216(AX), Z19, Z19
+	VMOVUPS      Z19, 1216(AX)
+	VADDPS       1280(AX), Z20, Z20
+	VMOVUPS      Z20, 1280(AX)
+	VZEROUPPER
+	RET
+
+DATA memberShifts5AVX512<>+0(SB)/4, $0x0000001f
+DATA memberShifts5AVX512<>+4(SB)/4, $0x0000001e
+DATA memberShifts5AVX512<>+8(SB)/4, $0x0000001d
+DATA memberShifts5AVX512<>+12(SB)/4, $0x0000001c
+DATA memberShifts5AVX512<>+16(SB)/4, $0x0000001b
+DATA memberShifts5AVX512<>+20(SB)/4, $0x0000001a
+DATA memberShifts5AVX512<>+24(SB)/4, $0x00000019
+DATA memberShifts5AVX512<>+28(SB)/4, $0x00000018
+DATA memberShifts5AVX512<>+32(SB)/4, $0x00000017
+DATA memberShifts5AVX512<>+36(SB)/4, $0x00000016
+DATA memberShifts5AVX512<>+40(SB)/4, $0x00000015
+DATA memberShifts5AVX512<>+44(SB)/4, $0x00000014
+DATA memberShifts5AVX512<>+48(SB)/4, $0x00000013
+DATA memberShifts5AVX512<>+52(SB)/4, $0x00000012
+DATA memberShifts5AVX512<>+56(SB)/4, $0x00000011
+DATA memberShifts5AVX512<>+60(SB)/4, $0x00000010
+GLOBL memberShifts5AVX512<>(SB), RODATA|NOPTR, $64
