@@ -297,17 +297,24 @@ func (m *Multinomials) Validate(spec MultinomialSpec) error {
 func (m *Multinomials) ByWord(table, peaks []float32, stride, lo, hi int) {
 	components := len(m.Bias)
 	words := len(m.LogProbabilities) / components
-	for w := lo; w < hi; w++ {
-		row, peak := table[w*stride:][:components], float32(-math.MaxFloat32)
-		for k := range row {
-			if row[k] = m.LogProbabilities[k*words+w]; row[k] > peak {
-				peak = row[k]
+	// A cache line of each component's words is read at a time.
+	const line = 16
+	for ; lo < hi; lo += line {
+		tops := peaks[lo:min(lo+line, hi)]
+		copy(tops, m.LogProbabilities[lo:])
+		for k := range components {
+			for i, v := range m.LogProbabilities[k*words+lo:][:len(tops)] {
+				if table[(lo+i)*stride+k] = v; v > tops[i] {
+					tops[i] = v
+				}
 			}
 		}
-		for k := range row {
-			row[k] -= peak
+		for i, peak := range tops {
+			row := table[(lo+i)*stride:][:components]
+			for k := range row {
+				row[k] -= peak
+			}
 		}
-		peaks[w] = peak
 	}
 }
 

@@ -48,11 +48,9 @@ func (p prior) probabilities(s *kernels.MixtureStats) *data.Dense {
 func (p prior) expected(s *kernels.MixtureStats, heed float64) *kernels.Multinomials {
 	m := &kernels.Multinomials{Bias: mixture.Logs(p.weights.Mean(s.Sizes)), LogProbabilities: make([]float32, len(s.Sums))}
 	p.each(s, func(_, first int, counts []float64, total float64) {
-		unseen := float32(heed * math.Log(p.beta/total))
+		out, beta, logTotal := m.LogProbabilities[first:][:len(counts)], p.beta, math.Log(total)
 		for w, c := range counts {
-			if m.LogProbabilities[first+w] = unseen; c > 0 {
-				m.LogProbabilities[first+w] = float32(heed * math.Log((c+p.beta)/total))
-			}
+			out[w] = float32(heed * (roughLog(c+beta) - logTotal))
 		}
 	})
 	return m
