@@ -101,6 +101,23 @@ func TestTheDefaultsFindUnequalClustersOfFewRows(t *testing.T) {
 	}
 }
 
+// Among many clusters, a split is first tried on the rows near it.
+func TestSplitsAreFoundAmongManyClusters(t *testing.T) {
+	const places = 22
+	points, r := data.NewDense(places*80, 2), rand.New(rand.NewPCG(1, 2))
+	for i := range points.Rows {
+		points.Row(i)[0], points.Row(i)[1] = float32(1000*(float64(i/80*30)+r.NormFloat64())), float32(r.NormFloat64())
+		if i < 4*80 && i%2 == 0 {
+			points.Row(i)[1] += 12
+		}
+	}
+	cfg := Config{Cap: 30, Method: gaussian.Variational}
+	cfg.Restarts = 1
+	if m := fit(t, &data.Set{Dense: points}, cfg); m.Size() != places+4 {
+		t.Errorf("%d clusters come out as %d", places+4, m.Size())
+	}
+}
+
 // The k-means start sees only the widest columns, so it joins clusters that differ in the others.
 func TestSplitsPartWhatTheStartJoined(t *testing.T) {
 	points, r := data.NewDense(600, 2), rand.New(rand.NewPCG(1, 2))

@@ -108,6 +108,7 @@ type trainer struct {
 
 	scaling *scaling.Scaling // nil unless standardising
 	prior   Prior
+	learns  bool      // the prior, from the clusters
 	floors  []float64 // laid out as covariances are
 	// row is the weight of the lightest row.
 	row float64
@@ -168,6 +169,7 @@ func (t *trainer) prepare(set *data.Set) (err error) {
 			t.row = min(t.row, float64(w))
 		}
 	}
+	t.learns = t.Weights.Process && t.shape == Full && t.PriorScale == 0
 	if t.side() > 1 && t.PriorScale == 0 {
 		return t.prior.narrow(t.points, t.layout)
 	}

@@ -26,7 +26,7 @@ const (
 // learn returns the posterior of sorted statistics. The prior is from or, where
 // the fit learns it, one nearby that gives them more evidence.
 func (t *trainer) learn(from Prior, s *statistics) (*posterior, error) {
-	if t.Weights.Process && t.shape == Full && t.PriorScale == 0 {
+	if t.learns {
 		used := s.first(max(mixture.Used(s.sizes), 1))
 		for range learnSteps {
 			q, err := from.update(used)

@@ -128,25 +128,6 @@ func (t *trainer) fromFewerRows(q *posterior) (_ *statistics, err error) {
 	return t.pass(q.variational(t.Weights), kernels.MixturePass{})
 }
 
-// divide tries cutting each cluster in two, which parts clusters that the start
-// or a merge joined. It cuts the column in which the cluster is widest beside
-// the other clusters, and the one in which it is widest beside near neighbours.
-func (t *trainer) divide(q *posterior) (_ *posterior, err error) {
-	for k := mixture.Used(q.sizes) - 1; k >= 0 && mixture.Used(q.sizes) < t.k; k-- {
-		counts := q.counts(q.sizes, q.total)
-		var cuts []*statistics
-		for _, column := range slices.Compact([]int{t.widest(q.statistics, counts, k, q.prior.Variances), t.widest(q.statistics, counts, k, t.prior.Variances)}) {
-			if column >= 0 && q.sizes[k] >= fewestToHalve*t.row {
-				cuts = append(cuts, q.split(k, t.k-1, column))
-			}
-		}
-		if q, err = t.race(q, pairSteps, cuts...); err != nil {
-			return nil, err
-		}
-	}
-	return q, nil
-}
-
 // mergeSome merges the first n pairs that have no cluster in common, and sorts the result.
 func mergeSome(s *statistics, pairs []pair, n int) *statistics {
 	out, taken := s.clone(), make([]bool, s.k)
@@ -162,27 +143,34 @@ func mergeSome(s *statistics, pairs []pair, n int) *statistics {
 // race advances the current posterior and the proposals side by side, so that
 // none gets credit for what iterating would have gained anyway, and returns the
 // best. One drops out when, at its present pace, it would not catch the leader.
-func (t *trainer) race(current *posterior, steps int, proposals ...*statistics) (_ *posterior, err error) {
+func (t *trainer) race(current *posterior, steps int, proposals ...*statistics) (*posterior, error) {
+	q, _, err := t.contest(current, steps, proposals)
+	return q, err
+}
+
+// contest is race, and also reports whether the winner was a proposal.
+func (t *trainer) contest(current *posterior, steps int, proposals []*statistics) (_ *posterior, proposed bool, err error) {
 	type runner struct {
 		*posterior
 		bound, pace float64
+		proposed    bool
 	}
 	field := []runner{{posterior: current, bound: t.bound(current)}}
 	for _, s := range proposals {
 		q, err := t.learn(current.prior, s.sorted())
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
-		field = append(field, runner{posterior: q, bound: math.Inf(-1)}) // its entropy is not yet known
+		field = append(field, runner{posterior: q, bound: math.Inf(-1), proposed: true}) // its entropy is not yet known
 	}
 	for ; steps > 0 && len(field) > 1; steps-- {
 		for i, r := range field {
 			q, err := t.advance(r.posterior)
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			bound := t.bound(q)
-			field[i] = runner{q, bound, bound - r.bound}
+			field[i] = runner{q, bound, bound - r.bound, r.proposed}
 		}
 		slices.SortStableFunc(field, func(a, b runner) int { return cmp.Compare(b.bound, a.bound) })
 		leader := field[0]
@@ -190,7 +178,7 @@ func (t *trainer) race(current *posterior, steps int, proposals ...*statistics) 
 			return r.posterior != leader.posterior && (r.pace-leader.pace)*float64(steps) < leader.bound-r.bound
 		})
 	}
-	return field[0].posterior, nil
+	return field[0].posterior, field[0].proposed, nil
 }
 
 // pair is two clusters that might be one. A merge loses entropy, which only a
@@ -206,7 +194,7 @@ type pair struct {
 func (p Prior) rankPairs(s *statistics) (pairs []pair, err error) {
 	used := mixture.Used(s.sizes)
 	for b := range used {
-		for _, a := range p.neighbours(s, b) {
+		for _, a := range p.neighbours(s, b, b, mergeNeighbours) {
 			pairs = append(pairs, pair{a: a, b: b})
 		}
 	}
@@ -236,9 +224,9 @@ func (p Prior) rankPairs(s *statistics) (pairs []pair, err error) {
 	return pairs, cmp.Or(errs...)
 }
 
-// neighbours returns the clusters before b that lie nearest to it, the nearest first.
-func (p Prior) neighbours(s *statistics, b int) []int {
-	closeness := make([]float64, b)
+// neighbours returns up to n of the first among clusters that lie nearest to cluster b, the nearest first.
+func (p Prior) neighbours(s *statistics, b, among, n int) []int {
+	closeness := make([]float64, among)
 	for a := range closeness {
 		from, to := s.mean(a), s.mean(b)
 		for j, expected := range p.Variances {
@@ -246,5 +234,5 @@ func (p Prior) neighbours(s *statistics, b int) []int {
 			closeness[a] -= gap * gap / expected
 		}
 	}
-	return eval.Top(closeness, min(b, mergeNeighbours))
+	return eval.Top(closeness, n)
 }

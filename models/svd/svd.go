@@ -5,7 +5,8 @@
 // shorter side, and only it is orthonormalised. Plain powers of AᵀA give way to
 // a Chebyshev recurrence that damps everything below the least Ritz value, which
 // takes about the square root of the steps on a flat spectrum. And the steps go
-// on until the singular values settle.
+// on until the singular values settle. A dense matrix with no more columns than
+// the basis, and at most 64, is solved directly from AᵀA in float64.
 package svd
 
 import (
