@@ -39,7 +39,16 @@ func (w *workspace) do(f func() error) {
 	}
 }
 
-func (w *workspace) closeInto(err *error) { *err = errors.Join(*err, w.open.Close()) }
+func (w *workspace) closeInto(err *error) { *err = errors.Join(*err, w.dropFactors(), w.open.Close()) }
+
+func (w *workspace) dropFactors() error {
+	all := kernels.Closers(nil)
+	for _, f := range w.factors {
+		all.Add(f)
+	}
+	clear(w.factors)
+	return all.Close()
+}
 
 // buffer returns the same matrix each time, at first of zeros.
 func (w *workspace) buffer(use string, rows, cols int) *data.Dense {
@@ -55,7 +64,6 @@ func (w *workspace) factor(use string, rows, cols int) kernels.Factor {
 	if w.factors[s] == nil {
 		w.do(func() (err error) {
 			w.factors[s], err = w.backend.NewFactor(rows, cols)
-			w.open.Add(w.factors[s])
 			return err
 		})
 	}
@@ -68,7 +76,9 @@ func (w *workspace) upload(use string, m *data.Dense) kernels.Factor {
 	return f
 }
 
+// openMatrix ends the earlier factors, which a matrix that has to stream could not use.
 func (w *workspace) openMatrix(x kernels.Matrix) (run kernels.MatrixRun) {
+	w.do(w.dropFactors)
 	w.do(func() (err error) {
 		run, err = w.backend.OpenMatrix(x)
 		return err
