@@ -21,6 +21,7 @@ import (
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/modeltest"
 	"github.com/gpufit/gpufit/models/nmf"
+	"github.com/gpufit/gpufit/models/tensor"
 	"github.com/gpufit/gpufit/split"
 )
 
@@ -28,7 +29,7 @@ import (
 type reach struct{ allocations, calls, streamed, faults int }
 
 func TestFitsSurviveGPUFailures(t *testing.T) {
-	for _, spec := range []models.Spec{lda.Spec, kmeans.Spec, nmf.Spec} {
+	for _, spec := range []models.Spec{lda.Spec, kmeans.Spec, nmf.Spec, tensor.Spec} {
 		sweepModel(t, spec, reach{8, 16, 3, 2}, reach{})
 	}
 }

@@ -34,6 +34,22 @@ type graph struct {
 	// gradients says where the gradients of some tensors go. Others get new tensors.
 	gradients map[kernels.Tensor]kernels.Tensor
 	ops       int
+	// failure is the backend's latest error, which gorgonia buries in words of its own.
+	failure error
+}
+
+// note keeps an error of the backend's, and returns it.
+func (g *graph) note(err error) error {
+	g.failure = err
+	return err
+}
+
+// cause returns the backend's error in place of gorgonia's.
+func (g *graph) cause(err error) error {
+	if err != nil && g.failure != nil {
+		return g.failure
+	}
+	return err
 }
 
 func newGraph(run kernels.NeuralRun) *graph {
@@ -84,10 +100,12 @@ func (g *graph) add(s network.Step) (err error) {
 
 // differentiate returns the gradients of Σ weights·out by some inputs.
 func (g *graph) differentiate(out, weights kernels.Tensor, by gorgonia.Nodes) (gorgonia.Nodes, error) {
-	return gorgonia.Backpropagate(gorgonia.Nodes{g.node(out)}, gorgonia.Nodes{g.node(weights)}, by)
+	nodes, err := gorgonia.Backpropagate(gorgonia.Nodes{g.node(out)}, gorgonia.Nodes{g.node(weights)}, by)
+	return nodes, g.cause(err)
 }
 
 type learner struct {
+	graph     *graph
 	machine   gorgonia.VM
 	optimiser kernels.Adam
 }
@@ -115,7 +133,7 @@ func newLearner(n *network.Network, optimiser kernels.Adam) (network.Learner, er
 		return nil, err
 	}
 	// The gradients are parts of one vector, so one operation on them all updates every weight.
-	l := &learner{optimiser: optimiser}
+	l := &learner{graph: g, optimiser: optimiser}
 	update := g.newOp("adam", len(gradients), optimiser.Weights, func([]kernels.Tensor) error { return n.Run.Update(l.optimiser) })
 	if _, err := gorgonia.ApplyOp(update, gradients...); err != nil {
 		return nil, err
@@ -127,7 +145,7 @@ func newLearner(n *network.Network, optimiser kernels.Adam) (network.Learner, er
 func (l *learner) Learn(step int) error {
 	l.optimiser.Step = step
 	l.machine.Reset()
-	return l.machine.RunAll()
+	return l.graph.cause(l.machine.RunAll())
 }
 
 func (l *learner) Close() error { return l.machine.Close() }

@@ -56,7 +56,7 @@ func (o *op) Do(values ...gorgonia.Value) (gorgonia.Value, error) {
 			return nil, fmt.Errorf("input %d of %s is not on the backend", i, o.name)
 		}
 	}
-	return o.result, o.work(o.in)
+	return o.result, o.graph.note(o.work(o.in))
 }
 
 // layerOp is a layer's forward pass, as a gorgonia.SDOp.
@@ -82,7 +82,7 @@ func (o *layerOp) SymDiff(inputs gorgonia.Nodes, output, outGradient *gorgonia.N
 	for i := range gradients {
 		if gradients[i] = g.gradients[o.step.In[i]]; gradients[i] == nil {
 			if gradients[i], err = g.run.NewTensor(o.step.Inputs[i], nil); err != nil {
-				return nil, err
+				return nil, g.note(err)
 			}
 			g.gradients[o.step.In[i]] = gradients[i]
 		}
