@@ -82,6 +82,8 @@ type denseSweeper struct {
 	table  *denseTable
 	kind   draw.DenseKind
 	docs   []groupDoc
+	// staged says that steps still holds the whole group, from its last sweep.
+	staged bool
 	// priorsOf is the table whose α is in every lane of Extras, if any.
 	priorsOf *meanWeights
 	// byTopic, spread and tile are the space of listed weights.
@@ -98,7 +100,7 @@ func (t *denseTable) newSweeper() sweeper {
 func (s *denseSweeper) size() int { return draw.Lanes }
 
 func (s *denseSweeper) enter(docs []groupDoc, terms *docTerms) {
-	s.docs = docs
+	s.docs, s.staged = docs, false
 	if terms.Burst != nil {
 		s.enterBursty(terms)
 	}
@@ -167,12 +169,8 @@ func (s *denseSweeper) sweep(keys []random.Key) {
 	}
 	for at, longest := 0, len(s.docs[0].words); at < longest; at += stagedSteps {
 		steps := s.steps[:min(stagedSteps, longest-at)]
-		for lane := range draw.Lanes {
-			words, topics := s.stretch(lane, at)
-			stage(steps, lane, words, topics, int64(len(s.Columns)))
-			if s.kind != draw.DensePlain {
-				stageOwn(s.Turns, lane, words, topics, s.table.weights)
-			}
+		if !s.staged {
+			s.stage(steps, at)
 		}
 		if s.kind == draw.DenseBursty {
 			s.stageRuns(s.Turns[:len(steps)], at)
@@ -183,9 +181,25 @@ func (s *denseSweeper) sweep(keys []random.Key) {
 			unstage(steps, lane, topics)
 		}
 	}
+	s.staged = len(s.docs[0].words) <= stagedSteps && !s.table.weights.lessOwn
 	if s.kind == draw.DenseBursty && s.table.marks {
 		for lane, doc := range s.docs {
 			s.markRepeats(doc, keys[lane])
+		}
+	}
+}
+
+// stage lays out every lane's tokens from at on.
+func (s *denseSweeper) stage(steps []draw.Step, at int) {
+	varied, lessOwn := s.kind != draw.DensePlain, s.table.weights.lessOwn
+	if varied && !lessOwn {
+		clear(s.Turns[:len(steps)])
+	}
+	for lane := range draw.Lanes {
+		words, topics := s.stretch(lane, at)
+		stage(steps, lane, words, topics, int64(len(s.Columns)))
+		if varied && lessOwn {
+			stageOwn(s.Turns, lane, words, topics, s.table.weights)
 		}
 	}
 }
@@ -228,6 +242,10 @@ func unstage(steps []draw.Step, lane int, topics []uint16) {
 }
 
 func (s *denseSweeper) addCounts(lane int, sums []float32) {
+	if topics := s.docs[lane].topics; len(topics) < len(sums) {
+		addTopics(sums, topics)
+		return
+	}
 	s.Settle(lane)
 	for k := range s.Columns[:len(sums)] {
 		sums[k] += float32(s.Columns[k].Count[lane])

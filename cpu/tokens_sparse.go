@@ -237,9 +237,7 @@ func (s *sparseSweeper) sweep(keys []random.Key) {
 func (s *sparseSweeper) addCounts(i int, sums []float32) {
 	doc := s.active[i]
 	if len(doc.Topics) < len(sums) || s.kind == draw.SparseUncounted {
-		for _, k := range doc.Topics {
-			sums[k]++
-		}
+		addTopics(sums, doc.Topics)
 		return
 	}
 	for k, n := range doc.Counts[:len(sums)] {

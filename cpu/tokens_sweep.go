@@ -59,6 +59,13 @@ type sweeper interface {
 	leave()
 }
 
+// addTopics is addCounts from a document's tokens, which is quicker where they are few.
+func addTopics(sums []float32, topics []uint16) {
+	for _, k := range topics {
+		sums[k]++
+	}
+}
+
 // maxGroup is the size of the largest group, and a multiple of the others.
 const maxGroup = draw.Lanes
 

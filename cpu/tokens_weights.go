@@ -83,6 +83,8 @@ func sumGroups(values []float64, topics int) []float64 {
 type meanWeights struct {
 	kernels.Priors
 	summary *shapeSummary
+	// lessOwn is false where own is all zeros.
+	lessOwn bool
 	// These are groups × topics. perPrior is the floor of a word whose entry in Words or Cells is 1.
 	own, perCount, perPrior []float32
 	// shapes[w].Scale·floor[k] is floorAt(w,k) or, where bounded, at least that.
@@ -98,7 +100,7 @@ func drawnWeights(t tableShape, priors kernels.Priors) *meanWeights {
 
 func newMeanWeights(t tableShape, counts []countRange, priors kernels.Priors, s *shapeSummary, lessOwn bool) *meanWeights {
 	n, beta := len(s.sums), float64(priors.Word)
-	m := &meanWeights{Priors: priors, summary: s, own: make([]float32, n), perCount: make([]float32, n), perPrior: make([]float32, n), shapes: s.words}
+	m := &meanWeights{Priors: priors, summary: s, lessOwn: lessOwn, own: make([]float32, n), perCount: make([]float32, n), perPrior: make([]float32, n), shapes: s.words}
 	m.Doc = slices.Clone(priors.Doc)
 	masses := make([]float64, n)
 	for i, total := range s.totals(t, counts) {
