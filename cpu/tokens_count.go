@@ -41,7 +41,7 @@ func (c *countRange) noteAll() {
 		for _, n := range counts {
 			tokens += n
 		}
-		c.blocks += blocksFor(len(counts))
+		c.blocks += rowBlocks(len(counts), c.Topics)
 		c.visits += int64(blocksFor(len(counts))) * tokens
 	}
 }

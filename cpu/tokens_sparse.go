@@ -22,7 +22,7 @@ type sparseTable struct {
 }
 
 func newSparseTable(shape tableShape) *sparseTable {
-	t := &sparseTable{SparseTable: draw.SparseTable{Rows: make([]draw.Row, shape.words)}, tableShape: shape}
+	t := &sparseTable{SparseTable: draw.SparseTable{Rows: make([]draw.Row, shape.words), Whole: blocksFor(shape.topics)}, tableShape: shape}
 	if t.marks {
 		t.peaks = make([]float32, t.words)
 	}
@@ -30,6 +30,15 @@ func newSparseTable(shape tableShape) *sparseTable {
 }
 
 func blocksFor(topics int) int { return max((topics+draw.BlockSize-1)/draw.BlockSize, 1) }
+
+// rowBlocks returns the size of a row that has counts in used of the topics. One
+// that is nearly whole is quicker to weigh with the rest filled in.
+func rowBlocks(used, topics int) int {
+	if blocks := blocksFor(used); 5*blocks < 3*blocksFor(topics) {
+		return blocks
+	}
+	return blocksFor(topics)
+}
 
 // setWeights sets all but the rows, and makes room for their blocks.
 func (t *sparseTable) setWeights(m *meanWeights, blocks int) {
@@ -73,6 +82,10 @@ func (t *sparseTable) setMean(counts []countRange, m *meanWeights) {
 	for i := range padding.Topic {
 		padding.Topic[i] = uint16(t.topics)
 	}
+	whole := make([]draw.Block, t.Whole)
+	for k := range t.Whole * draw.BlockSize {
+		whole[k/draw.BlockSize].Topic[k%draw.BlockSize] = uint16(min(k, t.topics))
+	}
 	parallel.For(t.threads, len(counts), func(_, job int) {
 		r, at := &counts[job], firsts[job]
 		for w := range r.Words() {
@@ -80,14 +93,21 @@ func (t *sparseTable) setMean(counts []countRange, m *meanWeights) {
 				continue
 			}
 			topics, counts := r.Row(w)
-			blocks := t.Blocks[at:][:blocksFor(len(topics))]
+			blocks := t.Blocks[at:][:rowBlocks(len(topics), t.topics)]
 			t.Rows[r.first+w] = draw.NewRow(at, len(blocks))
 			at += len(blocks)
-			blocks[len(blocks)-1] = padding
 			perCount := m.perCount[m.start(r.first+w):]
-			for i, k := range topics {
-				b := &blocks[uint(i)/draw.BlockSize]
-				b.Topic[uint(i)%draw.BlockSize], b.Weight[uint(i)%draw.BlockSize] = k, float32(counts[i])*perCount[k]
+			if len(blocks) == t.Whole {
+				copy(blocks, whole)
+				for i, k := range topics {
+					blocks[k/draw.BlockSize].Weight[k%draw.BlockSize] = float32(counts[i]) * perCount[k]
+				}
+			} else {
+				blocks[len(blocks)-1] = padding
+				for i, k := range topics {
+					b := &blocks[uint(i)/draw.BlockSize]
+					b.Topic[uint(i)%draw.BlockSize], b.Weight[uint(i)%draw.BlockSize] = k, float32(counts[i])*perCount[k]
+				}
 			}
 			if t.marks {
 				t.setPeak(r.first + w)

@@ -127,19 +127,32 @@ func spreadInt(r reg.GPVirtual) reg.VecVirtual {
 func (l *loop) weighRow(block, blocks, sums, weights reg.GPVirtual, lanes, oldTopic, own reg.VecVirtual) {
 	Comment("Running sums down each lane.")
 	isa := asm.AVX2
-	Label("weigh")
-	isOld, w := isa.Vec(), isa.Load(Mem{Base: block, Disp: blockWeights})
-	VPMOVZXWD(Mem{Base: block}, isOld)
-	VPCMPEQD(oldTopic, isOld, isOld)
-	VANDPS(own, isOld, isOld)
-	VSUBPS(isOld, w, w)
-	VMULPS(gather(weights, block), w, w)
-	VADDPS(w, lanes, lanes)
-	VMOVUPS(lanes, Mem{Base: sums})
-	ADDQ(U8(blockBytes), block)
-	ADDQ(U8(isa.Bytes()), sums)
-	DECL(blocks.As32())
+	loop := func(label string, docWeights func() Op) {
+		Label(label)
+		isOld, w := isa.Vec(), isa.Load(Mem{Base: block, Disp: blockWeights})
+		VPMOVZXWD(Mem{Base: block}, isOld)
+		VPCMPEQD(oldTopic, isOld, isOld)
+		VANDPS(own, isOld, isOld)
+		VSUBPS(isOld, w, w)
+		VMULPS(docWeights(), w, w)
+		VADDPS(w, lanes, lanes)
+		VMOVUPS(lanes, Mem{Base: sums})
+		ADDQ(U8(blockBytes), block)
+		ADDQ(U8(isa.Bytes()), sums)
+		DECL(blocks.As32())
+		JNE(LabelRef(label))
+	}
+	CMPQ(blocks, l.tableField(unsafe.Offsetof(table.Whole)))
 	JNE(LabelRef("weigh"))
+	Comment("A whole row's topics are neighbours.")
+	loop("whole", func() Op {
+		first := GP64()
+		MOVWLZX(Mem{Base: block}, first.As32())
+		return Mem{Base: weights, Index: first, Scale: 4}
+	})
+	JMP(LabelRef("weighed"))
+	loop("weigh", func() Op { return gather(weights, block) })
+	Label("weighed")
 }
 
 // search returns the lane that is drawn, and its block counted from the last,

@@ -5612,6 +5612,26 @@ turn:
 	ADDQ         72(AX), R8
 
 	// Running sums down each lane.
+	CMPQ R9, 120(AX)
+	JNE  weigh
+
+	// A whole row's topics are neighbours.
+whole:
+	VMOVUPS   16(R8), Y9
+	VPMOVZXWD (R8), Y8
+	VPCMPEQD  Y5, Y8, Y8
+	VANDPS    Y4, Y8, Y8
+	VSUBPS    Y8, Y9, Y9
+	MOVWLZX   (R8), R10
+	VMULPS    (SI)(R10*4), Y9, Y9
+	VADDPS    Y9, Y6, Y6
+	VMOVUPS   Y6, (DI)
+	ADDQ      $0x30, R8
+	ADDQ      $0x20, DI
+	DECL      R9
+	JNE       whole
+	JMP       weighed
+
 weigh:
 	VMOVUPS      16(R8), Y9
 	VPMOVZXWD    (R8), Y8
@@ -5653,6 +5673,7 @@ weigh:
 	DECL         R9
 	JNE          weigh
 
+weighed:
 	// The target, its lane, and what is left of it in each lane.
 	VPSLLDQ      $0x04, Y6, Y5
 	VADDPS       Y5, Y6, Y4
@@ -5811,6 +5832,26 @@ turn:
 	ADDQ         72(AX), R8
 
 	// Running sums down each lane.
+	CMPQ R9, 120(AX)
+	JNE  weigh
+
+	// A whole row's topics are neighbours.
+whole:
+	VMOVUPS   16(R8), Y9
+	VPMOVZXWD (R8), Y8
+	VPCMPEQD  Y5, Y8, Y8
+	VANDPS    Y4, Y8, Y8
+	VSUBPS    Y8, Y9, Y9
+	MOVWLZX   (R8), R10
+	VMULPS    (SI)(R10*4), Y9, Y9
+	VADDPS    Y9, Y6, Y6
+	VMOVUPS   Y6, (DI)
+	ADDQ      $0x30, R8
+	ADDQ      $0x20, DI
+	DECL      R9
+	JNE       whole
+	JMP       weighed
+
 weigh:
 	VMOVUPS      16(R8), Y9
 	VPMOVZXWD    (R8), Y8
@@ -5852,6 +5893,7 @@ weigh:
 	DECL         R9
 	JNE          weigh
 
+weighed:
 	// The target, its lane, and what is left of it in each lane.
 	VPSLLDQ      $0x04, Y6, Y5
 	VADDPS       Y5, Y6, Y4
@@ -6000,6 +6042,26 @@ turn:
 	ADDQ         72(AX), R8
 
 	// Running sums down each lane.
+	CMPQ R9, 120(AX)
+	JNE  weigh
+
+	// A whole row's topics are neighbours.
+whole:
+	VMOVUPS   16(R8), Y8
+	VPMOVZXWD (R8), Y7
+	VPCMPEQD  Y4, Y7, Y7
+	VANDPS    Y3, Y7, Y7
+	VSUBPS    Y7, Y8, Y8
+	MOVWLZX   (R8), R10
+	VMULPS    (SI)(R10*4), Y8, Y8
+	VADDPS    Y8, Y5, Y5
+	VMOVUPS   Y5, (DI)
+	ADDQ      $0x30, R8
+	ADDQ      $0x20, DI
+	DECL      R9
+	JNE       whole
+	JMP       weighed
+
 weigh:
 	VMOVUPS      16(R8), Y8
 	VPMOVZXWD    (R8), Y7
@@ -6041,6 +6103,7 @@ weigh:
 	DECL         R9
 	JNE          weigh
 
+weighed:
 	// The target, its lane, and what is left of it in each lane.
 	VPSLLDQ      $0x04, Y5, Y4
 	VADDPS       Y4, Y5, Y3
@@ -6269,6 +6332,26 @@ run:
 	MOVQ R8, R11
 
 	// Running sums down each lane.
+	CMPQ R10, 120(AX)
+	JNE  weigh
+
+	// A whole row's topics are neighbours.
+whole:
+	VMOVUPS   16(R11), Y9
+	VPMOVZXWD (R11), Y8
+	VPCMPEQD  Y5, Y8, Y8
+	VANDPS    Y4, Y8, Y8
+	VSUBPS    Y8, Y9, Y9
+	MOVWLZX   (R11), R12
+	VMULPS    (SI)(R12*4), Y9, Y9
+	VADDPS    Y9, Y6, Y6
+	VMOVUPS   Y6, (DI)
+	ADDQ      $0x30, R11
+	ADDQ      $0x20, DI
+	DECL      R10
+	JNE       whole
+	JMP       weighed
+
 weigh:
 	VMOVUPS      16(R11), Y9
 	VPMOVZXWD    (R11), Y8
@@ -6310,6 +6393,7 @@ weigh:
 	DECL         R10
 	JNE          weigh
 
+weighed:
 	// The target, its lane, and what is left of it in each lane.
 	VPSLLDQ      $0x04, Y6, Y5
 	VADDPS       Y5, Y6, Y4

@@ -49,6 +49,9 @@ type SparseTable struct {
 	Rows   []Row
 	Blocks []Block
 	Shapes []Shape
+	// A row of Whole blocks lists every topic, with or without a count, and is
+	// weighed with no gathering. Doc.Weights then has zeros to the end of its last block.
+	Whole int
 }
 
 // Doc is a document in the sparse loop.
