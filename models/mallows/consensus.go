@@ -13,6 +13,8 @@ import (
 const (
 	// exactItems is the most items that are ordered by dynamic programming over their subsets.
 	exactItems = 18
+	// quickItems is that for a block of a longer order, during the iterations.
+	quickItems = 10
 	// sweepWork bounds the pairs that a sweep of the search compares. Up to its
 	// square root of items, that is all of them.
 	sweepWork = 1 << 20
@@ -142,7 +144,11 @@ func (c *contest) improve(order []int32, work int) (exact bool) {
 	if n*n > sweepWork {
 		return false
 	}
-	exact = true
+	// A block costs 2^size steps, so where there could be many, only the final search orders the larger ones.
+	exact, largest := true, exactItems
+	if work < fullWork && n > exactItems {
+		largest = quickItems
+	}
 	for lo, hi, i := 0, 0, 0; i < n; i++ {
 		hi = max(hi, i)
 		c.spread(order[i])
@@ -154,7 +160,7 @@ func (c *contest) improve(order []int32, work int) (exact bool) {
 		if c.wipe(order[i]); i < hi {
 			continue
 		}
-		if size := hi + 1 - lo; size > exactItems {
+		if size := hi + 1 - lo; size > largest {
 			exact = false
 		} else if size > 1 {
 			c.solve(order[lo : hi+1])
@@ -254,11 +260,11 @@ func (c *contest) shuffle(r *rand.Rand, place []int32) {
 
 // edgesWithin sums item a's edges to the items at places [lo, hi).
 func (c *contest) edgesWithin(a int32, place []int32, lo, hi int32) (sum float64) {
-	edges := c.edge[c.starts[a]:c.starts[a+1]]
+	edges, width := c.edge[c.starts[a]:c.starts[a+1]], int64(hi-lo)
 	for p, b := range c.partners[c.starts[a]:c.starts[a+1]] {
-		if at := place[b]; at >= lo && at < hi {
-			sum += edges[p]
-		}
+		// All ones within the range. A branch on it would often be mispredicted.
+		within := uint64((int64(uint32(place[b]-lo)) - width) >> 63)
+		sum += math.Float64frombits(math.Float64bits(edges[p]) & within)
 	}
 	return sum
 }
