@@ -27,11 +27,10 @@ NEWS, ADDRESSES = DATA / "20ng" / "train.jsonl.gz", DATA / "sotu" / "sotu.jsonl.
 STANFORD = ("vocab_count", "cooccur", "shuffle", "glove")
 # gpufit's defaults, which both programs are given.
 DIMENSIONS, WINDOW, X_MAX, POWER = 50, 10, 100, 0.75
-# Each word, and a related one to find among its ten nearest. The lists are model-written, in part from earlier fits.
-EXPECTED = {
-    NEWS: {"nasa": "space", "hockey": "nhl", "god": "jesus", "scsi": "ide", "gun": "guns", "encryption": "clipper"},
-    ADDRESSES: {"army": "navy", "gold": "silver", "tax": "taxes", "soviet": "communist", "schools": "teachers", "france": "spain"},
-}
+TEXTS = (
+    ("20 Newsgroups", NEWS, "nasa,hockey,god,scsi,gun,encryption"),
+    ("State of the Union", ADDRESSES, "army,gold,tax,soviet,schools,war"),
+)
 
 
 def export(model: Path) -> Path:
@@ -40,23 +39,26 @@ def export(model: Path) -> Path:
     return model.with_suffix(".out") / "vectors.txt"
 
 
-def similarity(vectors: KeyedVectors) -> float:
-    """Return the rank correlation with people's ratings in WordSim-353, which comes with gensim, over the known pairs."""
-    return float(vectors.evaluate_word_pairs(datapath("wordsim353.tsv"))[1][0])
+def similarity(vectors: KeyedVectors) -> tuple[float, float]:
+    """Return the rank correlation with people's ratings in WordSim-353, which comes with gensim, over the known pairs, and its p-value."""
+    correlation, p = vectors.evaluate_word_pairs(datapath("wordsim353.tsv"))[1]
+    return float(correlation), float(p)
 
 
 def neighbours(folder: Path, threads: int) -> None:
-    """Fit with the defaults, and check the neighbours that show lists against gensim's from the export."""
-    header(["Text", "Word", "Nearest five", "Expected word in the nearest ten", "The same in gensim"])
-    for name, text in (("20 Newsgroups", NEWS), ("State of the Union", ADDRESSES)):
+    """Fit with the defaults, score the export on people's ratings, and check the neighbours that show lists against gensim's."""
+    header(["Text", "WordSim-353 (target: above 0, p < 0.01)", "Word", "Nearest five", "The same in gensim"])
+    for name, text, words in TEXTS:
         model = folder / "neighbours"
         gpufit("fit", "glove", text, "--threads", threads, "-o", model)
         vectors = KeyedVectors.load_word2vec_format(export(model))
-        for shown in gpufit("show", model, "--words", ",".join(EXPECTED[text]))["nearest"]:
-            word, nearest = shown["word"], [near["word"] for near in shown["nearest"]]
-            expected = EXPECTED[text][word]
-            same = nearest == [near for near, _ in vectors.most_similar(word)]
-            row(name, word, " ".join(nearest[:5]), f"{expected}: {'yes' if expected in nearest else 'NO'}", "yes" if same else "NO")
+        correlation, p = similarity(vectors)
+        lead = name, f"{correlation:.2f}, p = {p:.0e}"
+        for shown in gpufit("show", model, "--words", words)["nearest"]:
+            nearest = [near["word"] for near in shown["nearest"]]
+            same = nearest == [near for near, _ in vectors.most_similar(shown["word"])]
+            row(*lead, shown["word"], " ".join(nearest[:5]), "yes" if same else "NO")
+            lead = "", ""
 
 
 def short_texts(folder: Path, threads: int, seeds: int) -> None:
@@ -112,7 +114,7 @@ class Factors:
     def similarity(self) -> float:
         vectors = KeyedVectors(DIMENSIONS)
         vectors.add_vectors(self.names, (self.words + self.contexts)[:, :-1])
-        return similarity(vectors)
+        return similarity(vectors)[0]
 
 
 def stanford(folder: Path, threads: int, epochs: int) -> tuple[float, float, Factors]:

@@ -5,6 +5,7 @@ Needs numpy, scipy and scikit-learn. Times leave out reading the input. SciPy's 
 
 import gzip
 import json
+import multiprocessing
 import tempfile
 import time
 from pathlib import Path
@@ -71,20 +72,30 @@ def agreement(ours: Matrix, theirs: Matrix) -> tuple[str, str]:
     return f"{len(errors):,} of {len(want):,}", f"{max(errors):.0e}"
 
 
-def speed(fitter: Fitter, rows: int) -> None:
+def timed_linkage(points: Matrix, method: str) -> tuple[float, Matrix]:
+    """Return SciPy's seconds and its tree."""
+    start = time.perf_counter()
+    z = hierarchy.linkage(points, method)
+    return time.perf_counter() - start, z
+
+
+def speed(fitter: Fitter, rows: int, cap: float) -> None:
     """Time each linkage on blobs, and two on a chain that merges one pair a round."""
-    chain = (1.001 ** np.arange(rows)[:, None]).astype(np.float32).astype(np.float64)
+    chain = (1.001 ** np.arange(rows // 2)[:, None]).astype(np.float32).astype(np.float64)
     common.header(["Input", "Linkage", "SciPy, s", "gpufit, s", "Speed-up (target 2×)", "Same merges", "Height error"])
     for name, points, methods in [
         (f"blobs, {rows:,} × 32", blobs(rows, 32, 16), LINKAGES),
-        (f"chain, {rows:,} × 1", chain, ["ward", "average"]),
+        (f"chain, {len(chain):,} × 1", chain, ["ward", "average"]),
     ]:
         path = fitter.save(points)
         for method in methods:
-            start = time.perf_counter()
-            theirs = hierarchy.linkage(points, method)
-            peer = time.perf_counter() - start
             seconds, _, ours = fitter.fit(path, method)
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                try:
+                    peer, theirs = pool.apply_async(timed_linkage, (points, method)).get(cap)
+                except multiprocessing.TimeoutError:
+                    common.row(name, method, f"over {cap:g}", f"{seconds:.2f}", f"over {cap / seconds:.1f}×", "not compared", "")
+                    continue
             common.row(name, method, f"{peer:.2f}", f"{seconds:.2f}", f"{peer / seconds:.1f}×", *agreement(ours, theirs))
 
 
@@ -131,12 +142,13 @@ def bisecting(fitter: Fitter, rows: int) -> None:
 def main() -> None:
     """Print the tables."""
     parser = common.parser(__doc__)
-    parser.add_argument("--rows", type=int, default=20_000, help="rows to merge; bisecting gets 25 times as many")
+    parser.add_argument("--rows", type=int, default=20_000, help="rows to merge; the chain has half as many, and bisecting 25 times")
+    parser.add_argument("--cap", type=float, default=14, help="seconds after which one of SciPy's linkages is stopped")
     args = parser.parse_args()
     print(f"{common.machine()}; {args.threads} threads")
     with tempfile.TemporaryDirectory() as folder:
         fitter = Fitter(Path(folder), args.threads)
-        speed(fitter, args.rows)
+        speed(fitter, args.rows, args.cap)
         real_data(fitter)
         bisecting(fitter, 25 * args.rows)
 

@@ -45,11 +45,12 @@ def log_likelihood(model: Path, rankings: Path) -> float:
     return float(np.logaddexp.reduce(scores, axis=1).mean())
 
 
-def generated(work: Path, common: list[object]) -> None:
+def generated(work: Path, common: list[object], scale: float) -> None:
     """Print the time and quality of a fit to each shape of planted mixture."""
     header(["Rankings", "Items", "Places", "k", "Read (s)", "Fit (s)", "Iterations", "Held-out NMI", "Held-out log-likelihood", "By NumPy"])
     everything, training, held, model = (work / name for name in ("all.csv", "training.csv", "held.csv", "model"))
-    for rows, items, places, k in SHAPES:
+    for usual, items, places, k in SHAPES:
+        rows = round(scale * usual)
         gpufit("bench", "mallows", "-k", k, "--rows", rows + HELD_OUT, "--items", items, "--places", places, "--write", everything)
         lines = everything.read_text().splitlines(keepends=True)
         training.write_text("".join(lines[:-HELD_OUT]))
@@ -74,11 +75,13 @@ def movielens(work: Path, common: list[object]) -> None:
 
 def main() -> None:
     """Print the tables."""
-    args = parser(__doc__).parse_args()
+    p = parser(__doc__)
+    p.add_argument("--scale", type=float, default=1, help="multiplies the numbers of generated rankings")
+    args = p.parse_args()
     common: list[object] = ["--threads", args.threads, "--device", "cpu"]
     print(f"{machine()}, {args.threads} threads")
     with tempfile.TemporaryDirectory() as folder:
-        generated(Path(folder), common)
+        generated(Path(folder), common, args.scale)
         movielens(Path(folder), common)
 
 

@@ -7,7 +7,8 @@ better. Times and costs are means over --seeds.
 POT has no clustering, so its side is Lloyd's loop around its batched Sinkhorn costs and its debiased
 barycentres, at gpufit's regularisation. On a line it has no exact barycentre, so its time is that of
 the exact distances alone, stopped at a cap. The other peer there is k-means on 256 quantiles in NumPy,
-which is quick but not exact.
+which is quick but not exact. A peer that reaches --cap is stopped: its time is then a bound, and its cost
+is that of its centres so far.
 """
 
 import itertools
@@ -24,6 +25,7 @@ import common
 
 PARSER = common.parser(__doc__)
 PARSER.add_argument("--seeds", type=int, default=2)
+PARSER.add_argument("--cap", type=float, default=10, help="seconds after which a peer's iterations stop")
 ARGS = PARSER.parse_args()
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = str(ARGS.threads)
 
@@ -65,7 +67,7 @@ def cases() -> Iterator[Case]:
 
 def lloyd(rows: Array, costs: Callable[[Array], Array], barycentre: Callable[[Array], Array], seed: int) -> Array:
     """Cluster rows, where costs gives rows by centres."""
-    rng = np.random.default_rng(seed)
+    rng, deadline = np.random.default_rng(seed), time.perf_counter() + ARGS.cap
     centres = rows[rng.integers(len(rows), size=K)]
     table = np.full((len(rows), K), np.inf)
     for k in range(K):
@@ -74,6 +76,8 @@ def lloyd(rows: Array, costs: Callable[[Array], Array], barycentre: Callable[[Ar
             centres[k] = rows[rng.choice(len(rows), p=nearest / nearest.sum())]
         table[:, k] = costs(centres[k : k + 1])[:, 0]
     for _ in range(ITERATIONS):
+        if time.perf_counter() > deadline:
+            break
         labels = table.argmin(axis=1)
         for k in np.unique(labels):
             centres[k] = barycentre(rows[labels == k])
@@ -160,9 +164,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         common.header(["Histograms", "gpufit, s", "Its cost", "Peer", "Peer, s", "Its cost", "Speed-up (target: 2x POT)"])
         for case in cases():
-            ours, cost, theirs, their_cost = np.mean([compare(case, Path(folder), seed) for seed in range(ARGS.seeds)], axis=0)
+            runs = np.array([compare(case, Path(folder), seed) for seed in range(ARGS.seeds)])
+            ours, cost, theirs, their_cost = runs.mean(axis=0)
+            over = "over " if runs[:, 2].max() > ARGS.cap else ""
             peer = "POT" if case.positions is None else "NumPy"
-            common.row(case.name, f"{ours:.3f}", f"{cost:.4f}", peer, f"{theirs:.3f}", f"{their_cost:.4f}", f"{theirs / ours:.1f}x")
+            common.row(case.name, f"{ours:.3f}", f"{cost:.4f}", peer, f"{over}{theirs:.3f}", f"{their_cost:.4f}", f"{over}{theirs / ours:.1f}x")
             if case.positions is not None:
                 least = time_line_costs(case, case.positions)
                 common.row(case.name, f"{ours:.3f}", f"{cost:.4f}", "POT", f"over {least:.1f}", "", f"over {least / ours:.0f}x")
