@@ -12,8 +12,7 @@
 //     prior for each component in each mode, whose mean and variance are point estimates.
 //   - tucker: P is a core multiplied by an orthonormal factor in each mode, by
 //     higher-order orthogonal iteration with one power step in place of each SVD
-//     (Kroonenberg and de Leeuw 1980). The scores start near the first unfolding's leading
-//     singular vectors. Missing cells are imputed in each sweep.
+//     (Kroonenberg and de Leeuw 1980). Missing cells are imputed in each sweep.
 //   - bayes: Bayesian multi-view tensor factorisation (Khan and Kaski 2014), by Gibbs
 //     sampling. The patterns are those of cp. A spike-and-slab prior on the loadings of
 //     each view's largest mode switches each component on or off in that view. Unlike the

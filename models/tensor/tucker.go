@@ -73,17 +73,18 @@ func (t *trainer) impute(v int, expanded *data.Dense, first bool) {
 
 // stepTucker moves each mode's basis one power step on, and projects the data on them all for the cores.
 func (t *trainer) stepTucker(iteration int) {
-	const firstSteps = 3
 	a, k := t.scores.values, t.cfg.Rank
-	t.projectScores(func(v int, expanded *data.Dense) {
-		if t.state.views[v].expand(t.workspace, expanded, nil, t.blocks[v]); t.gaps[v] != nil {
+	sum, product := data.NewDense(a.Rows, k), t.buffer("product", a.Rows, k)
+	for v, b := range t.blocks {
+		expanded := t.buffer("fibres", b.width, k)
+		if t.state.views[v].expand(t.workspace, expanded, nil, b); t.gaps[v] != nil {
 			t.impute(v, expanded, iteration == 1)
 		}
-	})
-	// The slices' own leading directions lead to better optima than those that random factors pick out.
-	for step := 0; iteration == 1 && step < firstSteps; step++ {
-		t.projectScores(func(v int, fibres *data.Dense) { t.blocks[v].multiply(t.workspace, fibres, kernels.ByColumns, a, 1) })
+		b.multiply(t.workspace, product, kernels.ByRows, expanded, 1)
+		addScaled(sum.Values, 1, product.Values)
 	}
+	copy(a.Values, sum.Values)
+	orthonormalize(a, 1)
 	for v, b := range t.blocks {
 		p, fibres, squares := t.state.views[v], t.buffer("fibres", b.width, k), b.squares
 		b.multiply(t.workspace, fibres, kernels.ByColumns, a, 1)
@@ -103,21 +104,6 @@ func (t *trainer) stepTucker(iteration int) {
 		}
 		t.errors.Values[v] = float32(max(squares-dot(p.core.Values, p.core.Values), 0))
 	}
-}
-
-// projectScores makes the scores an orthonormal basis of the slices' products with
-// the patterns that fill writes, a row for each of view v's fibres.
-func (t *trainer) projectScores(fill func(v int, patterns *data.Dense)) {
-	a, k := t.scores.values, t.cfg.Rank
-	sum, product := data.NewDense(a.Rows, k), t.buffer("product", a.Rows, k)
-	for v, b := range t.blocks {
-		patterns := t.buffer("fibres", b.width, k)
-		fill(v, patterns)
-		b.multiply(t.workspace, product, kernels.ByRows, patterns, 1)
-		addScaled(sum.Values, 1, product.Values)
-	}
-	copy(a.Values, sum.Values)
-	orthonormalize(a, 1)
 }
 
 // project multiplies fibres by every factor but one mode's, and returns a row for each of its levels.
