@@ -95,6 +95,9 @@ func (l *loader) makePlan(t *table, format Format) (*plan, error) {
 		if p.listsRatings() {
 			return l.planPivot(t, format)
 		}
+		if keys := l.cellKeys(p); keys != nil {
+			return nil, fmt.Errorf("it may list a tensor's cells, by %s; name the modes with --modes, or the columns of a matrix with --columns", listOf(p.namesOf(keys), 8))
+		}
 	}
 	if first := slices.IndexFunc(p.kinds, func(k columnKind) bool { return k.filled > 0 }); (p.numeric != nil || p.headerless) && p.role[roleID] < 0 &&
 		first >= 0 && p.spare[first] && !p.kinds[first].numeric && (p.transpose || p.distinct(first) == len(p.rows) && !p.holdsDocuments(first)) {

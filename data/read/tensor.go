@@ -119,7 +119,7 @@ func loadTensor(ctx context.Context, paths []string, o Options, like *data.Tenso
 		return loadCells(ctx, paths, o, like)
 	}
 	modes, folded, absent := o.Modes, o.Shape, data.Absent(o.Absent)
-	o.Modes, o.Shape, o.Absent = "", "", ""
+	o.Modes, o.Shape, o.Absent, o.mayListCells = "", "", "", folded == "" && like == nil
 	var sizes []int
 	o.shaped = func(shape []int) error {
 		if sizes != nil && !slices.Equal(sizes, shape[1:]) {
@@ -149,6 +149,29 @@ func loadTensor(ctx context.Context, paths []string, o Options, like *data.Tenso
 	t.Source, t.SourceColumns = new(set.Schema), set.Schema.Columns
 	set.Schema = data.Schema{Width: set.Cols(), Tensors: []data.Tensor{t}}
 	return set, nil
+}
+
+// cellKeys returns the columns that could be the modes of a long table, or nil where
+// it is plainly a matrix. They hold recurring names or whole numbers, beside one value at most.
+func (l *loader) cellKeys(p *plan) (keys []int) {
+	const widest = 8
+	if !l.mayListCells || p.numeric == nil || p.transpose || len(p.names) > widest {
+		return nil
+	}
+	values, named := 0, false
+	for c, kind := range p.kinds {
+		switch {
+		case kind.filled == 0 || c == p.role[roleLabel]:
+		case 2*p.distinct(c) <= len(p.rows) && p.holdsNodes(c):
+			keys, named = append(keys, c), named || !kind.numeric
+		case slices.Contains(p.numeric, c):
+			values++
+		}
+	}
+	if len(keys) < 2 || values > 1 || values == 0 && !named {
+		return nil
+	}
+	return keys
 }
 
 // absentFrom says what a matrix's absent cells are.
