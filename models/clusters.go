@@ -249,7 +249,7 @@ func narrow(values []float64) []float32 {
 func (c *Clusters) fits(clusters, width int) bool {
 	p := c.Projection
 	return len(c.Sizes) == clusters && len(c.Places) == clusters &&
-		len(c.Mean) == len(c.Spread) && (c.Mean == nil || len(c.Mean) == width) &&
+		len(c.Mean) == len(c.Spread) && (c.Mean == nil && c.Spread == nil || len(c.Mean) == width) &&
 		len(p.Axes[0]) == len(p.Columns) && len(p.Axes[1]) == len(p.Columns) &&
 		!slices.ContainsFunc(p.Columns, func(column int) bool { return column < 0 || column >= width })
 }

@@ -42,7 +42,7 @@ const (
 type bins [calibrationBins]Bin
 
 func (b *bins) add(i int, predicted, observed float64) {
-	bin := &b[min(i, len(b)-1)]
+	bin := &b[min(max(i, 0), len(b)-1)]
 	bin.Rows++
 	bin.Predicted += (predicted - bin.Predicted) / float64(bin.Rows)
 	bin.Observed += (observed - bin.Observed) / float64(bin.Rows)

@@ -216,6 +216,11 @@ func (r *reciprocal) restore(f *modelfile.File) error {
 	if joins != len(r.made) || r.allowance < 1 || slices.Min(r.to) < unknown || int(slices.Max(r.to)) >= n {
 		return errDamaged
 	}
-	r.live = slices.DeleteFunc(r.live, func(i int32) bool { return r.to[i] == i })
+	// The clusters that are gone, and only they, are their own neighbours and no other's.
+	gone := func(i int32) bool { return i != unknown && r.to[i] == i }
+	if r.live = slices.DeleteFunc(r.live, gone); len(r.live) != n-joins ||
+		slices.ContainsFunc(r.made, func(j join) bool { return !gone(j.b) }) || slices.ContainsFunc(r.live, func(i int32) bool { return gone(r.to[i]) }) {
+		return errDamaged
+	}
 	return nil
 }

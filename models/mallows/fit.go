@@ -265,6 +265,13 @@ func (t *trainer) restore(f *modelfile.File, prefix string) (s state, _ error) {
 	if err != nil || saved == 0 {
 		return s, cmp.Or(err, errNotOrders)
 	}
+	// Larger counts than the rankings can give would make the sampler's steps endlessly small.
+	most := 2 * mixture.TotalWeight(t.set)
+	for stats, sweeps := range map[*kernels.MixtureStats]int{s.stats: 1, s.summed: saved - 1} {
+		if stats != nil && slices.ContainsFunc(slices.Concat(stats.Sizes, stats.Sums), func(n float64) bool { return n < 0 || n > most*float64(sweeps) }) {
+			return s, errors.New("its counts are not those of these rankings")
+		}
+	}
 	s.objective = objective[0]
 	for k := range t.Clusters {
 		own := draws{places[k*saved*t.items:][:saved*t.items], thetas[k*saved*t.positions:][:saved*t.positions]}

@@ -2,6 +2,7 @@ package metalda
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
@@ -228,6 +229,9 @@ func (t *trainer) Restore(f *modelfile.File) error {
 	}
 	if c.Features != t.featureHash() {
 		return errors.New("the word features have changed since the checkpoint")
+	}
+	if c.Draws < 0 || c.Draws > t.cfg.Iterations+leastDraws {
+		return fmt.Errorf("it has %d draws of the effects, which is outside the run", c.Draws)
 	}
 	t.progress, t.effects.draws = c.progress, c.Draws
 	err := errors.Join(
