@@ -3,6 +3,7 @@ package prepared
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -15,7 +16,7 @@ import (
 // Save writes a set that is already in memory, all but its Texts. It replaces
 // path whole or not at all.
 func Save(path string, set *data.Set) error {
-	if err := set.Validate(); err != nil {
+	if err := checkStorable(set); err != nil {
 		return err
 	}
 	return atomicfile.Write(path, func(w io.Writer) error {
@@ -33,6 +34,14 @@ func Save(path string, set *data.Set) error {
 		}
 		return e.finish(set, set.Rows(), set.Cols())
 	})
+}
+
+// checkStorable refuses a set that is invalid, or that would be read back as something else.
+func checkStorable(set *data.Set) error {
+	if s := &set.Schema; s.Rankings != nil || s.Tensors != nil || s.Graph || set.Ratings != nil || set.Missing {
+		return errors.New("a prepared corpus holds text, counts or numbers, and not rankings, tensors, graphs, ratings or missing cells")
+	}
+	return set.Validate()
 }
 
 // encoder writes a file from front to back. Its first error sticks.

@@ -117,7 +117,7 @@ func decode(file []byte) (*data.Set, error) {
 	if d.err != nil {
 		return nil, d.err
 	}
-	return set, set.Validate()
+	return set, checkStorable(set)
 }
 
 // decoder hands out verified sections. An absent one is empty, and a bad one

@@ -160,3 +160,14 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+// The first release would read these as plain counts or numbers.
+func TestOtherKindsOfInputAreNotSaved(t *testing.T) {
+	tensor := &data.Set{Dense: data.NewDense(1, 4), Schema: data.Schema{Width: 4, Tensors: []data.Tensor{data.NewTensor("", 2, 2)}}}
+	graph := data.NewGraph(data.NewLinks([]string{"a"}, []string{"b"}, nil))
+	for _, set := range []*data.Set{tensor, graph, data.NewRankings([]string{"a", "b"}, []uint32{1, 0})} {
+		if err := Save(filepath.Join(t.TempDir(), "corpus"), set); err == nil || !strings.Contains(err.Error(), "not rankings, tensors, graphs") {
+			t.Errorf("%+v gives %v", set.Schema, err)
+		}
+	}
+}

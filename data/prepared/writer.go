@@ -65,7 +65,7 @@ func Stream(path string, set data.Set, docs int, each func(visit func(doc []uint
 	// Blank documents stand in for the real ones while the rest is checked.
 	offsets := make([]int64, docs+1)
 	set.Corpus = &data.Corpus{Offsets: offsets, Vocabulary: set.Schema.Width}
-	if err := set.Validate(); err != nil {
+	if err := checkStorable(&set); err != nil {
 		return Summary{}, err
 	}
 	err := atomicfile.Write(path, func(out io.Writer) error {
