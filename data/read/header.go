@@ -172,11 +172,13 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 			return header, err
 		}
 	}
-	if l.Like != nil && len(l.Like.Columns) > 1 && !l.Like.Numbered && l.remembered().Header == "yes" && endsWith(top.cells, l.Like.Columns) {
+	if l.Like != nil && len(l.Like.Columns) > 1 && !l.Like.Numbered && endsWith(top.cells, l.Like.Columns) &&
+		(l.remembered().Header == "yes" || l.remembered().Header == "" && slices.ContainsFunc(l.Like.Columns, func(name string) bool { return !isDigits(name) })) {
 		return true, nil
 	}
 	denied := l.remembered().Header == "no"
 	var numbers []string // the cells of top that are numbers, above numbers
+	var columns []int    // and their places
 	var prose, recurs bool
 	for c, name := range top.cells {
 		kind := kindOf(body, c)
@@ -184,7 +186,7 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 		case isUsualName(name) || l.isAskedFor(name) && !looksNumeric(name):
 			return true, nil
 		case kind.numeric && looksNumeric(name), len(body) == 0 && looksNumeric(name):
-			numbers = append(numbers, name)
+			numbers, columns = append(numbers, name), append(columns, c)
 		case kind.filled > 0 && !isMissing(name) && (kind.numeric || kind.bytes < 36 && headsDigits(name, body, c)):
 			return true, nil
 		case name != "":
@@ -198,6 +200,9 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 	if numbers == nil || denied {
 		return !prose && !recurs && !denied, nil
 	}
+	if !recurs && !isSeries(numbers) && l.Want != WantRankings && l.cells == nil {
+		return isScale(top, body, columns)
+	}
 	if recurs || !isSeries(numbers) || slices.ContainsFunc(body[:min(len(body), 3)], func(r sampleRow) bool { return len(numbers) > 3 && isSeries(r.cells[min(1, len(r.cells)):]) }) {
 		return false, nil
 	}
@@ -208,9 +213,11 @@ func (l *loader) isHeader(top sampleRow, body []sampleRow) (bool, error) {
 	case top.cells[0] == "" || (first == 0 || first > 1000) && (len(numbers) > 3 || !wholeBelow):
 		return true, nil
 	case first == 0 || len(numbers) > 3:
-		return false, errors.New("these numbers could be data or the columns' names; pass --header yes or --header no")
+		return false, errNumericHeader
+	case l.Want == WantRankings || l.cells != nil:
+		return false, nil
 	}
-	return false, nil
+	return isScale(top, body, columns)
 }
 
 // headsDigits reports whether a cell without digits stands above nothing but
