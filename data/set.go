@@ -109,6 +109,8 @@ type Given struct {
 	Sheet   string `json:"sheet,omitempty"`
 	Header  string `json:"header,omitempty"`
 	Decimal string `json:"decimal,omitempty"`
+	// Encoding is only suggested for a like input, since UTF-8 read as another gives wrong words and no error.
+	Encoding string `json:"encoding,omitempty"`
 	// LinkColumns are the two ends of a graph's links.
 	LinkColumns [2]string `json:"link_columns,omitzero"`
 }

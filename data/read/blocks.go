@@ -2,12 +2,14 @@ package read
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
 
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 )
 
@@ -58,7 +60,10 @@ func (r *blockReader) next(buf []byte) (block, error) {
 	buf = append(buf[:0], r.rest...)
 	r.rest = r.rest[:0]
 	for !r.ended {
-		want := max(blockBytes, len(buf))
+		want := max(blockBytes, min(len(buf), maxRecordBytes-len(buf)))
+		if err := roomFor("a record", len(buf)+want); err != nil {
+			return block{}, lineError(r.in.line, "%w", err)
+		}
 		buf = slices.Grow(buf, want+1)
 		n, err := r.in.fill(buf[len(buf) : len(buf)+want])
 		buf = buf[:len(buf)+n]
@@ -103,6 +108,17 @@ func eachBlock[T any](l *loader, in *stream, whole func([]byte) int, parse func(
 	}, use)
 }
 
+// mayGoOn returns why reading must stop, if it must. A small file can unpack to any size.
+func (l *loader) mayGoOn() error { return cmp.Or(l.ctx.Err(), memory.CheckGrowth("the input")) }
+
+// roomFor refuses a buffer that would not fit beside the copies that parsing it makes.
+func roomFor(what string, bytes int) error {
+	if bytes < 16<<20 {
+		return nil
+	}
+	return memory.CheckMachine(what, 2*int64(bytes))
+}
+
 // inOrder takes jobs from next until it reports none, runs work on them in
 // parallel, and calls use on the results in order. next and use are each
 // called by one goroutine at a time, and a worker's result is used before it
@@ -122,8 +138,8 @@ func inOrder[J, T any](l *loader, next func(worker int) (J, bool, error), work f
 				return
 			}
 			job, more, err := next(worker)
-			if cancelled := l.ctx.Err(); cancelled != nil {
-				err = cancelled
+			if stop := l.mayGoOn(); stop != nil {
+				err = stop
 			}
 			stopped = !more || err != nil
 			mine, following := turn, make(chan error, 1)

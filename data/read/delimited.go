@@ -2,12 +2,33 @@ package read
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
 
 // noSeparator is the separator of a table with one column.
 const noSeparator = '\n'
+
+// maxCells bounds the width of a table.
+const maxCells = 1 << 22
+
+var errWide = fmt.Errorf("the row has more than the limit of %d cells", maxCells)
+
+// checkWidth refuses a first row that is too wide to be split, and would so pass for one cell.
+func checkWidth(sample block) error {
+	if bytes.IndexByte(sample.data, '\n') < maxCells {
+		return nil
+	}
+	for _, separator := range []byte("\t;,|") {
+		d := dialect{separator: separator}
+		if err := d.split(block{bytes.Clone(sample.data), sample.line}, func([]cell, int) bool { return false }); errors.Is(err, errWide) {
+			return err
+		}
+	}
+	return nil
+}
 
 // dialect is how delimited text is split into cells. A space as the separator
 // stands for any run of spaces and tabs. A cell may be quoted, with its own
@@ -34,6 +55,9 @@ func (l *loader) readDelimited(in *stream, format Format) (*part, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkWidth(sample); err != nil {
+		return nil, err
+	}
 	d := &dialect{separator: ' ', comments: l.cells != nil && l.cells.bare}
 	switch {
 	case l.Want == WantRatings && doubleColons.Match(sample.data):
@@ -48,11 +72,11 @@ func (l *loader) readDelimited(in *stream, format Format) (*part, error) {
 	}
 	d.unquoting = d.separator == '\t' && d.hasBareQuote(sample.data)
 	t, err := l.findTable(d.sampleRows(sample), "line")
-	if err != nil {
-		return nil, err
+	var p *plan
+	if err == nil {
+		t.separator = d.separator
+		p, err = l.makePlan(t, format)
 	}
-	t.separator = d.separator
-	p, err := l.makePlan(t, format)
 	if err != nil {
 		// A fault in the quoting explains more than what it led to.
 		if fault := d.split(sample, func([]cell, int) bool { return true }); fault != nil {
@@ -118,6 +142,9 @@ func (d *dialect) split(b block, visit func(cells []cell, line int) bool) error 
 		first := line
 		cells = cells[:0]
 		for more := true; more; {
+			if len(cells) == maxCells {
+				return lineError(first, "%w", errWide)
+			}
 			if d.separator == ' ' {
 				if i = skipBlanks(text, i); text[i] == '#' && d.comments {
 					i += bytes.IndexByte(text[i:], '\n')

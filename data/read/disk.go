@@ -14,11 +14,7 @@ func (l *loader) onDisk(bytes int64) bool { return l.OnDisk || bytes > memory.Fr
 
 // bulk returns n zeros for the result, in a scratch file where they belong on disk.
 func bulk[T raw.Number](l *loader, n int64) ([]T, error) {
-	if !l.onDisk(n * int64(raw.Size[T]())) {
-		return make([]T, n), nil
-	}
-	values, _, err := mapped.New[T](memory.Scratch, n)
-	return values, err
+	return memory.Array[T](n, l.onDisk(n*int64(raw.Size[T]())))
 }
 
 // mapArray returns a row-major array's values without holding them: the file

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -228,7 +227,7 @@ func (l *loader) readDocument(file string) ([]byte, error) {
 	}
 	content := in.head
 	if !in.short {
-		if content, err = io.ReadAll(io.LimitReader(in, maxRecordBytes+1)); err != nil {
+		if content, err = in.readAll(maxRecordBytes + 1); err != nil {
 			return nil, err
 		}
 	}

@@ -7,9 +7,10 @@ import (
 	"image/draw"
 	_ "image/jpeg" // registers the decoder
 	_ "image/png"  // registers the decoder
-	"io"
+	"math"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 )
 
@@ -17,12 +18,14 @@ const (
 	maxPixels = 1 << 28
 	// pixelsPerByte is more than deflate can pack, at one bit a pixel.
 	pixelsPerByte = 8300
+	// pixelBytes is for three floats, and what a decoder holds.
+	pixelBytes = 28
 )
 
 // readImage reads a picture as rows of red, green and blue from 0 to 255, with
 // white showing through where it is transparent.
 func (l *loader) readImage(in *stream) (*part, error) {
-	file, err := io.ReadAll(in)
+	file, err := in.readAll(math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}
@@ -34,6 +37,8 @@ func (l *loader) readImage(in *stream) (*part, error) {
 		return nil, fmt.Errorf("a %d×%d picture is over the limit of %d pixels", size.Width, size.Height, maxPixels)
 	} else if pixels > pixelsPerByte*int64(len(file)) {
 		return nil, fmt.Errorf("%d bytes cannot hold a %d×%d picture: the file is truncated", len(file), size.Width, size.Height)
+	} else if err := memory.CheckMachine(fmt.Sprintf("a %d×%d picture", size.Width, size.Height), pixelBytes*pixels); err != nil {
+		return nil, err
 	}
 	picture, _, err := image.Decode(bytes.NewReader(file))
 	if err != nil {

@@ -136,7 +136,7 @@ func newLoader(ctx context.Context, opts Options) (*loader, error) {
 	if l.Stdin == nil {
 		l.Stdin = os.Stdin
 	}
-	l.set.Schema.Given = data.Given{Folder: l.Format == Folder, Glob: l.Glob, Sheet: l.Sheet, Header: l.Header, Decimal: l.Decimal}
+	l.set.Schema.Given = data.Given{Folder: l.Format == Folder, Glob: l.Glob, Sheet: l.Sheet, Header: l.Header, Decimal: l.Decimal, Encoding: l.Encoding}
 	if l.Like != nil {
 		l.set.Schema = *l.Like
 	}
@@ -368,6 +368,10 @@ func (l *loader) finishMatrix() error {
 
 // layOut returns the offsets of the result's rows, and counts their unknown words.
 func (l *loader) layOut(tokens bool) (offsets []int64, err error) {
+	const rowBytes = 28 // three offsets, and a count of unknown words
+	if err := memory.CheckMachine(fmt.Sprintf("%d rows", l.rows), rowBytes*int64(l.rows)); err != nil {
+		return nil, fileError{l.parts[0].path, err}
+	}
 	offsets, dropped, err := l.measure(tokens)
 	if err == nil && tokens {
 		err = l.checkExpansion(offsets[l.rows])

@@ -71,7 +71,7 @@ func (l *loader) readArray(in *stream, r *npy.Reader, transpose bool) (*part, er
 		default:
 			values, err = npy.Read[float32](r)
 		}
-		if err = cmp.Or(err, l.checkValues(p, values), l.ctx.Err()); err != nil {
+		if err = cmp.Or(err, l.checkValues(p, values), l.mayGoOn()); err != nil {
 			return nil, err
 		}
 		if err := l.addDense(p, values); err != nil {
@@ -117,6 +117,9 @@ func (m *checkedMember) Read(b []byte) (int, error) {
 func readMember[T raw.Number](a archive, name string) ([]T, error) {
 	r, err := a.open(name)
 	if err != nil {
+		return nil, err
+	}
+	if err := memory.CheckMachine(fmt.Sprintf("its %q array of shape %v", name, r.Shape), int64(r.Len())*int64(raw.Size[T]())); err != nil {
 		return nil, err
 	}
 	return npy.Read[T](r)
@@ -217,6 +220,9 @@ func (a archive) layout(shape []int64, n int) (rows, cols places, err error) {
 	r, err := a.open("format")
 	if err != nil {
 		return nil, nil, err
+	}
+	if r.Len()*r.DType.Size > 64 {
+		return nil, nil, errors.New(`its "format" array is not the name of a format`)
 	}
 	format, err := r.Strings()
 	if err != nil {

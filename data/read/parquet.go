@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/parallel"
 )
 
@@ -19,8 +20,10 @@ import (
 // several columns of the table and a list of strings becomes one.
 type field struct {
 	name    string
-	index   int
+	kind    parquet.Kind
 	logical format.LogicalTypeValue
+	// depth is the definition level of a value that is there, and fixedBytes its size if that is fixed.
+	depth, fixedBytes int
 	// list is set for a repeated field, and numeric for numbers.
 	list, numeric bool
 	// first and width place the field among the table's columns. spelled is
@@ -31,10 +34,12 @@ type field struct {
 	between byte
 
 	// The field's place in the file, and its values read ahead.
-	groups []parquet.RowGroup
-	reader parquet.ColumnChunkValueReader
+	pageReader
+	reader parquet.ValueReader
 	buffer []parquet.Value
 	ahead  []parquet.Value
+	// decoded holds a page of a bare field, of which numbers are still to come.
+	decoded, numbers []float32
 
 	// The current batch: values for a plain field, and otherwise cells whose
 	// text is in arena.
@@ -51,16 +56,18 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), boundedCodecs())
 	if err != nil {
 		return nil, fmt.Errorf("it is truncated, or not a Parquet file: %w", err)
 	}
 	fields := leaves(file.Root(), "", false)
-	for _, f := range fields {
-		f.between = l.betweenStrings()
+	if err := checkPages(file, fields); err != nil {
+		return nil, err
 	}
-	defer func() { rewind(fields, nil) }()
-	rewind(fields, file.RowGroups())
+	for _, f := range fields {
+		f.groups, f.sampling, f.between = file.RowGroups(), true, l.betweenStrings()
+		defer f.close()
+	}
 	t, err := sampleParquet(fields, int(min(file.NumRows(), 200)))
 	if err != nil {
 		return nil, err
@@ -72,10 +79,10 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 	if err != nil {
 		return nil, err
 	}
-	rewind(fields, file.RowGroups())
 	used, onlyNumbers := p.used(), p.onlyNumbers()
 	fields = slices.DeleteFunc(fields, func(f *field) bool { return !slices.Contains(used[f.first:f.first+f.width], true) })
 	for _, f := range fields {
+		f.sampling, f.reader, f.ahead = false, nil, nil
 		f.spelled = slices.Contains(onlyNumbers[f.first:f.first+f.width], false)
 		if f.first == p.role[roleLabel] {
 			f.between = ';'
@@ -89,13 +96,16 @@ func (l *loader) readParquet(in *stream) (_ *part, err error) {
 func leaves(node *parquet.Column, name string, list bool) (fields []*field) {
 	list = list || node.Repeated()
 	if node.Leaf() {
-		f := &field{name: name, index: node.Index(), list: list, width: 1, spelled: true}
+		f := &field{name: name, kind: node.Type().Kind(), depth: node.MaxDefinitionLevel(), list: list, width: 1, spelled: true}
+		if f.index = node.Index(); f.kind == parquet.FixedLenByteArray {
+			f.fixedBytes = node.Type().Length()
+		}
 		if logical := node.Type().LogicalType(); logical != nil {
 			f.logical = logical.Value
 		}
-		switch kind := node.Type().Kind(); f.logical.(type) {
+		switch f.logical.(type) {
 		case nil, *format.IntType, *format.Float16Type, *format.DecimalType:
-			f.numeric = f.logical != nil || slices.Contains([]parquet.Kind{parquet.Int32, parquet.Int64, parquet.Float, parquet.Double}, kind)
+			f.numeric = f.logical != nil || slices.Contains([]parquet.Kind{parquet.Int32, parquet.Int64, parquet.Float, parquet.Double}, f.kind)
 		}
 		return []*field{f}
 	}
@@ -109,31 +119,22 @@ func leaves(node *parquet.Column, name string, list bool) (fields []*field) {
 	return fields
 }
 
-func rewind(fields []*field, groups []parquet.RowGroup) {
-	for _, f := range fields {
-		if f.reader != nil {
-			_ = f.reader.Close()
-		}
-		f.groups, f.reader, f.ahead = groups, nil, nil
-	}
-}
-
 // fill reads ahead, and reports whether any value is left.
 func (f *field) fill() (bool, error) {
 	for len(f.ahead) == 0 {
 		if f.reader == nil {
-			if len(f.groups) == 0 {
-				return false, nil
+			page, err := f.nextPage()
+			if page == nil {
+				return false, err
 			}
-			f.reader, f.groups = parquet.NewColumnChunkValueReader(f.groups[0].ColumnChunks()[f.index]), f.groups[1:]
+			f.reader = page.Values()
 			f.buffer = slices.Grow(f.buffer[:0], 256)[:256]
 		}
 		n, err := f.reader.ReadValues(f.buffer)
 		if f.ahead = f.buffer[:n]; errors.Is(err, io.EOF) && n == 0 {
-			err, f.reader = f.reader.Close(), nil
-		}
-		if err != nil && n == 0 {
-			return false, damaged("Parquet", err)
+			f.reader = nil
+		} else if n == 0 {
+			return false, damaged("Parquet", cmp.Or(err, io.ErrNoProgress))
 		}
 	}
 	return true, nil
@@ -192,7 +193,13 @@ func sampleParquet(fields []*field, rows int) (*table, error) {
 			for _, c := range cells {
 				row.cells = append(row.cells, view(c.text))
 			}
-			f.width = max(f.width, len(cells))
+			if f.width = max(f.width, len(cells)); f.first+f.width > maxCells {
+				return nil, fmt.Errorf("row %d has more than the limit of %d cells", r+1, maxCells)
+			} else if len(arena) > 1<<24 || f.width > 1<<12 {
+				if err := memory.CheckGrowth("the first rows"); err != nil {
+					return nil, err
+				}
+			}
 		}
 		if t.names = append(t.names, f.name); f.list && f.numeric {
 			t.names = t.names[:f.first]
@@ -211,7 +218,7 @@ func (l *loader) readFields(fields []*field, index *rangeIndex, rows int64, sink
 	for done := 0; int64(done) < rows; done += size {
 		n := int(min(int64(size), rows-int64(done)))
 		parallel.For(l.threads, len(fields), func(_, i int) { errs[i] = fields[i].read(done, n) })
-		if err := cmp.Or(cmp.Or(errs...), l.ctx.Err()); err != nil {
+		if err := cmp.Or(cmp.Or(errs...), l.mayGoOn()); err != nil {
 			return err
 		}
 		b := sink.plan.newBatch(n)
@@ -241,7 +248,9 @@ func (f *field) isPlain() bool { return f.numeric && !f.list && !f.spelled }
 // read takes the field's next n rows, which follow done rows.
 func (f *field) read(done, n int) (err error) {
 	defer guard(&err, "Parquet")
-	if f.isPlain() {
+	if f.isPlain() && f.isBare() {
+		return f.readBare(n)
+	} else if f.isPlain() {
 		return f.readValues(n)
 	}
 	f.cells, f.arena = f.cells[:0], f.arena[:0]
@@ -259,6 +268,23 @@ func (f *field) read(done, n int) (err error) {
 		if err != nil {
 			return fmt.Errorf("row %d, column %s: %w", done+r+1, quote(f.name), err)
 		}
+	}
+	return nil
+}
+
+// readBare is readValues a page at a time.
+func (f *field) readBare(n int) error {
+	for f.values = f.values[:0]; len(f.values) < n; {
+		if len(f.numbers) == 0 {
+			page, err := f.nextPage()
+			if page == nil {
+				return cmp.Or(err, errFewRows)
+			}
+			f.decoded = f.bareNumbers(f.decoded, page)
+			f.numbers = f.decoded
+		}
+		taken := min(len(f.numbers), n-len(f.values))
+		f.values, f.numbers = append(f.values, f.numbers[:taken]...), f.numbers[taken:]
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
+	"math"
 	"reflect"
 	"slices"
 
@@ -166,7 +166,7 @@ func openPrepared(in *stream) (set *data.Set, release func(), err error) {
 		}
 		return f.Set, func() { _ = f.Close() }, nil
 	}
-	file, err := io.ReadAll(in)
+	file, err := in.readAll(math.MaxInt64)
 	if err == nil {
 		set, err = prepared.Decode(file)
 	}

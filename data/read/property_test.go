@@ -144,6 +144,9 @@ func FuzzLoad(f *testing.F) {
 			f.Add(content(f, path), uint8(len(formats)-1), uint8(0))
 		}
 	}
+	for _, seed := range packedSeeds(f) {
+		f.Add(seed, uint8(len(formats)-1), uint8(0))
+	}
 	f.Fuzz(func(t *testing.T, content []byte, format, flags uint8) {
 		opts := Options{Format: formats[int(format)%len(formats)], Want: Want(flags % 3), Transpose: flags&4 != 0, AllowMissing: flags&8 != 0}
 		var hashes []string

@@ -3,11 +3,14 @@ package read
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -17,6 +20,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gpufit/gpufit/internal/decompress"
+	"github.com/gpufit/gpufit/internal/memory"
 )
 
 // headBytes is how much of a file is seen when its format and layout are chosen.
@@ -33,10 +37,11 @@ type stream struct {
 	file *os.File
 	size int64
 	// line is the number of the next line, once the stream is decoded as text.
-	line     int
-	lines    *bufio.Reader
-	encoding string
-	closers  []func()
+	line  int
+	lines *bufio.Reader
+	// encoding is the one that the user named, and fitted that of the model's own input.
+	encoding, fitted string
+	closers          []func()
 }
 
 // open opens a file, or standard input for "-".
@@ -92,6 +97,11 @@ func (in *stream) look() error { return in.lookAt(headBytes) }
 
 func (in *stream) lookAt(size int) error {
 	var head bytes.Buffer
+	if err := roomFor("its first lines", size); err != nil {
+		return err
+	} else if size > headBytes {
+		head.Grow(size + bytes.MinRead)
+	}
 	head.Grow(int(min(in.size, int64(size))) + bytes.MinRead)
 	if _, err := head.ReadFrom(io.LimitReader(in.Reader, int64(size))); err != nil {
 		return cause(err)
@@ -109,10 +119,11 @@ func (in *stream) lookAt(size int) error {
 // least 30 lines of them where the stream and the limit on a record allow.
 func (in *stream) sample(whole func([]byte) int) (block, error) {
 	for {
-		b := block{bytes.Clone(in.head), 1}
+		b := block{in.head, 1}
 		if !in.short {
 			b.data = b.data[:whole(b.data)]
-		} else if len(b.data) > 0 && !bytes.HasSuffix(b.data, newline) {
+		}
+		if b.data = bytes.Clone(b.data); len(b.data) > 0 && !bytes.HasSuffix(b.data, newline) {
 			b.data = append(b.data, '\n')
 		}
 		lines := bytes.Count(b.data, newline)
@@ -134,8 +145,22 @@ func (in *stream) randomAccess() (*io.SectionReader, error) {
 	if in.file != nil {
 		return io.NewSectionReader(in.file, 0, in.size), nil
 	}
-	all, err := io.ReadAll(in)
+	all, err := in.readAll(math.MaxInt64)
 	return io.NewSectionReader(bytes.NewReader(all), 0, int64(len(all))), err
+}
+
+// readAll returns the rest of the content, up to a limit, unless memory runs out.
+func (in *stream) readAll(limit int64) ([]byte, error) {
+	var pieces [][]byte
+	for r, total := io.LimitReader(in, limit), 0; ; {
+		piece, err := io.ReadAll(io.LimitReader(r, 16<<20))
+		pieces, total = append(pieces, piece), total+len(piece)
+		if err := cmp.Or(err, memory.CheckMachine("its unpacked content", int64(total))); err != nil {
+			return nil, err
+		} else if len(piece) == 0 {
+			return slices.Concat(pieces...), nil
+		}
+	}
 }
 
 // charset returns the encoding with that name, or nil for UTF-8.
@@ -166,6 +191,7 @@ var errNotText = errors.New("it is not text, or is UTF-16 with no byte-order mar
 // decode turns the stream into UTF-8 whose lines end in line feeds.
 func (l *loader) decode(in *stream) (err error) {
 	var decoder transform.Transformer = transform.Nop
+	in.fitted = l.remembered().Encoding
 	if l.charset != nil {
 		decoder, in.encoding = l.charset.NewDecoder(), l.Encoding
 	}
@@ -215,7 +241,9 @@ func (in *stream) checkText(b block) error {
 	}
 	for i := 0; ; {
 		r, size := utf8.DecodeRune(b.data[i:])
-		if r == utf8.RuneError && size == 1 {
+		if r == utf8.RuneError && size == 1 && in.fitted != "" {
+			return b.errorAt(i, "byte 0x%02X is not UTF-8 text; the model's own input was read with --encoding %s, so pass that if this file is like it", b.data[i], in.fitted)
+		} else if r == utf8.RuneError && size == 1 {
 			return b.errorAt(i, "byte 0x%02X is not UTF-8 text; name the file's encoding with --encoding, such as windows-1252", b.data[i])
 		}
 		i += size

@@ -13,10 +13,16 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/gpufit/gpufit/internal/memory"
 )
 
-// maxWorkbookBytes bounds a workbook's size when unpacked.
-const maxWorkbookBytes = 4 << 30
+const (
+	// maxWorkbookBytes bounds a workbook's size when unpacked.
+	maxWorkbookBytes = 4 << 30
+	// A sheet or a list of strings above maxHeldXML is unpacked to a temporary file.
+	maxHeldXML = 512 << 20
+)
 
 // guard turns a library's panic on a damaged file into an error.
 func guard(err *error, kind string) {
@@ -43,7 +49,7 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 	}
 	var book *excelize.File
 	if err = checkArchive(file); err == nil {
-		book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: 512 << 20})
+		book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: maxHeldXML})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be read as an .xlsx workbook: %w", err)
@@ -82,7 +88,7 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 		}
 		full := b
 		b = p.newBatch(0)
-		return cmp.Or(sink.use(full), l.ctx.Err())
+		return cmp.Or(sink.use(full), l.mayGoOn())
 	})
 	if err == nil {
 		err = sink.use(b)
@@ -97,12 +103,20 @@ func checkArchive(file *io.SectionReader) error {
 	if err != nil {
 		return err
 	}
-	left := uint64(maxWorkbookBytes)
+	left, held := uint64(maxWorkbookBytes), file.Size()
 	for _, member := range z.File {
 		if member.UncompressedSize64 > left {
 			return fmt.Errorf("unpacked, it is over the limit of %d GiB", maxWorkbookBytes>>30)
 		}
 		left -= member.UncompressedSize64
+		if name := strings.ToLower(member.Name); member.UncompressedSize64 <= maxHeldXML || !strings.HasPrefix(name, "xl/worksheets/sheet") && name != "xl/sharedstrings.xml" {
+			held += 2 * int64(member.UncompressedSize64) // as it is, and parsed
+		}
+	}
+	if err := memory.CheckMachine("the unpacked workbook", held); err != nil {
+		return err
+	}
+	for _, member := range z.File {
 		content, err := member.Open()
 		if err == nil {
 			_, err = io.Copy(io.Discard, content)

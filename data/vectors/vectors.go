@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 )
 
 // Read returns every word of a file, repeats included, and a row for each.
@@ -80,6 +81,9 @@ func Align(ctx context.Context, r io.Reader, vocabulary []string) (*Aligned, err
 				continue
 			}
 			if a.Values == nil {
+				if err := memory.CheckMachine(fmt.Sprintf("%d vectors of dimension %d", len(vocabulary), e.dim), 4*int64(len(vocabulary))*int64(e.dim)); err != nil {
+					return err
+				}
 				a.Values = data.NewDense(len(vocabulary), e.dim)
 			}
 			if !a.Found[c] {

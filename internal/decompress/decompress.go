@@ -10,10 +10,15 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/gpufit/gpufit/internal/memory"
 )
 
 // HeadBytes is how much of a stream Open needs to see.
 const HeadBytes = 4
+
+// A zstd frame says how large a window it needs. Only zstd --long asks for more than usualWindow.
+const usualWindow, maxWindow = 128 << 20, 2 << 30
 
 var (
 	gzipMagic = []byte{0x1f, 0x8b}
@@ -33,7 +38,7 @@ func Open(r io.Reader, head []byte) (io.ReadCloser, error) {
 		}
 		return decompressor{z, "gzip"}, nil
 	case bytes.HasPrefix(head, zstdMagic), bytes.HasPrefix(head, zstdSkipMagic):
-		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
+		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(min(max(memory.Free()/2, usualWindow), maxWindow))))
 		if err != nil {
 			return nil, Damaged("zstd", err)
 		}
@@ -60,6 +65,9 @@ func (d decompressor) Read(b []byte) (int, error) {
 func Damaged(kind string, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return fmt.Errorf("the %s data ends early: the file is truncated", kind)
+	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		return errors.New("its zstd window is over the limit of 2 GiB or half the free memory; unpack it with zstd --long=31 -d")
 	}
 	return fmt.Errorf("the %s data is damaged: %w", kind, err)
 }

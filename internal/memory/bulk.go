@@ -25,7 +25,12 @@ func Capped() bool { return capped }
 // file, which lasts until Release or the end of the process. It suits an array
 // that is read in order.
 func Bulk[T raw.Number](n int64) ([]T, error) {
-	if Roomy(n * int64(raw.Size[T]())) {
+	return Array[T](n, !Roomy(n*int64(raw.Size[T]())))
+}
+
+// Array is Bulk for a caller with its own rule for what belongs in a file.
+func Array[T raw.Number](n int64, inFile bool) ([]T, error) {
+	if !inFile {
 		return make([]T, n), nil
 	}
 	values, _, err := mapped.New[T](Scratch, n)

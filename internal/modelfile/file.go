@@ -98,7 +98,12 @@ func firstNaN[T raw.Number](values []T) int {
 // Get returns a copy of an array, converted to T. The array must have the
 // given shape, in which -1 matches any length; with no shape, any will do.
 func Get[T raw.Number](f *File, name string, shape ...int) ([]T, error) {
-	return get(f, name, shape, npy.Read[T])
+	return get(f, name, shape, func(r *npy.Reader) ([]T, error) {
+		if err := memory.CheckMachine(fmt.Sprint("an array of shape ", r.Shape), int64(r.Len())*int64(raw.Size[T]())); err != nil {
+			return nil, err
+		}
+		return npy.Read[T](r)
+	})
 }
 
 // GetBulk is Get for a vector of that length, or any for -1, in an array from memory.Bulk.
@@ -202,6 +207,10 @@ func (f *File) GetJSON(name string, v any) error {
 	}
 	if m.size > maxJSON {
 		return fmt.Errorf("the model file's %s.json has %d bytes; the limit is %d", name, m.size, maxJSON)
+	}
+	const decodedBytes = 4 // for each byte: the text in a growing buffer, and its values
+	if err := memory.CheckMachine("the model file's "+name+".json", decodedBytes*m.size); err != nil {
+		return err
 	}
 	if err := json.NewDecoder(m.reader()).Decode(v); err != nil {
 		return fmt.Errorf("the model file's %s.json: %w", name, err)

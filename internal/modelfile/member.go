@@ -105,7 +105,7 @@ func load(entry *zip.File) (*member, error) {
 		return nil, err
 	}
 	var sum checksum
-	if _, err := io.Copy(&sum, m.reader()); err != nil {
+	if _, err := io.Copy(&sum, io.LimitReader(m.reader(), m.size+1)); err != nil {
 		return nil, err
 	}
 	if sum != (checksum{m.size, m.crc}) {
