@@ -211,6 +211,9 @@ func (t *trainer) Restore(f *modelfile.File) (err error) {
 	for i := 0; i < len(t.sides) && err == nil; i++ {
 		t.sides[i].draws, err = modelfile.Get[float32](f, sideNames[i]+"_draws", -1, t.sides[i].rows*t.width)
 	}
+	if u, v := &t.sides[users], &t.sides[items]; err == nil && len(u.draws)/u.rows != len(v.draws)/v.rows {
+		return errors.New("it has more draws of one side than of the other")
+	}
 	if s := &t.sides[items]; err == nil {
 		s.spreads, err = modelfile.Get[float32](f, "item_spreads", len(s.spreads))
 	}
