@@ -69,6 +69,9 @@ func (l *loader) readCoordinates(in *stream, f coordinates) (*part, error) {
 	if f.transpose {
 		p.rows, p.cols = p.cols, p.rows
 	}
+	if err := checkRows(p.rows, f.entries); err != nil {
+		return nil, err
+	}
 	err := eachBlock(l, in, wholeLines,
 		func(b block) (*chunk, error) { return pack(func(c *chunk) error { return f.parse(b, c) }) },
 		func(c *chunk) error { return l.keep(p, c) })

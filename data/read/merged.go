@@ -3,6 +3,7 @@ package read
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/xuri/excelize/v2"
 )
@@ -16,22 +17,23 @@ type merge struct {
 	value       cell
 }
 
-// mergedRoles finds the merged ids, labels, times, weights and covariates. That parses the
-// whole sheet, so it is done only where the sample has a gap in one of them.
+// mergedRoles finds the merged ids, labels, times, weights and covariates. That waits for
+// a pass over the whole sheet, so it is done only where the sample has a gap in one of them.
 func (s *sheet) mergedRoles(p *plan) (merges, error) {
 	if !slices.ContainsFunc(p.describing(), func(c int) bool {
 		return c >= 0 && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return r.cell(c) == "" })
 	}) {
 		return nil, nil
 	}
-	areas, err := s.book.GetMergeCells(s.name, true)
+	areas, err := s.scan()
 	if err != nil {
 		return nil, err
 	}
 	found := merges{}
 	for _, area := range areas {
-		column, first, firstErr := excelize.CellNameToCoordinates(area.GetStartAxis())
-		_, last, lastErr := excelize.CellNameToCoordinates(area.GetEndAxis())
+		start, end, _ := strings.Cut(area, ":")
+		column, first, firstErr := excelize.CellNameToCoordinates(start)
+		_, last, lastErr := excelize.CellNameToCoordinates(end)
 		if c := column - 1; firstErr == nil && lastErr == nil && first >= p.first && last > first && slices.Contains(p.describing(), c) {
 			found[c] = append(found[c], merge{first: first, last: last})
 		}

@@ -270,6 +270,9 @@ func (l *loader) readScipy(a archive) (*part, error) {
 	if l.transposes(NPZ) {
 		p.rows, p.cols, rows, cols = p.cols, p.rows, cols, rows
 	}
+	if err := checkRows(p.rows, int64(values.Len())); err != nil {
+		return nil, err
+	}
 	return p, l.readEntries(p, rows, cols, values)
 }
 

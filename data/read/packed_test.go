@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -42,7 +43,7 @@ func packedSeeds(t testing.TB) [][]byte {
 
 // loadsModestly checks that a small file gives a valid set or an error, and claims little memory.
 func loadsModestly(t *testing.T, path string, file []byte, opts Options) {
-	const most = 700 << 20 // which allows for the most rows that a sparse file can claim
+	const most = 400 << 20 // which allows for the most columns and tokens that a small file can claim
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
 	before := sample[0].Value.Uint64()
@@ -139,6 +140,25 @@ func withMember(t testing.TB, archive *zip.Reader, name string, contents []byte)
 	}
 	noError(t, w.Close())
 	return file.Bytes()
+}
+
+func TestAFaultInASheetLosesNoRowsSilently(t *testing.T) {
+	const name = "xl/worksheets/sheet1.xml"
+	file := mergedWorkbook(t)
+	if got := render(mustLoad(t, Options{Stdin: bytes.NewReader(file)}, "-")); got != "x y | a: 1 2 | a: 3 4 | b: 5 6" {
+		t.Errorf("got %s", got)
+	}
+	archive, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
+	noError(t, err)
+	sheet, err := fs.ReadFile(archive, name)
+	noError(t, err)
+	last := bytes.Index(sheet, []byte(`<row r="4"`))
+	for _, faulty := range [][]byte{sheet[:last], slices.Concat(sheet[:last], []byte("R&D"), sheet[last:])} {
+		_, err := Load(t.Context(), []string{"-"}, Options{Stdin: bytes.NewReader(withMember(t, archive, name, faulty)), Exclude: []string{"label"}})
+		if err == nil || !strings.Contains(err.Error(), "the sheet is damaged") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
 
 // FuzzArchiveMember changes one member of a workbook or an .npz file.

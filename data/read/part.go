@@ -13,11 +13,22 @@ const (
 	// entry, so that a header alone cannot claim much memory.
 	freeSide     = 1 << 24
 	sidePerEntry = 16
+	// Rows cost much more than columns, so fewer are taken on a header's word.
+	freeRows     = 1 << 20
+	rowsPerEntry = 64
 )
 
 func checkShape(rows, cols, entries int64) error {
 	if limit := min(freeSide+sidePerEntry*min(entries, maxSide), maxSide); max(rows, cols) > limit {
 		return fmt.Errorf("a %d×%d matrix with %d entries is over the limit of %d rows or columns", rows, cols, entries, limit)
+	}
+	return nil
+}
+
+// checkRows refuses a header that claims nearly nothing but empty rows.
+func checkRows(rows int, entries int64) error {
+	if limit := freeRows + rowsPerEntry*min(entries, maxSide); int64(rows) > limit {
+		return fmt.Errorf("%d rows are over the limit of %d for a matrix with %d entries; leave out the empty rows", rows, limit, entries)
 	}
 	return nil
 }

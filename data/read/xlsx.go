@@ -39,6 +39,8 @@ type sheet struct {
 	// TRUE or FALSE.
 	dates, flags map[int]bool
 	from1904     bool
+	// scan gives the result of scanSheet.
+	scan func() ([]string, error)
 }
 
 func (l *loader) readXLSX(in *stream) (_ *part, err error) {
@@ -48,7 +50,8 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 		return nil, err
 	}
 	var book *excelize.File
-	if err = checkArchive(file); err == nil {
+	archive, err := checkArchive(file)
+	if err == nil {
 		book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes, UnzipXMLSizeLimit: maxHeldXML})
 	}
 	if err != nil {
@@ -59,6 +62,22 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// The sheet is verified while it is read. A fault in it explains more than what it led to.
+	var id string
+	for _, listed := range book.WorkBook.Sheets.Sheet {
+		if listed.Name == s.name {
+			id = listed.ID
+		}
+	}
+	s.scan = sync.OnceValues(func() ([]string, error) { return scanSheet(l.ctx, archive, id) })
+	go func() { _, _ = s.scan() }()
+	p, err := l.readSheet(s, rows)
+	_, fault := s.scan()
+	return p, cmp.Or(fault, err)
+}
+
+// readSheet reads a sheet that starts with the given rows.
+func (l *loader) readSheet(s *sheet, rows []sampleRow) (*part, error) {
 	t, err := l.findTable(rows, "row")
 	if err != nil {
 		return nil, err
@@ -98,15 +117,15 @@ func (l *loader) readXLSX(in *stream) (_ *part, err error) {
 
 // checkArchive verifies the sizes and checksums of a workbook's members, which
 // excelize takes on trust.
-func checkArchive(file *io.SectionReader) error {
+func checkArchive(file *io.SectionReader) (*zip.Reader, error) {
 	z, err := zip.NewReader(file, file.Size())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	left, held := uint64(maxWorkbookBytes), file.Size()
 	for _, member := range z.File {
 		if member.UncompressedSize64 > left {
-			return fmt.Errorf("unpacked, it is over the limit of %d GiB", maxWorkbookBytes>>30)
+			return nil, fmt.Errorf("unpacked, it is over the limit of %d GiB", maxWorkbookBytes>>30)
 		}
 		left -= member.UncompressedSize64
 		if name := strings.ToLower(member.Name); member.UncompressedSize64 <= maxHeldXML || !strings.HasPrefix(name, "xl/worksheets/sheet") && name != "xl/sharedstrings.xml" {
@@ -114,7 +133,7 @@ func checkArchive(file *io.SectionReader) error {
 		}
 	}
 	if err := memory.CheckMachine("the unpacked workbook", held); err != nil {
-		return err
+		return nil, err
 	}
 	for _, member := range z.File {
 		content, err := member.Open()
@@ -122,10 +141,10 @@ func checkArchive(file *io.SectionReader) error {
 			_, err = io.Copy(io.Discard, content)
 		}
 		if err != nil {
-			return damaged("zip", err)
+			return nil, damaged("zip", err)
 		}
 	}
-	return nil
+	return z, nil
 }
 
 // chooseSheet returns the sheet to read and its first rows.
@@ -148,7 +167,7 @@ func (l *loader) chooseSheet(book *excelize.File) (*sheet, []sampleRow, error) {
 		if visible, _ := book.GetSheetVisible(name); wanted == "" && !visible || wanted != "" && !sameName(name, wanted) {
 			continue
 		}
-		s := &sheet{book, name, map[int]bool{}, map[int]bool{}, properties.Date1904 != nil && *properties.Date1904}
+		s := &sheet{book, name, map[int]bool{}, map[int]bool{}, properties.Date1904 != nil && *properties.Date1904, nil}
 		rows, err := s.sample()
 		if err != nil {
 			return nil, nil, err
