@@ -12,7 +12,7 @@ GPU_TESTS = $(shell grep -hoP '^func \K(Test|Example|Fuzz)\w*' $(GPU_FILES) | pa
 # The property tests repeat exactly. RAPID_SEED=0 draws new cases.
 export RAPID_SEED ?= 1
 
-.PHONY: build gpu mpi test test-gpu test-mpi ptx check-ptx kernel-report gpu-kit test-gpu-kit dist test-install test-arm64 test-race clean
+.PHONY: build gpu mpi test test-gpu test-mpi ptx check-ptx kernel-report gpu-kit test-gpu-kit dist test-install test-arm64 fuzz test-race clean
 
 # bin/gpufit for the CPU alone.
 build:
@@ -38,6 +38,15 @@ test-gpu:
 test-mpi:
 	scripts/need-mpi
 	$(WITH_CUDA) go test -tags gpu,mpi -run MPI ./cmd/gpufit
+
+# Every fuzz target in turn, for FUZZTIME each, and then every single edit of every model's files.
+FUZZTIME ?= 15s
+fuzz:
+	@set -e; grep -rE --include='*_test.go' -o '^func Fuzz\w+' . | while IFS=': ' read -r file _ target; do \
+		echo "$$file: $$target"; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x "$$(dirname "$$file")" || exit; \
+	done
+	go test -timeout 60m -run TestEveryEditOfEveryFile ./cmd/gpufit -every-edit
 
 ptx: $(PTX)
 	scripts/ptx page

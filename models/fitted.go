@@ -90,7 +90,10 @@ func Decode(f *modelfile.File, specs ...Spec) (Model, error) {
 		}
 		return spec.Decode(fitted, f)
 	}
-	return nil, fmt.Errorf("it holds the model %q, which is not among %v", f.Manifest.Model, names)
+	if len(names) == 1 {
+		return nil, fmt.Errorf("it holds the model %.40q, not %s", f.Manifest.Model, names[0])
+	}
+	return nil, fmt.Errorf("it holds the model %.40q, which is not among %v: if a later release wrote it, upgrade gpufit", f.Manifest.Model, names)
 }
 
 func decodeFitted(f *modelfile.File) (*Fitted, error) {

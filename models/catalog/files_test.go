@@ -51,7 +51,7 @@ func holds(now, old any) bool {
 }
 
 func TestVersion1ModelsLoseNothingWhenSavedAgain(t *testing.T) {
-	paths, err := filepath.Glob("../*/testdata/v1*.gpufit")
+	paths, err := filepath.Glob("../*/testdata/*.gpufit")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found no files: %v", err)
 	}
