@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/gpufit/gpufit/internal/memory"
 )
 
 // MaxDocTokens is the longest document, and so also the largest single count.
@@ -32,7 +34,11 @@ func (s *Set) Tokens() (*Corpus, error) {
 		}
 		c.Offsets[r+1] = c.Offsets[r] + int64(length)
 	}
-	c.Words = make([]uint32, 0, c.Offsets[m.Rows()])
+	tokens := c.Offsets[m.Rows()]
+	if err := memory.Check(fmt.Sprintf("the %d tokens that the counts stand for", tokens), 4*tokens); err != nil {
+		return nil, err
+	}
+	c.Words = make([]uint32, 0, tokens)
 	for i, v := range m.Values {
 		for range int(v) {
 			c.Words = append(c.Words, m.Index[i])

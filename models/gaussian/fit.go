@@ -126,6 +126,13 @@ func (t *trainer) open(set *data.Set) (err error) {
 	}
 	t.points.Weights = set.Weights
 	t.layout = layout{shape: t.Covariance, k: t.Clusters, d: set.Cols(), units: slices.Repeat([]float64{1}, set.Cols()), threads: kernels.HostThreads(t.backend)}
+	parameters := int64(t.d)
+	if t.shape == Full {
+		parameters += int64(t.d) * int64(t.d)
+	}
+	if err := mixture.CheckRoom(t.k, t.d, parameters); err != nil {
+		return err
+	}
 	if t.run, err = t.layout.open(t.backend, t.points.Dense, set.Weights); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -82,7 +83,12 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 }
 
 func newInput(backend kernels.Backend, set *data.Set, cfg *Config) (in *input, err error) {
-	if err := checkClusters(min(cfg.Clusters, set.Rows()), set.Cols()); err != nil {
+	clusters := min(cfg.Clusters, set.Rows())
+	if err := checkClusters(clusters, set.Cols()); err != nil {
+		return nil, err
+	}
+	// The centres come last: their sums, and then they themselves in two spaces.
+	if err := memory.Check(fmt.Sprintf("%d centres of %d columns", clusters, set.Cols()), 16*int64(clusters)*int64(set.Cols())); err != nil {
 		return nil, err
 	}
 	in = &input{backend: backend, set: set}

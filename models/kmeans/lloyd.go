@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -117,11 +118,11 @@ func checkSize(rows, cols, k int) error {
 	if size := k * cols; size > maxCentreValues {
 		return fmt.Errorf("%d centres of %d columns are %d values, and the limit is %d: ask for fewer clusters, or drop columns or rare words", k, cols, size, maxCentreValues)
 	}
-	return nil
+	return memory.Check(fmt.Sprintf("%d centres of %d columns", k, cols), centreBytes*int64(k)*int64(cols))
 }
 
-// maxCentreValues bounds clusters × columns. A fit holds about 40 bytes for each.
-const maxCentreValues = 1 << 29
+// maxCentreValues bounds clusters × columns, and a fit holds about centreBytes for each.
+const maxCentreValues, centreBytes = 1 << 29, 40
 
 func (l *lloyd) nearest(centres *data.Dense) (err error) {
 	if l.labels == nil {

@@ -192,3 +192,13 @@ func (s *Settings) NoticeEmpty(summary *models.Summary) {
 		s.Noticef("only %d of the %d clusters hold any rows", used, all)
 	}
 }
+
+// CheckRoom returns an error if a fit of clusters with so many parameters each would not fit in memory.
+func CheckRoom(clusters, cols int, parameters int64) error {
+	const bytesEach = 24 // in the statistics of two passes, the parameters and a backend's copy of those
+	bytes := min(bytesEach*float64(clusters)*float64(parameters), 1<<62)
+	if err := memory.Check(fmt.Sprintf("%d clusters of %d columns", clusters, cols), int64(bytes)); err != nil {
+		return fmt.Errorf("%w; use fewer clusters, fewer columns or a simpler model", err)
+	}
+	return nil
+}

@@ -30,6 +30,9 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if words, _ := models.CountWords(set); words == 0 || mixture.TotalWeight(set) == 0 {
 		return nil, errors.New("the input has no words to fit")
 	}
+	if err := mixture.CheckRoom(cfg.Clusters, set.Cols(), int64(set.Cols())); err != nil {
+		return nil, err
+	}
 	drawn := 0
 	if cfg.Method == Gibbs {
 		drawn = cfg.Clusters * set.Cols()
