@@ -109,6 +109,26 @@ func CountWords(set *data.Set) (known, unknown float64) {
 	return known, unknown
 }
 
+// Lengths returns the number of tokens in each row of a set of text or counts.
+func Lengths(set *data.Set) []float64 {
+	lengths := make([]float64, set.Rows())
+	for r := range lengths {
+		var counts []float32
+		switch {
+		case set.Corpus != nil:
+			lengths[r] = float64(len(set.Corpus.Doc(r)))
+		case set.Sparse != nil:
+			_, counts = set.Sparse.Row(r)
+		case set.Dense != nil:
+			counts = set.Dense.Row(r)
+		}
+		for _, n := range counts {
+			lengths[r] += float64(n)
+		}
+	}
+	return lengths
+}
+
 // Evaluate returns the model's own scores on set. Where set has classes, it adds
 // how well each row's leading component agrees with them.
 func Evaluate(ctx context.Context, backend kernels.Backend, model Model, set *data.Set) ([]Score, error) {

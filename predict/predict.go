@@ -25,7 +25,7 @@ type Format string
 // columns, and an array is the float64 predictions.
 const (
 	// CSV has the columns id, the leading component, the model's own columns,
-	// unknown_words for text, and then one weight for each component.
+	// tokens and unknown_words for text, and then one weight for each component.
 	CSV Format = "csv"
 	// JSONLines has the same fields, with the weights as one array.
 	JSONLines Format = "jsonl"

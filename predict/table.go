@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,6 +70,9 @@ func (t *table) write(s slice) error {
 func (t *table) take(s slice) (err error) {
 	t.slice, t.columns = s, append(t.columns[:0], s.Columns...)
 	if t.model.Summary.Words {
+		if !slices.ContainsFunc(t.columns, func(c models.Column) bool { return c.Name == "tokens" }) {
+			t.columns = append(t.columns, models.Column{Name: "tokens", Values: models.Lengths(s.rows)})
+		}
 		unknown := make([]float64, len(s.Best))
 		for r, n := range s.rows.Unknown {
 			unknown[r] = float64(n)

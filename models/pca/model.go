@@ -47,7 +47,15 @@ func (m *Model) Predict(ctx context.Context, backend kernels.Backend, set *data.
 	if err != nil {
 		return nil, err
 	}
-	return &models.Prediction{Best: models.LeadingScores(scores, m.usual), Weights: scores}, nil
+	best := models.LeadingScores(scores, m.usual)
+	if m.Summary.Words { // Centring gives an empty document scores, which say nothing of it.
+		for r, tokens := range models.Lengths(set) {
+			if tokens == 0 {
+				best[r] = -1
+			}
+		}
+	}
+	return &models.Prediction{Best: best, Weights: scores}, nil
 }
 
 // project returns set's weighted rows and their scores.
