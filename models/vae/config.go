@@ -61,8 +61,10 @@ type plan struct {
 	Settings
 	name          string
 	priorVariance float32
-	dimension     int
-	vectors       string
+	// alpha is the Dirichlet prior that priorVariance stands for, or 0.
+	alpha     float32
+	dimension int
+	vectors   string
 }
 
 // Settings are those of every model. The zero value is a good default: 20 topics,
@@ -120,7 +122,7 @@ func (c *Dirichlet) Resolve() error {
 
 // laplace gives the prior the variance of the Laplace approximation in the softmax basis, (1 − 1/K)/α.
 func (c *Dirichlet) laplace(name string) plan {
-	return plan{Settings: c.Settings, name: name, priorVariance: (1 - 1/float32(max(c.Topics, 2))) / c.Alpha}
+	return plan{Settings: c.Settings, name: name, alpha: c.Alpha, priorVariance: (1 - 1/float32(max(c.Topics, 2))) / c.Alpha}
 }
 
 // ProdLDA holds the settings of the model "prodlda".
@@ -155,7 +157,9 @@ func (c *ETM) Resolve() error {
 func (c *ProdLDA) plan() plan { return c.laplace("prodlda") }
 func (c *NBVAE) plan() plan   { return c.laplace("nbvae") }
 func (c *NVDM) plan() plan    { return plan{Settings: c.Settings, name: "nvdm", priorVariance: 1} }
-func (c *ETM) plan() plan     { return plan{c.Settings, "etm", 1, c.Dimension, c.Vectors} }
+func (c *ETM) plan() plan {
+	return plan{Settings: c.Settings, name: "etm", priorVariance: 1, dimension: c.Dimension, vectors: c.Vectors}
+}
 
 // Fit calls the package's Fit.
 func (c *ProdLDA) Fit(ctx context.Context, backend kernels.Backend, set *data.Set) (models.Model, error) {

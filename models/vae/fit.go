@@ -210,6 +210,9 @@ func (t *trainer) model(ctx context.Context, backend kernels.Backend, set *data.
 	summary := a.Summarize(set, "tokens")
 	summary.Component, summary.Words, summary.Tokens, summary.Factors = "topic", true, int64(floats.Sum(t.lengths)), nil
 	summary.Facts = []models.Fact{{Name: "network", Text: fmt.Sprintf("two layers of %d units, trained on batches of up to %d rows", t.Hidden, t.capacity)}}
+	if t.alpha > 0 {
+		summary.Facts = append(summary.Facts, models.Fact{Name: "alpha", Text: fmt.Sprintf("%.3g per topic, fixed", t.alpha)})
+	}
 	if t.BestPass > 0 {
 		summary.Facts = append(summary.Facts, models.Fact{Name: "kept", Text: fmt.Sprintf("iteration %d, whose %s was %.4f", t.BestPass, result.Curve.Name, t.Best)})
 	}
