@@ -2,6 +2,7 @@ package models
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
@@ -41,15 +42,26 @@ const (
 
 // Save writes a model file. A failure leaves the previous file whole.
 func Save(path string, model Model) error {
-	m := model.Common()
-	f := modelfile.New()
+	f := encode(model)
 	defer f.Release()
+	return f.Save(path)
+}
+
+// Write writes the bytes of a model file to w.
+func Write(w io.Writer, model Model) error {
+	f := encode(model)
+	defer f.Release()
+	return f.Write(w)
+}
+
+func encode(model Model) *modelfile.File {
+	m, f := model.Common(), modelfile.New()
 	f.Manifest = m.Manifest
 	f.Manifest.Format = modelfile.Version
 	modelfile.Put(f, componentsMember, m.Components.Values, m.Components.Rows, m.Components.Cols)
 	f.PutJSON(summaryMember, m.Summary)
 	model.Encode(f)
-	return f.Save(path)
+	return f
 }
 
 // Load opens a model file that holds one of the given models.

@@ -1,6 +1,8 @@
 package catalog_test
 
 import (
+	"os"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -12,6 +14,12 @@ import (
 	_ "github.com/gpufit/gpufit/models/vae/autodiff" // trains the neural models
 	"github.com/gpufit/gpufit/split"
 )
+
+func TestMain(m *testing.M) {
+	// So little stays live here that the usual setting collects every few milliseconds.
+	debug.SetGCPercent(1000)
+	os.Exit(m.Run())
+}
 
 func TestEveryModel(t *testing.T) {
 	for _, spec := range catalog.All() {

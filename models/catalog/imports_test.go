@@ -20,8 +20,14 @@ type goPackage struct {
 	imports, deps []string
 }
 
+// listed is what packages has returned.
+var listed map[string]goPackage
+
 // packages lists the module's packages, as the GPU build has them, and all that they import.
 func packages(t *testing.T) map[string]goPackage {
+	if listed != nil {
+		return listed
+	}
 	cmd := exec.Command("go", "list", "-e", "-deps", "-tags", "gpu", "-f",
 		`{{.ImportPath}}|{{len .CgoFiles}}|{{join .Imports " "}}|{{join .Deps " "}}`, "./...")
 	cmd.Dir, cmd.Env, cmd.Stderr = realdata.Root(t), append(os.Environ(), "CGO_ENABLED=1"), os.Stderr
@@ -34,6 +40,7 @@ func packages(t *testing.T) map[string]goPackage {
 		f := strings.Split(line, "|")
 		all[f[0]] = goPackage{f[0], f[1] != "0", strings.Fields(f[2]), strings.Fields(f[3])}
 	}
+	listed = all
 	return all
 }
 

@@ -22,10 +22,9 @@ func (s subject) load(file []byte) (models.Model, error) {
 }
 
 func (s subject) checkSaveAndLoad(t *testing.T) {
-	file := saved(t, s.model)
-	loaded, err := s.load(file)
+	loaded, err := s.load(s.file)
 	must(t, err)
-	if !reflect.DeepEqual(s.predict(t, loaded, s.set), s.predict(t, s.model, s.set)) {
+	if !reflect.DeepEqual(s.predict(t, loaded, s.set), s.whole) {
 		t.Error("the loaded model predicts differently")
 	}
 	want, err := s.model.Score(t.Context(), s.backend, s.head())
@@ -33,7 +32,7 @@ func (s subject) checkSaveAndLoad(t *testing.T) {
 	if got, err := loaded.Score(t.Context(), s.backend, s.head()); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("the loaded model scores %v, not %v: %v", got, want, err)
 	}
-	if !bytes.Equal(saved(t, loaded), file) {
+	if !bytes.Equal(saved(t, loaded), s.file) {
 		t.Error("saving the loaded model gives another file")
 	}
 }
@@ -66,7 +65,7 @@ func damages(t *testing.T, member string, contents []byte) []damage {
 // checkDamage changes each member in turn, keeping the zip's checksums right.
 // That must give an error or the same predictions, and never a panic.
 func (s subject) checkDamage(t *testing.T) {
-	file, set := saved(t, s.model), s.set.Slice(0, 8)
+	file, set := s.file, s.set.Slice(0, 8)
 	want := s.predict(t, s.model, set)
 	archive, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
 	must(t, err)
@@ -95,7 +94,14 @@ func replace(t *testing.T, archive *zip.Reader, name string, contents []byte) []
 	w := zip.NewWriter(&file)
 	for _, member := range archive.File {
 		if member.Name != name {
-			must(t, w.Copy(member))
+			// Writer.Copy would allocate a buffer for each member.
+			from, err := member.OpenRaw()
+			must(t, err)
+			header := member.FileHeader
+			to, err := w.CreateRaw(&header)
+			must(t, err)
+			_, err = io.CopyN(to, from, int64(member.CompressedSize64))
+			must(t, err)
 		} else if contents != nil {
 			out, err := w.CreateHeader(&zip.FileHeader{Name: name})
 			must(t, err)

@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/eval"
@@ -55,7 +57,7 @@ func checkSettings(t *testing.T, spec models.Spec) {
 // checkResult checks that the model is sound and found the planted components.
 func (s subject) checkResult(t *testing.T) {
 	m := s.model.Common()
-	s.checkSound(t, s.model)
+	s.checkSound(t, s.model, s.whole)
 	if m.Model != s.spec.Name || m.Summary.Rows != s.set.Rows() || m.Summary.Words != (s.set.Corpus != nil && s.set.Schema.Rankings == nil) || m.Summary.Component == "" {
 		t.Errorf("the model describes itself as %s with %d rows, words %t, of %q", m.Model, m.Summary.Rows, m.Summary.Words, m.Summary.Component)
 	}
@@ -79,7 +81,7 @@ func (s subject) checkResult(t *testing.T) {
 	}
 	nmi := models.ScoreOf(scores, "nmi")
 	if !m.Summary.LabelsAreClasses() { // to the model; they still name the planted components
-		agreement, err := eval.Labels(s.predict(t, s.model, s.set).Best, s.set.Labels)
+		agreement, err := eval.Labels(s.whole.Best, s.set.Labels)
 		must(t, err)
 		nmi = agreement.NMI
 	}
@@ -91,15 +93,14 @@ func (s subject) checkResult(t *testing.T) {
 	}
 }
 
-// checkSound checks what any fit must give, however odd its input.
-func (s subject) checkSound(t *testing.T, model models.Model) {
+// checkSound checks what any fit must give, however odd its input. p is its prediction of that.
+func (s subject) checkSound(t *testing.T, model models.Model, p *models.Prediction) {
 	t.Helper()
 	m := model.Common()
 	must(t, m.Components.Validate())
 	if sum := floats.Sum(m.Summary.Shares); !(math.Abs(sum-1) < 1e-4) || !finite(m.Summary.Curve.Objective()) {
 		t.Errorf("the shares sum to %v, and the objective is %v", sum, m.Summary.Curve.Objective())
 	}
-	p := s.predict(t, model, s.set)
 	if len(p.Best) != s.set.Rows() || p.Weights != nil && (p.Weights.Rows != s.set.Rows() || p.Weights.Cols != m.Size()) {
 		t.Fatalf("the prediction has the wrong shape for %d rows and %d components", s.set.Rows(), m.Size())
 	}
@@ -115,17 +116,28 @@ func (s subject) checkSound(t *testing.T, model models.Model) {
 	}
 }
 
-func (s subject) checkThreads(t *testing.T, open func(threads int) kernels.Backend) {
-	want, predicted := saved(t, s.model), s.predict(t, s.model, s.set)
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for _, threads := range []int{1, 5} {
-		runtime.GOMAXPROCS(threads)
-		s.backend = open(threads)
-		model, err := s.fit(t.Context(), t, nil)
-		must(t, err)
-		if !bytes.Equal(saved(t, model), want) || !reflect.DeepEqual(s.predict(t, model, s.set), predicted) {
-			t.Errorf("%d threads give another file or another prediction", threads)
-		}
+// onThreads returns the subject on a backend of that many threads, which are all that the test has.
+func (s subject) onThreads(t *testing.T, open func(threads int) kernels.Backend, threads int) subject {
+	before := runtime.GOMAXPROCS(threads)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+	s.backend = open(threads)
+	return s
+}
+
+func (s subject) checkRefit(t *testing.T) {
+	model, err := s.fit(t.Context(), t, nil)
+	must(t, err)
+	s.checkSame(t, model)
+}
+
+// checkSame holds another fit to the first, which ran unbroken on two threads.
+func (s subject) checkSame(t *testing.T, model models.Model) {
+	t.Helper()
+	if !bytes.Equal(saved(t, model), s.file) {
+		t.Error("the file differs from that of an unbroken run on two threads")
+	}
+	if !reflect.DeepEqual(s.predict(t, model, s.set), s.whole) {
+		t.Error("the prediction differs from that of an unbroken run on two threads")
 	}
 }
 
@@ -146,25 +158,50 @@ func (s subject) fitFor(t *testing.T, path string, steps int) (model models.Mode
 
 // checkResume interrupts a run early, and again where samplers are averaging.
 func (s subject) checkResume(t *testing.T) {
-	_, total, err := s.fitFor(t, "", -1)
-	must(t, err)
 	path := filepath.Join(t.TempDir(), "checkpoint")
-	stretches := []int{total / 3, total - total/3 - 2}
+	stretches := []int{s.steps / 3, s.steps - s.steps/3 - 2}
 	for _, steps := range stretches {
 		if _, ran, err := s.fitFor(t, path, steps); !errors.As(err, new(*train.Interrupted)) || ran != steps {
 			t.Fatalf("cancelled after %d iterations, the fit ran %d and gave %v", steps, ran, err)
 		}
 	}
 	other := s
-	other.set = s.set.Slice(1, s.set.Rows())
-	if _, _, err := other.fitFor(t, path, -1); err == nil {
-		t.Error("the run was resumed on other data")
+	for _, other.set = range []*data.Set{s.set.Slice(1, s.set.Rows()), s.altered()} {
+		if _, ran, err := other.fitFor(t, path, -1); err == nil || ran > 0 || !strings.Contains(err.Error(), "other data") {
+			t.Errorf("resumed on other data, the fit ran %d iterations and gave %v", ran, err)
+		}
 	}
 	model, ran, err := s.fitFor(t, path, -1)
 	must(t, err)
-	if ran != 2 || !bytes.Equal(saved(t, model), saved(t, s.model)) {
-		t.Errorf("the last stretch ran %d iterations of 2, or its file differs from an unbroken run's", ran)
+	if ran != 2 {
+		t.Errorf("the last stretch ran %d iterations of 2", ran)
 	}
+	s.checkSame(t, model)
+}
+
+// altered returns an input of the same shape, with one value changed.
+func (s subject) altered() *data.Set {
+	set, doubled := *s.set, func(values []float32) []float32 { return slices.Concat([]float32{2*values[0] + 1}, values[1:]) }
+	switch {
+	case set.Corpus != nil: // Rankings must stay rankings, so two tokens change places.
+		corpus := *set.Corpus
+		corpus.Words, set.Corpus = slices.Clone(corpus.Words), &corpus
+		for d := range corpus.Docs() {
+			if doc := corpus.Doc(d); len(doc) > 1 && doc[0] != doc[1] {
+				doc[0], doc[1] = doc[1], doc[0]
+				break
+			}
+		}
+	case set.Dense != nil:
+		set.Dense = &data.Dense{Rows: set.Rows(), Cols: set.Cols(), Values: doubled(set.Dense.Values)}
+	case set.Sparse != nil:
+		sparse := *set.Sparse
+		sparse.Values, set.Sparse = doubled(sparse.Values), &sparse
+	default:
+		ratings := *set.Ratings
+		ratings.Values, set.Ratings = doubled(ratings.Values), &ratings
+	}
+	return &set
 }
 
 func (s subject) checkCancellation(t *testing.T) {

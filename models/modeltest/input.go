@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -16,8 +17,12 @@ type oddity struct {
 	name string
 	set  *data.Set
 	size int
+	// iterations is 4 unless given.
+	iterations int
 	// mayRefuse allows an error in place of a model.
 	mayRefuse bool
+	// notice, unless nil, is given the fit's notices.
+	notice func(string)
 }
 
 func docs(vocabulary int, words ...[]uint32) *data.Set {
@@ -133,7 +138,7 @@ func (s subject) fitOddity(t *testing.T, o oddity) (models.Model, error) {
 	s.set = o.set
 	return s.fit(t.Context(), t, func(config models.Config, opts *train.Options) {
 		setSize(t, config, o.size)
-		opts.Iterations = 4
+		opts.Iterations, opts.Notice = cmp.Or(o.iterations, 4), o.notice
 	})
 }
 
@@ -149,7 +154,7 @@ func (s subject) checkDegenerate(t *testing.T) {
 			must(t, err)
 			on := s
 			on.set = o.set
-			on.checkSound(t, loaded)
+			on.checkSound(t, loaded, s.predict(t, loaded, o.set))
 		})
 	}
 }

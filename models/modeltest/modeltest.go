@@ -3,10 +3,9 @@
 package modeltest
 
 import (
+	"bytes"
 	"context"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -38,6 +37,11 @@ type subject struct {
 	set      *data.Set
 	backend  kernels.Backend
 	model    models.Model
+	// steps is the number of iterations that the fit ran, over all its restarts.
+	steps int
+	// file is the saved model, and whole its prediction of the input. Only Run sets them.
+	file  []byte
+	whole *models.Prediction
 }
 
 // Run checks a model on the backends that open returns for a number of threads.
@@ -48,16 +52,40 @@ func Run(t *testing.T, spec models.Spec, open func(threads int) kernels.Backend)
 		e.rows = 300
 	}
 	eachSubject(t, spec, open(2), e, func(t *testing.T, s subject) {
+		s.file, s.whole = saved(t, s.model), s.predict(t, s.model, s.set)
 		t.Run("result", s.checkResult)
 		t.Run("save and load", s.checkSaveAndLoad)
-		t.Run("threads", func(t *testing.T) { s.checkThreads(t, open) })
-		t.Run("resume", s.checkResume)
+		t.Run("one thread", func(t *testing.T) { s.onThreads(t, open, 1).checkRefit(t) })
+		t.Run("resume on five threads", func(t *testing.T) { s.onThreads(t, open, 5).checkResume(t) })
 		t.Run("cancellation", s.checkCancellation)
 		t.Run("slicing and order", s.checkSlicing)
-		t.Run("concurrency", s.checkConcurrency)
+		t.Run("concurrency", func(t *testing.T) { s.checkConcurrency(t, open) })
 		t.Run("degenerate input", s.checkDegenerate)
 		t.Run("invalid input", s.checkInvalid)
 		t.Run("damaged file", s.checkDamage)
+		if s.set.Ratings == nil { // where the summary's rows are users, and a prediction's are ratings
+			t.Run("numbering", s.checkNumbering)
+		}
+		t.Run("overflow", s.checkOverflow)
+		summary := &s.model.Common().Summary
+		if summary.Words || s.has("covariance") && s.setting != "covariance" {
+			t.Run("many columns", s.checkManyColumns)
+		}
+		if s.setting == "" {
+			t.Run("many rows", s.checkManyRows)
+		}
+		if summary.Words {
+			s.textChecks(t)
+		}
+		if summary.Clusters != nil {
+			s.clusterChecks(t)
+		}
+		if summary.Factors != nil && s.spec.NonNegative {
+			t.Run("zero rows and columns", s.checkZeros)
+		}
+		if s.isOfPlaces() {
+			t.Run("offset", s.checkOffset)
+		}
 	})
 }
 
@@ -72,7 +100,7 @@ func eachSubject(t *testing.T, spec models.Spec, backend kernels.Backend, e effo
 			if s.effort, s.set, s.backend = e, set, backend; s.isolates && set.Corpus != nil {
 				s.set = spec.Side.Generate(plainDocuments(set), 0)
 			}
-			if s.model, err = s.fit(t.Context(), t, nil); err != nil {
+			if s.model, s.steps, err = s.fitFor(t, "", -1); err != nil {
 				refusals = append(refusals, err)
 				continue
 			}
@@ -185,6 +213,11 @@ func (s subject) fit(ctx context.Context, t *testing.T, adjust func(models.Confi
 	return config.Fit(ctx, s.backend, s.set)
 }
 
+// has reports whether the model has the named setting.
+func (s subject) has(setting string) bool {
+	return slices.ContainsFunc(models.Settings(s.spec.NewConfig()), func(s models.Setting) bool { return s.Name == setting })
+}
+
 func setSize(t *testing.T, config models.Config, k int) {
 	t.Helper()
 	must(t, models.Set(config, models.SizeSetting, strconv.Itoa(k)))
@@ -203,11 +236,9 @@ func (s subject) head() *data.Set { return s.set.Slice(0, min(s.set.Rows(), 70))
 // saved returns a model's file.
 func saved(t *testing.T, model models.Model) []byte {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "model")
-	must(t, models.Save(path, model))
-	file, err := os.ReadFile(path)
-	must(t, err)
-	return file
+	var file bytes.Buffer
+	must(t, models.Write(&file, model))
+	return file.Bytes()
 }
 
 func must(t *testing.T, err error) {
