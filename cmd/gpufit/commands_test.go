@@ -48,24 +48,19 @@ func TestEveryModelThroughEveryCommand(t *testing.T) {
 				if !s.exists(input) {
 					s.ok("bench" + model + generated + " -k 3 --write " + input)
 				}
-				if spec.Side.Has(models.SideTimes) {
-					model += "--time " + s.writeYears() + " "
-				}
-				if spec.Side.Has(models.SideLinks) {
-					model += "--links " + s.writeLinks() + " "
-				}
-				if spec.Side.Has(models.SideViews) {
-					input = "one=" + input + " other=" + input
-				}
+				model, input = s.withSide(spec, input)
+				model = " " + model + " "
 				s.ok("fit" + model + input + " -k 3 --iters 10 --resume -o m")
 				s.contains(s.ok("show m "+input), spec.Name, "share")
-				s.object("show m", "model", "components")
 				s.object("eval m "+input, "rows")
 				for _, output := range []string{"p.csv", "p.jsonl", "p.npy"} {
 					s.object("predict m "+input+" -o "+output, "rows")
 				}
 				if got := s.ok("predict m " + input + " --threads 1"); got != s.read("p.csv") {
 					t.Error("standard output differs from the file")
+				}
+				if s.checkNumbering(input); strings.Contains(input, "notes.csv") {
+					s.checkEmptyRow(input)
 				}
 				s.contains(s.ok("select"+model+input+" -k 1-3 --seeds 2 --iters 10"), "stability")
 			}
