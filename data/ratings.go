@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/internal/raw"
 )
 
@@ -106,7 +107,8 @@ func (r *Ratings) Matrix(noticef func(string, ...any)) *Sparse {
 	byItem.Cols = len(r.Users)
 	m := byItem.Transposed()
 	if m.averageRepeats(); len(m.Values) < len(r.Values) {
-		noticef("%d ratings repeat an earlier pair of user and item; each pair counts once, with its mean rating", len(r.Values)-len(m.Values))
+		repeats := len(r.Values) - len(m.Values)
+		noticef("%s %s an earlier pair of user and item; each pair counts once, with its mean rating", plain.Count(repeats, "rating"), plain.Agree(repeats, "repeats", "repeat"))
 	}
 	return m
 }

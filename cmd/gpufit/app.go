@@ -76,16 +76,13 @@ func (a *app) print(object any, describe func(w io.Writer)) error {
 	return err
 }
 
-// count spells a number of things, such as "1 row" or "12,000 rows".
+// count is plain.Count with commas, such as "12,000 rows".
 func count[T int | int64](n T, thing string) string {
 	digits := strconv.FormatInt(int64(n), 10)
 	for at := len(digits) - 3; at > 0; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]
 	}
-	if n != 1 {
-		thing += "s"
-	}
-	return digits + " " + thing
+	return digits + " " + plain.Agree(n, thing, thing+"s")
 }
 
 // rate spells things per second, such as "41.2 M tokens/s".

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/text"
+	"github.com/gpufit/gpufit/internal/plain"
 )
 
 // align chooses the result's columns and maps each part's onto them. Named
@@ -43,7 +44,7 @@ func (l *loader) align() error {
 		case p.open && first.open:
 			schema.Width = max(schema.Width, p.cols)
 		case p.cols != first.cols:
-			return fmt.Errorf("%s has %d columns, but %s has %d", displayName(p.path), p.cols, displayName(first.path), first.cols)
+			return fmt.Errorf("%s has %s, but %s has %d", displayName(p.path), plain.Count(p.cols, "column"), displayName(first.path), first.cols)
 		}
 	}
 	return nil

@@ -87,7 +87,7 @@ func TestCovariates(t *testing.T) {
 		{name: "folders", files: file("d/x/1.txt", "red green", "d/y/2.txt", "red blue"), paths: []string{"d"}, opts: with("label"), want: `label["x" "y"]`},
 		{name: "counts alone", files: file("docword.txt", counts), opts: with("party"), want: "error: --metadata"},
 		{name: "metadata in order", files: file("docword.txt", counts, "m.csv", "party,age\nWhig,30\nTory,41\n"), opts: beside("age", "party"), want: `age[30 41] party["Whig" "Tory"]`},
-		{name: "short metadata", files: file("docword.txt", counts, "m.csv", "party\nWhig\n"), opts: beside("party"), want: "error: it has 1 rows, but the input has 2"},
+		{name: "short metadata", files: file("docword.txt", counts, "m.csv", "party\nWhig\n"), opts: beside("party"), want: "error: it has 1 row, but the input has 2"},
 		{name: "metadata by id", files: append(columnOf("id", "a", "b", "c"), "m.csv", "id,age\nc,30\nz,1\na,41\n"), opts: beside("age"), want: "age[41 NaN 30]", notice: `no row for "b"`},
 		{name: "repeated ids", files: append(columnOf("id", "a"), "m.csv", "id,age\na,30\na,41\n"), opts: beside("age"), want: "error: two rows have the id"},
 		{name: "foreign ids", files: append(columnOf("id", "a"), "m.csv", "id,age\nb,30\n"), opts: beside("age"), want: "error: match none"},

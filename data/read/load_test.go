@@ -64,12 +64,12 @@ func npyOf(values []float32, shape ...int) string {
 func TestMatrices(t *testing.T) {
 	check(t, []example{
 		{name: "loose", files: file("m", "%%matrixmarket MATRIX Coordinate Real General\n% note\n\n 2  2  4 \n 2\t1  1e0 \r\n\n1 2 0\n2 1 .5\n1e+00 1 3"), want: " | 3 0 | 1.5 0"},
-		{name: "pattern", files: file("m", "%%MatrixMarket matrix coordinate pattern general\n1 2 1\n1 2\n"), want: " | 0 1", notice: "1 rows of 2 columns"},
+		{name: "pattern", files: file("m", "%%MatrixMarket matrix coordinate pattern general\n1 2 1\n1 2\n"), want: " | 0 1", notice: "1 row of 2 columns"},
 		{name: "complex", files: file("m", "%%MatrixMarket matrix coordinate complex general\n"), want: "error: cannot be read"},
 		{name: "NaN", files: file("m", banner+"1 1 1\n1 1 nan\n"), want: "error: m: line 3: expected a row, a column and a finite value"},
 		{name: "words in rows", files: file("m", banner+"2 1 1\n2 1 7\n", "v", "ant\nbee\n"), opts: Options{Vocab: "v"}, want: "ant bee | 0 7", notice: "transposed"},
 		{name: "wide", files: file("m", banner+"1 16777218 2\n1 16777218 7\n1 1 2\n"), opts: Options{MinDF: 1}, want: "0 16777217 | 2 7"},
-		{name: "huge array", files: file("m", "%%MatrixMarket matrix array real general\n2000000000 2000000000\n1\n"), want: "error: has 1 values, but its header promises"},
+		{name: "huge array", files: file("m", "%%MatrixMarket matrix array real general\n2000000000 2000000000\n1\n"), want: "error: has 1 value, but its header promises"},
 		{name: "svmlight", files: file("m", "# note\n+1 qid:3 1:0.5 3:2 # why\n1,2\n 2:1\n"), want: " | +1: 0.5 0 2 | 1,2: 0 0 0 | : 0 1 0"},
 		{name: "svmlight in doubt", files: file("m.svm", "1 1:5\n", "v", "ant\nbee\n"), opts: Options{Vocab: "v"}, want: "error: pass --first-index"},
 		{name: "svmlight told", files: file("m.svm", "1 1:5\n", "v", "ant\nbee\n"), opts: Options{Vocab: "v", FirstIndex: "0"}, want: "ant bee | 1: 0 5"},
@@ -79,7 +79,7 @@ func TestMatrices(t *testing.T) {
 		{name: "NaN allowed", files: file("m", npyOf([]float32{1, nan}, 1, 2)), opts: Options{AllowMissing: true}, want: " | 1 NaN"},
 		{name: "infinity", files: file("m", npyOf([]float32{float32(math.Inf(1))})), opts: Options{AllowMissing: true}, want: "error: is infinite"},
 		{name: "dense and sparse", files: file("a", npyOf([]float32{1, 2}, 1, 2), "b", banner+"1 2 1\n1 2 7\n"), paths: file("a", "b"), want: " | 1 2 | 0 7"},
-		{name: "unlike widths", files: file("a", npyOf([]float32{1, 2}, 1, 2), "b", npyOf([]float32{1})), paths: file("a", "b"), want: "error: b has 1 columns, but a has 2"},
+		{name: "unlike widths", files: file("a", npyOf([]float32{1, 2}, 1, 2), "b", npyOf([]float32{1})), paths: file("a", "b"), want: "error: b has 1 column, but a has 2"},
 		{name: "wrong format", files: file("a", npyOf([]float32{1})), opts: Options{Format: CSV}, want: "error: its format is npy, not csv"},
 		{name: "old workbook", files: file("a.xls", "\xd0\xcf\x11\xe0"), want: "error: save it as .xlsx or CSV"},
 	})

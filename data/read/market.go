@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/gpufit/gpufit/internal/plain"
 )
 
 const marketBanner = "%%matrixmarket"
@@ -67,9 +69,9 @@ func (l *loader) readMarket(in *stream) (*part, error) {
 	}
 	p, err := l.readMarketBody(in, h)
 	if err == nil && h.transpose {
-		l.notice("transposed to %d rows of %d columns", p.rows, p.cols)
+		l.notice("transposed to %s of %s", plain.Count(p.rows, "row"), plain.Count(p.cols, "column"))
 	} else if err == nil && l.vocab == nil && l.Like == nil {
-		l.notice("%d rows of %d columns; pass --transpose if the columns are the documents or points", p.rows, p.cols)
+		l.notice("%s of %s; pass --transpose if the columns are the documents or points", plain.Count(p.rows, "row"), plain.Count(p.cols, "column"))
 	}
 	return p, err
 }
@@ -91,7 +93,7 @@ func (l *loader) readMarketBody(in *stream, h marketHeader) (*part, error) {
 	}
 	values, rows, cols := slices.Concat(blocks...), int(h.rows), int(h.cols)
 	if want := cmp.Or(int(h.mirror*h.mirror)*rows*(rows+int(h.mirror))/2, rows*cols); len(values) != want {
-		return nil, fmt.Errorf("the file has %d values, but its header promises %d", len(values), want)
+		return nil, fmt.Errorf("the file has %s, but its header promises %d", plain.Count(len(values), "value"), want)
 	}
 	if len(values) != rows*cols {
 		values = fromTriangle(values, rows, h.mirror)

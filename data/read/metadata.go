@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/gpufit/gpufit/internal/plain"
 )
 
 // metadata is the table that Options.Metadata names. A nil one has no columns.
@@ -36,7 +38,7 @@ func (l *loader) readMetadata() (_ *metadata, err error) {
 		return m, m.matchIDs(l)
 	}
 	if m.rows != l.rows {
-		return nil, fmt.Errorf("it has %d rows, but the input has %d, and they have no ids in common to match them by", m.rows, l.rows)
+		return nil, fmt.Errorf("it has %s, but the input has %d, and they have no ids in common to match them by", plain.Count(m.rows, "row"), l.rows)
 	}
 	for r := range m.rowOf {
 		m.rowOf[r] = r

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/plain"
 )
 
 // ratedPlaces is the default length of a ranking that is made from a user's ratings.
@@ -192,7 +193,7 @@ func (l *loader) finishRankings() error {
 		l.notice("each user's ranking is their %d best items; --places sets how many", ratedPlaces)
 	}
 	if r.gaps > 0 {
-		l.notice("%d rankings skip a place; their later items move up", r.gaps)
+		l.notice("%s %s later items move up", plain.Count(r.gaps, "ranking"), plain.Agree(r.gaps, "skips a place; its", "skip a place; their"))
 	}
 	if l.Like == nil {
 		form := r.form // a copy, so that the schema does not keep the entries alive

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gpufit/gpufit/internal/plain"
 )
 
 // rowInfo is what an input says about its rows. Each slice is nil or has an
@@ -110,7 +112,7 @@ func (l *loader) readSideFile(r role, field *[]string) error {
 		list = list[1:]
 	}
 	if len(list) != l.rows {
-		return fmt.Errorf("%s has %d lines, but the input has %d rows", path, len(list), l.rows)
+		return fmt.Errorf("%s has %s, but the input has %s", path, plain.Count(len(list), "line"), plain.Count(l.rows, "row"))
 	}
 	*field = list
 	return nil

@@ -48,7 +48,7 @@ func TestNumericColumns(t *testing.T) {
 		{name: "counts", files: file("t.csv", "doc,ant,bee\nu,1,0\nv,0,2\n"), opts: Options{Want: WantTokens}, want: "ant bee | u: 1 0 | v: 0 2"},
 		{name: "not counts", files: file("t.csv", "ant,bee\n1,0\n0,2.5\n"), opts: Options{Want: WantTokens}, want: `error: t.csv: row 2, column "bee" is 2.5`},
 		{name: "label file", files: file("t.csv", "x,label\n1,5\n2,6\n", "l", "label\nu\nv\n\n"), opts: Options{Label: "l"}, want: "x | u: 1 | v: 2"},
-		{name: "short label file", files: file("t.csv", "x\n1\n2\n", "l", "u\n"), opts: Options{Label: "l"}, want: "error: l has 1 lines, but the input has 2 rows"},
+		{name: "short label file", files: file("t.csv", "x\n1\n2\n", "l", "u\n"), opts: Options{Label: "l"}, want: "error: l has 1 line, but the input has 2 rows"},
 		{name: "no such column", files: file("t.csv", survey), opts: Options{Label: "kind"}, want: `error: --label: there is no column "kind"; the columns are "user_id"`},
 		{name: "row numbers", files: file("t.csv", counted), opts: Options{Exclude: []string{"y"}}, want: "x" + countedRows(20), notice: `ids from "No"`},
 		{name: "no header", files: file("t.csv", "1.5,2,setosa\n3,4,setosa\n"), want: "1 2 | 1.5 2 | 3 4", notice: "line 1 is read as data"},

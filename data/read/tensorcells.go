@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/plain"
 )
 
 // A list of a tensor's cells goes through the table readers with the modes in the
@@ -318,7 +319,7 @@ func (l *loader) finishCells(absent data.Absent) (*data.Set, error) {
 		return nil, fmt.Errorf("it lists %d cells of %s: say what the others are, with --absent zero (as for counts) or --absent missing (as for ratings)", listed, t.Shape(set.Rows()))
 	}
 	if repeats > 0 {
-		l.notice("%d rows repeat an earlier cell, which gets their %s", repeats, map[bool]string{true: "mean", false: "sum"}[set.Missing])
+		l.notice("%s %s an earlier cell, which gets their %s", plain.Count(repeats, "row"), plain.Agree(repeats, "repeats", "repeat"), map[bool]string{true: "mean", false: "sum"}[set.Missing])
 	}
 	set.IDs = modes[0].Levels
 	for to, from := range map[*[]string][]string{&set.Labels: c.labels, &set.Times: c.times} {

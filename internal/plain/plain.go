@@ -1,5 +1,5 @@
 // Package plain keeps users' text plain text wherever it is shown: in a
-// spreadsheet's cell and on a terminal.
+// spreadsheet's cell and on a terminal. It also words the counts in messages.
 package plain
 
 import (

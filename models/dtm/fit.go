@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/topic"
@@ -87,7 +88,8 @@ func (t *trainer) warn(set *data.Set) {
 	c := t.calendar
 	sizes, undated := t.sizes()
 	if undated > 0 {
-		t.cfg.Noticef("%d of %d documents have no date: they shape the topics, and belong to no period", undated, set.Rows())
+		t.cfg.Noticef("%d of %d documents %s to no period", undated, set.Rows(),
+			plain.Agree(undated, "has no date: it shapes the topics, and belongs", "have no date: they shape the topics, and belong"))
 	}
 	if at := slices.IndexFunc(set.Times, func(iso string) bool { return iso != "" && len(iso) < len(layouts[c.Unit]) }); at >= 0 {
 		t.cfg.Noticef("a date that gives no %s, such as %s, is placed in its middle", c.Unit, set.Times[at])

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/internal/num"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -111,7 +112,8 @@ func (t *trainer) prune(m *Model) {
 	m.Parameters = Parameters{Weights: pickRows(m.Weights, 1, used), Means: pickRows(m.Means, t.d, used), Covariances: pickRows(m.Covariances, t.own(), used)}
 	floats.Scale(1/floats.Sum(m.Weights), m.Weights)
 	if full := m.ClusterCounts[t.k]; full > 0.05 && t.k < t.points.Rows() {
-		t.Noticef("all %d clusters are in use with probability %.2f, so the data may hold more: raise the cap", t.k, full)
+		t.Noticef("%s in use with probability %.2f, so the data may hold more: raise the cap",
+			plain.Agree(t.k, "the one cluster is", fmt.Sprintf("all %d clusters are", t.k)), full)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/topic"
@@ -43,7 +44,7 @@ func (s *sampler) model(set *data.Set, result *train.Result) (*Model, error) {
 	m := s.ModelOf(set, result, topics, z)
 	m.Summary.Facts = append(s.facts(len(used)), s.BurstFacts(topics.Burst)...)
 	if capBinds(len(used), s.Topics) {
-		s.cfg.Noticef("the cap binds: %d of at most %d topics are in use, so the text may hold more; raise -k", len(used), s.Topics)
+		s.cfg.Noticef("the cap binds: %d of at most %s %s in use, so the text may hold more; raise -k", len(used), plain.Count(s.Topics, "topic"), plain.Agree(len(used), "is", "are"))
 	}
 	return m, nil
 }

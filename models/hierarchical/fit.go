@@ -9,6 +9,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/space"
@@ -101,7 +102,7 @@ func newInput(backend kernels.Backend, set *data.Set, cfg *Config) (in *input, e
 		return nil, errors.New("there is nothing to cluster: every row is empty or has a weight of 0")
 	}
 	if out := set.Rows() - len(in.rows); out > 0 {
-		cfg.Noticef("%d of the %d rows are not in the tree: they have a weight of 0, or are empty and so have no cosine distance", out, set.Rows())
+		cfg.Noticef("%d of the %d rows %s not in the tree: such rows have a weight of 0, or are empty and so have no cosine distance", out, set.Rows(), plain.Agree(out, "is", "are"))
 	}
 	return in, nil
 }

@@ -152,9 +152,7 @@ func (t *trainer) model(set *data.Set, rows space.Placed, result *train.Result) 
 		t.cfg.Noticef("%s", short)
 		summary.Facts = append(summary.Facts, models.Fact{Name: "clusters", Text: short})
 	}
-	if len(rows.Blank) > 0 {
-		t.cfg.Noticef("%d of the %d rows are empty, so they have no cosine distance and join no cluster", len(rows.Blank), set.Rows())
-	}
+	rows.NoticeBlank(t.cfg.Noticef)
 	return &Model{Fitted: models.NewFitted(result, t.space.Scaling.Restore(c.Centres), summary), space: t.space, centres: c.Centres}, nil
 }
 

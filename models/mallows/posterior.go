@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -132,7 +133,7 @@ func (t *trainer) summarize(m *Model) (models.Summary, error) {
 		return nil
 	})
 	if err == nil && len(used) < t.Clusters {
-		t.Noticef("only %d of the %d clusters hold any rows", len(used), t.Clusters)
+		t.Noticef("only %d of the %d clusters %s any rows", len(used), t.Clusters, plain.Agree(len(used), "holds", "hold"))
 	}
 	return s.Summary(), err
 }

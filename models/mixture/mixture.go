@@ -14,6 +14,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/num"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -189,7 +190,7 @@ func (s *Settings) NoticeEmpty(summary *models.Summary) {
 		used += min(size, 1)
 	}
 	if all := len(summary.Clusters.Sizes); used < all {
-		s.Noticef("only %d of the %d clusters hold any rows", used, all)
+		s.Noticef("only %d of the %d clusters %s any rows", used, all, plain.Agree(used, "holds", "hold"))
 	}
 }
 

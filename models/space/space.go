@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/scaling"
 	"github.com/gpufit/gpufit/models/terms"
@@ -197,6 +198,14 @@ func Decode(f *modelfile.File, cols int) (s *Space, err error) {
 	}
 	s.Scaling, err = scaling.Decode(f, cols)
 	return s, err
+}
+
+// NoticeBlank tells how many rows are blank, if any are.
+func (p Placed) NoticeBlank(noticef func(format string, args ...any)) {
+	if n := len(p.Blank); n > 0 {
+		noticef("%d of the %d rows %s no cluster", n, p.Rows(),
+			plain.Agree(n, "is empty, so it has no cosine distance and joins", "are empty, so they have no cosine distance and join"))
+	}
 }
 
 // Unassign takes the blank rows out of their clusters. They are at right

@@ -65,9 +65,7 @@ func fitPoints(t *trainer, set *data.Set) (*Model, error) {
 	for k := 0; a.Cosine && k < centres.Rows; k++ {
 		terms.Normalize(centres.Row(k))
 	}
-	if len(placed.Blank) > 0 {
-		cfg.Noticef("%d of the %d rows are empty, so they have no cosine distance and join no cluster", len(placed.Blank), set.Rows())
-	}
+	placed.NoticeBlank(cfg.Noticef)
 	noun := "rows"
 	if n < set.Rows() {
 		noun = "distinct rows"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
@@ -211,10 +212,7 @@ func bestKMeans(ctx context.Context, backend kernels.Backend, points kernels.Poi
 
 // facts say how the best partition came about. noun is what the nodes are called.
 func (t *trainer) facts(noun string) (facts []models.Fact) {
-	text := fmt.Sprintf("%d %s, %d links, %d connected", t.Rows(), noun, len(t.Index)/2, len(t.main)+len(t.fragments))
-	if text += " component"; len(t.main)+len(t.fragments) > 1 {
-		text += "s"
-	}
+	text := fmt.Sprintf("%d %s, %d links, %s", t.Rows(), noun, len(t.Index)/2, plain.Count(len(t.main)+len(t.fragments), "connected component"))
 	facts = append(facts, models.Fact{Name: "graph", Text: text})
 	if n := len(t.fragments); n > 0 {
 		facts = append(facts, models.Fact{Name: "small components", Text: fmt.Sprintf("%d, with %d %s, joined clusters whole after the cut", n, len(slices.Concat(t.fragments...)), noun)})

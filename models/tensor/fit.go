@@ -11,6 +11,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/internal/num"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/train"
@@ -107,7 +108,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 		return nil, err
 	}
 	if cfg.Tolerance > 0 && !result.Curve.Converged && cfg.Method != Bayes {
-		cfg.Noticef("the error was still changing after %d iterations; --iters and --tol allow more", cfg.Iterations)
+		cfg.Noticef("the error was still changing after %s; --iters and --tol allow more", plain.Count(cfg.Iterations, "iteration"))
 	}
 	return t.model(result, set)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
+	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/internal/raw"
 	"github.com/gpufit/gpufit/kernels"
@@ -297,7 +298,7 @@ func (t *trainer) model(set *data.Set, numbers []int, result *train.Result) (*Mo
 		summary.Facts = append(summary.Facts, models.Fact{Name: "clusters", Text: short})
 	}
 	if blank := set.Rows() - len(numbers); blank > 0 {
-		t.cfg.Noticef("%d of the %d rows have no mass, and join no cluster", blank, set.Rows())
+		t.cfg.Noticef("%d of the %d rows %s no cluster", blank, set.Rows(), plain.Agree(blank, "has no mass, and joins", "have no mass, and join"))
 	}
 	return &Model{Fitted: models.NewFitted(result, t.masses(t.centres), summary), ground: t.ground, centres: t.centres}, nil
 }
