@@ -173,6 +173,8 @@ type Options struct {
 	besideText bool
 	// shaped, if set, is told each array's shape.
 	shaped func(shape []int) error
+	// mayListCells is set for a tensor's table whose layout no flag or model gives.
+	mayListCells bool
 }
 
 // Validate checks what can be checked without opening a file.

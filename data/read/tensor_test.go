@@ -75,6 +75,7 @@ func TestTensorsAreRead(t *testing.T) {
 	}{
 		{read.Options{}, []string{"x.npy", cube}, "2×2×2 1,1,1=1 1,2,2=NaN 2,2,1=3"},
 		{read.Options{Shape: "1,2"}, []string{"x.csv", "id,p,q\nu,1,2\n"}, "1×1×2 u,1,1=1 u,1,2=2"},
+		{read.Options{}, []string{"x.csv", "p,q\n1,2\n1,2\n"}, "2×2 1,p=1 1,q=2 2,p=1 2,q=2"},
 		{read.Options{Absent: "zero"}, []string{"x.tns", "# three indices each\n9 1 4000000000000 1.5\n#1 1 1 1\n2\t7  3 -2 # the last\n# end"}, "2×2×2zero 2,7,3=-2 9,1,4000000000000=1.5"},
 		{read.Options{}, []string{"x.tns", "1 1 1 4\n1 1 2 5\n"}, "1×1×2missing 1,1,1=4 1,1,2=5"},
 		{long("zero"), []string{"x.csv", visits}, "2×2×2zero ann,b,2=12 bob,a,10=1"},
@@ -122,6 +123,7 @@ func TestFaultyTensorsAreRefused(t *testing.T) {
 		inputs []string
 	}{
 		"say what the others are":                  {read.Options{Modes: "who,shop,day"}, []string{"x.csv", visits}},
+		"name the modes with --modes":              {zero, []string{"x.csv", visits + "bob,a,2,3\nann,a,10,4\nbob,b,10,9\n"}},
 		"zero or missing":                          {read.Options{Absent: "none"}, []string{"x.tns", "1 1 1 1\n"}},
 		"no column \"week\"":                       {read.Options{Modes: "who,week"}, []string{"x.csv", visits}},
 		"name it with --value":                     {read.Options{Modes: "who,shop"}, []string{"x.csv", visits}},

@@ -53,12 +53,14 @@ func (j Job) Run(t *testing.T, backend kernels.Backend) (o Outcome, err error) {
 		model, err = j.fit(t.Context(), t, backend, look)
 	}
 	var p *models.Prediction
+	head := j.s
+	head.set = head.set.Slice(0, 2)
 	if look(); err == nil {
-		p, err = model.Predict(t.Context(), backend, j.s.set.Slice(0, 2), models.PredictOptions{})
+		p, err = model.Predict(t.Context(), backend, head.set, models.PredictOptions{})
 		err = errors.Join(err, models.Release(model))
 	}
 	if err == nil {
-		j.s.checkSound(t, model)
+		head.checkSound(t, model, p)
 		o.Model, o.Results = saved(t, model), [][]float64{resultOf(p, 0), resultOf(p, 1)}
 	}
 	return o, err
