@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -55,13 +54,12 @@ func TestAnInterruptedFitResumesToTheSameBytes(t *testing.T) {
 
 // startReading starts a command that reads standard input, and returns once it
 // has checked its outputs.
-func (s *shell) startReading(line string) (cmd *exec.Cmd, stdin io.WriteCloser, stderr *bufio.Reader) {
+func (s *shell) startReading(line string) (cmd *exec.Cmd, stdin io.WriteCloser, stderr io.Reader) {
 	cmd = s.command(line)
 	stdin, inErr := cmd.StdinPipe()
-	pipe, pipeErr := cmd.StderrPipe()
+	stderr, pipeErr := cmd.StderrPipe()
 	s.must(errors.Join(inErr, pipeErr, cmd.Start()))
-	stderr = bufio.NewReader(pipe)
-	_, err := stderr.ReadString('\n') // the device
+	_, err := io.WriteString(stdin, strings.Repeat("\n", 2<<20)) // more than a pipe holds
 	s.must(err)
 	return cmd, stdin, stderr
 }

@@ -79,6 +79,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	reach := t.reach()
 	t.trim(reach)
 	summary := models.SummarizeClusters(set, models.Assignment{Clusters: cfg.Clusters, Labels: t.labels, Distances: t.squares})
+	cfg.NoticeEmpty(summary.Clusters.Sizes)
 	return &Model{Fitted: models.NewFitted(result, t.best, summary), Reach: reach}, nil
 }
 

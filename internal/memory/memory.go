@@ -43,7 +43,8 @@ func CheckGrowth(what string) error {
 }
 
 func check(what string, bytes, limit int64, capped bool) error {
-	if bytes <= limit-held() {
+	const slight = 64 << 10 // Refusing so little would save nothing.
+	if bytes <= max(limit-held(), slight) {
 		return nil
 	}
 	runtime.GC() // Some of what is held may be garbage.

@@ -324,7 +324,7 @@ func (t *trainer) model(set *data.Set, result *train.Result) (_ *Model, err erro
 	summary := models.SummarizeClusters(set, assignment)
 	summary.Shares, summary.Facts = m.Weights, t.facts(m)
 	if !t.Weights.Process {
-		t.NoticeEmpty(&summary)
+		t.NoticeEmpty(summary.Clusters.Sizes)
 	}
 	t.noticeCollapsed()
 	m.Fitted = models.NewFitted(result, components, summary)

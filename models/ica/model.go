@@ -188,14 +188,11 @@ func (m *Model) Encode(f *modelfile.File) {
 
 func decode(fitted *models.Fitted, f *modelfile.File) (models.Model, error) {
 	k, cols := fitted.Size(), fitted.Schema.Width
+	mixing, mixingErr := modelfile.GetFinite(f, mixingMember, k, cols)
 	unmixing, unmixingErr := modelfile.GetFinite(f, unmixingMember, k, cols)
 	mean, err := modelfile.Get[float64](f, meanMember, cols)
-	if err := errors.Join(unmixingErr, err); err != nil {
+	if err := errors.Join(mixingErr, unmixingErr, err); err != nil {
 		return nil, err
 	}
-	m := &Model{Fitted: fitted, Mixing: fitted.Components, Unmixing: unmixing, Mean: mean}
-	if f.Has(mixingMember) {
-		m.Mixing, err = modelfile.GetFinite(f, mixingMember, k, cols)
-	}
-	return models.Erase(m, err)
+	return &Model{Fitted: fitted, Mixing: mixing, Unmixing: unmixing, Mean: mean}, nil
 }

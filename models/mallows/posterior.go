@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
-	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -116,7 +115,7 @@ func (t *trainer) model(result *train.Result) (*Model, error) {
 // summarize goes by a prediction. A typical ranking is one that its cluster makes
 // much likelier than chance does.
 func (t *trainer) summarize(m *Model) (models.Summary, error) {
-	s, used, row := models.NewSummarizer(t.set, t.Clusters), map[int32]bool{}, 0
+	s, sizes, row := models.NewSummarizer(t.set, t.Clusters), make([]int, t.Clusters), 0
 	chance := make([]float64, t.items+1)
 	for j := range t.items {
 		chance[j+1] = chance[j] - math.Log(float64(t.items-j))
@@ -126,14 +125,14 @@ func (t *trainer) summarize(m *Model) (models.Summary, error) {
 			if informs(t.set, row) {
 				lift := p.Columns[0].Values[r] - chance[len(t.set.Corpus.Doc(row))]
 				s.Add(models.Part{Row: row, Component: int(k), Amount: rowWeight(t.set, row), Weight: p.Weights.Row(r)[k], Rank: float32(lift)})
-				used[k] = true
+				sizes[k]++
 			}
 			row++
 		}
 		return nil
 	})
-	if err == nil && len(used) < t.Clusters {
-		t.Noticef("only %d of the %d clusters %s any rows", len(used), t.Clusters, plain.Agree(len(used), "holds", "hold"))
+	if err == nil {
+		t.NoticeEmpty(sizes)
 	}
 	return s.Summary(), err
 }

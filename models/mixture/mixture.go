@@ -14,7 +14,6 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/memory"
 	"github.com/gpufit/gpufit/internal/num"
-	"github.com/gpufit/gpufit/internal/plain"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/train"
@@ -182,17 +181,6 @@ func Criteria(stats *kernels.MixtureStats, parameters int, prior WeightPrior, lo
 
 // Used counts the clusters that hold half a row or more.
 func Used(sizes []float64) int { return floats.Count(func(n float64) bool { return n >= 0.5 }, sizes) }
-
-// NoticeEmpty tells the user of clusters that no row is likeliest in.
-func (s *Settings) NoticeEmpty(summary *models.Summary) {
-	used := 0
-	for _, size := range summary.Clusters.Sizes {
-		used += min(size, 1)
-	}
-	if all := len(summary.Clusters.Sizes); used < all {
-		s.Noticef("only %d of the %d clusters %s any rows", used, all, plain.Agree(used, "holds", "hold"))
-	}
-}
 
 // CheckRoom returns an error if a fit of clusters with so many parameters each would not fit in memory.
 func CheckRoom(clusters, cols int, parameters int64) error {

@@ -88,7 +88,7 @@ func (s subject) checkEmpty(t *testing.T) {
 func (s subject) checkLongDocument(t *testing.T) {
 	const often, seldom = 1<<16 + 4, 60
 	long := slices.Concat(make([]uint32, often), slices.Repeat([]uint32{1}, seldom))
-	set := s.spec.Side.Generate(docs(4, long, []uint32{0, 1, 2}, []uint32{2, 3}, []uint32{3, 2}), 0)
+	set := s.spec.Side.Generate(docs(4, long, []uint32{0, 1, 2}, []uint32{0, 2, 3}, []uint32{3, 2}), 0)
 	model, err := s.fitOddity(t, oddity{set: set, size: 1, iterations: 1})
 	must(t, err)
 	p, err := model.Predict(t.Context(), s.backend, set, models.PredictOptions{Iterations: 1})

@@ -190,7 +190,7 @@ func (t *trainer) model(set *data.Set, result *train.Result) (*Model, error) {
 		{Name: "method", Text: string(t.Method)},
 		{Name: "alpha", Text: fmt.Sprintf("%.3g per cluster, fixed", t.Alpha)}, {Name: "beta", Text: fmt.Sprintf("%.3g, fixed", t.Beta)},
 	}
-	t.NoticeEmpty(&summary)
+	t.NoticeEmpty(summary.Clusters.Sizes)
 	m.Fitted = models.NewFitted(result, components, summary)
 	return m, nil
 }

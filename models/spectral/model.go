@@ -189,13 +189,8 @@ func (m *Model) Encode(f *modelfile.File) {
 
 func decode(fitted *models.Fitted, f *modelfile.File) (_ models.Model, err error) {
 	m := &Model{Fitted: fitted}
-	if err := cmp.Or(f.GetJSON(cutMember, &m.Cut), f.GetJSON(eigenvaluesMember, &m.Eigenvalues), m.Cut.validate(m.Size())); err != nil {
+	if err := cmp.Or(f.GetJSON(cutMember, &m.Cut), f.GetJSON(betweenMember, &m.between), f.GetJSON(eigenvaluesMember, &m.Eigenvalues), m.Cut.validate(m.Size())); err != nil {
 		return nil, err
-	}
-	if f.Has(betweenMember) {
-		if err := f.GetJSON(betweenMember, &m.between); err != nil {
-			return nil, err
-		}
 	}
 	if slices.ContainsFunc(m.between, func(e models.Edge) bool { return e.From < 0 || e.From >= e.To || e.To >= m.Size() || e.Weight <= 0 }) {
 		return nil, fmt.Errorf("its links between clusters do not join %d clusters", m.Size())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpufit/gpufit/group"
+	"github.com/gpufit/gpufit/internal/plain"
 )
 
 // Options are the settings that every model's Config embeds. The zero value is
@@ -116,5 +117,16 @@ func (o *Options) Resolve(iterations int, tolerance float64) error {
 func (o *Options) Noticef(format string, args ...any) {
 	if o.Notice != nil {
 		o.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+// NoticeEmpty tells the user if some clusters, which have these sizes, hold no rows.
+func (o *Options) NoticeEmpty(sizes []int) {
+	used := 0
+	for _, size := range sizes {
+		used += min(size, 1)
+	}
+	if used < len(sizes) {
+		o.Noticef("only %d of the %d clusters %s any rows", used, len(sizes), plain.Agree(used, "holds", "hold"))
 	}
 }
