@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -87,7 +88,7 @@ def write_text(w: Workload, r: np.random.Generator, groups: NDArray[np.int64], f
         [f"d{d}", 2000 + d % 10, document(group, 3), document(group, lengths[d])] for d, group in enumerate(groups)
     ))
     order = np.argsort(groups, kind="stable")
-    write_table(folder / "links.csv", ["source", "target"], ([f"d{a}", f"d{b}"] for a, b in zip(order, order[1:], strict=False)))
+    write_table(folder / "links.csv", ["source", "target"], ([f"d{a}", f"d{b}"] for a, b in pairwise(order)))
 
 
 def write_numbers(w: Workload, r: np.random.Generator, groups: NDArray[np.int64], folder: Path) -> None:

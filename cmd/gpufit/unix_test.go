@@ -53,13 +53,13 @@ func TestAnInterruptedFitResumesToTheSameBytes(t *testing.T) {
 }
 
 // startReading starts a command that reads standard input, and returns once it
-// has checked its outputs.
+// is reading, and so has checked its outputs.
 func (s *shell) startReading(line string) (cmd *exec.Cmd, stdin io.WriteCloser, stderr io.Reader) {
 	cmd = s.command(line)
 	stdin, inErr := cmd.StdinPipe()
 	stderr, pipeErr := cmd.StderrPipe()
 	s.must(errors.Join(inErr, pipeErr, cmd.Start()))
-	_, err := io.WriteString(stdin, strings.Repeat("\n", 2<<20)) // more than a pipe holds
+	_, err := io.WriteString(stdin, s.read("notes.csv")+strings.Repeat("\n", 2<<20)) // more than a pipe holds
 	s.must(err)
 	return cmd, stdin, stderr
 }
@@ -73,7 +73,7 @@ func (s *shell) expectFailure(cmd *exec.Cmd) {
 
 func TestOneSignalEndsAWaitForInput(t *testing.T) {
 	s := newShell(t)
-	cmd, _, _ := s.startReading("fit lda - -o m")
+	cmd, _, _ := s.startReading("fit lda - --format csv -o m")
 	s.must(cmd.Process.Signal(os.Interrupt))
 	s.expectFailure(cmd)
 }
@@ -94,8 +94,7 @@ func TestAFailedSaveDoesNotLoseTheRun(t *testing.T) {
 	s := newShell(t)
 	s.must(os.Mkdir(s.path("out"), 0o777))
 	cmd, stdin, stderr := s.startReading("fit lda - --format csv -k 2 --iters 2 -o out/m")
-	_, err := io.WriteString(stdin, s.read("notes.csv"))
-	s.must(errors.Join(err, os.Remove(s.path("out")), stdin.Close()))
+	s.must(errors.Join(os.Remove(s.path("out")), stdin.Close()))
 	messages, _ := io.ReadAll(stderr)
 	s.expectFailure(cmd)
 	rescued, _ := filepath.Glob(s.path("rescued-*"))

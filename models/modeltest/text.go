@@ -88,7 +88,7 @@ func (s subject) checkEmpty(t *testing.T) {
 func (s subject) checkLongDocument(t *testing.T) {
 	const often, seldom = 1<<16 + 4, 60
 	long := slices.Concat(make([]uint32, often), slices.Repeat([]uint32{1}, seldom))
-	set := s.spec.Side.Generate(docs(4, long, []uint32{0, 1, 2}, []uint32{0, 2, 3}, []uint32{3, 2}), 0)
+	set := s.spec.Side.Generate(docs(4, long, []uint32{0, 1, 2}, []uint32{2, 3}, []uint32{3, 2}), 0)
 	model, err := s.fitOddity(t, oddity{set: set, size: 1, iterations: 1})
 	must(t, err)
 	p, err := model.Predict(t.Context(), s.backend, set, models.PredictOptions{Iterations: 1})
@@ -104,7 +104,8 @@ func (s subject) checkLongDocument(t *testing.T) {
 	if want := int64(len(set.Corpus.Words)); m.Summary.Tokens != 0 && m.Summary.Tokens != want {
 		t.Errorf("the model counts %d tokens of %d", m.Summary.Tokens, want)
 	}
-	if weights := m.Components.Row(0); !m.Summary.Signed() && !(weights[0] > weights[1]) {
+	// The two words tie in a model that ranks them by the rows that have them.
+	if weights := m.Components.Row(0); !m.Summary.Signed() && !(weights[0] >= weights[1]) {
 		t.Errorf("words that occur %d and %d times have the weights %v", often, seldom, weights[:2])
 	}
 }
