@@ -80,7 +80,7 @@ def write_text(w: Workload, r: np.random.Generator, groups: NDArray[np.int64], f
     zipf = np.cumsum(1 / (np.arange(size) + 5) ** 1.2)
 
     def document(group: int, length: int) -> str:
-        sources = r.choice([group, r.integers(len(orders) - 1), -1], length, p=[0.6, 0.2, 0.2])
+        sources = r.choice([group, int(r.integers(len(orders) - 1)), -1], length, p=[0.6, 0.2, 0.2])
         return " ".join(words[orders[sources, np.searchsorted(zipf, r.random(length) * zipf[-1])]])
 
     lengths = 1 + r.gamma(3, (w.width - 1) / 3, w.rows).astype(int)

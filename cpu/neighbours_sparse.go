@@ -52,7 +52,8 @@ func (r *neighbourRun) searchSparse(s *kernels.NeighbourSearch, found *kernels.N
 			q.start(r, s, i, found, kernels.Trust(0))
 			index, values := q.points.Sparse.Row(q.row)
 			q.offset = float32(p.Trust * kernels.SquaredNorm(values))
-			scores := append(scratch[worker][:0], p.Squares...)
+			scratch[worker] = append(scratch[worker][:0], p.Squares...)
+			scores := scratch[worker]
 			subtractDots(scores, p.Columns, index, values)
 			// An exact distance is dear here, and few are needed once the likeliest rows are in.
 			likeliest = lowestSlots(likeliest[:0], scores[:r.Live], min(s.K+1, fan))
@@ -66,7 +67,6 @@ func (r *neighbourRun) searchSparse(s *kernels.NeighbourSearch, found *kernels.N
 				r.offerAmong(&q, (*[fan]float32)(scores[first:]), &p.Marks, p.Rows, first, ^offered[first/fan])
 			}
 			q.finish()
-			scratch[worker] = scores
 		}
 	})
 }

@@ -11,18 +11,24 @@ import (
 
 // Limits and constants of the transport kernel.
 const (
-	// MaxBins bounds a histogram's bins, and MaxAxis those along one of MaxAxes axes.
-	MaxBins, MaxAxis, MaxAxes = 1 << 20, 1 << 15, 3
+	// MaxBins bounds a histogram's bins.
+	MaxBins = 1 << 20
+	// MaxAxes bounds a grid's axes.
+	MaxAxes = 3
+	// MaxAxis bounds the bins along one axis.
+	MaxAxis = 1 << 15
 	// MaxAxisCost bounds a cost, in units of the regularisation.
 	MaxAxisCost = 1e6
 	// LogOfEmpty stands for the logarithm of 0. Unlike −∞ it can be subtracted from itself.
 	LogOfEmpty = -1e30
-	// MaxOvershoot bounds how far over-relaxation raises a potential past its
-	// target. Up to a Relax of MaxRelax, no step then lowers the dual objective.
-	MaxOvershoot, MaxRelax = 0.45, 0.8
-	// BalanceUnit is the step of the fixed point in which Balance sums, and
-	// MaxPotential the largest size of a term.
-	BalanceUnit, MaxPotential = 0x1p-32, 1e9
+	// MaxOvershoot bounds how far over-relaxation raises a potential past its target.
+	MaxOvershoot = 0.45
+	// MaxRelax is the largest Relax at which no step, so bounded, lowers the dual objective.
+	MaxRelax = 0.8
+	// BalanceUnit is the step of the fixed point in which Balance sums.
+	BalanceUnit = 0x1p-32
+	// MaxPotential is the largest size of a term of that sum.
+	MaxPotential = 1e9
 )
 
 // TransportBackend finds the cost of moving one histogram's mass onto another's.

@@ -68,9 +68,10 @@ func (r *rowReader) convert(row int) (index []uint32, values []float32) {
 	squares, total := 0.0, 0.0
 	values = r.values
 	for i, v := range values {
-		if r.form == RowShares {
+		switch r.form {
+		case RowShares:
 			total += float64(v)
-		} else if r.form == RowRoots {
+		case RowRoots:
 			v = float32(math.Sqrt(math.Abs(float64(v))))
 		}
 		values[i], squares = v, squares+float64(v)*float64(v)

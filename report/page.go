@@ -107,13 +107,14 @@ func newPage(v *view, title string, tables []models.Table) *page {
 		Curve: s.Curve, Shares: s.Scree(), Coherence: s.Coherence, Factors: s.Factors, Tables: []table{},
 		ByLabel: v.grouping(v.seen.ByLabel, s.ByLabel), ByTime: v.grouping(v.seen.ByTime, s.ByTime),
 	}
-	if s.Words {
+	switch {
+	case s.Words:
 		p.RowNoun = "document"
-	} else if v.Schema.Ratings != nil {
+	case v.Schema.Ratings != nil:
 		p.RowNoun = "user"
-	} else if v.Schema.Graph {
+	case v.Schema.Graph:
 		p.RowNoun = "node"
-	} else if v.Schema.Rankings != nil {
+	case v.Schema.Rankings != nil:
 		p.RowNoun = "ranking"
 	}
 	if s.Words && !s.Signed() {

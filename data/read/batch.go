@@ -113,11 +113,12 @@ func (b *batch) add(cells []cell, line int) {
 	if b.blanks > 0 {
 		b.addBlanks()
 	}
-	if b.ratings {
+	switch {
+	case b.ratings:
 		b.checkRating(cells, line)
-	} else if b.listed {
+	case b.listed:
 		b.checkCell(cells, line)
-	} else if b.links {
+	case b.links:
 		b.checkLink(cells, line)
 	}
 	if b.err != nil {
@@ -134,11 +135,12 @@ func (b *batch) add(cells []cell, line int) {
 		}
 		b.values[at+i] = v
 	}
-	if b.views != nil {
+	switch {
+	case b.views != nil:
 		b.addViews(cells)
-	} else if b.cells == cellOrders {
+	case b.cells == cellOrders:
 		b.orders.add(cells, b.text, b.joiner)
-	} else if b.text != nil {
+	case b.text != nil:
 		b.docs = append(b.docs, joinCells(cells, b.text))
 	}
 	b.addCovariates(cells, line)

@@ -250,7 +250,7 @@ func (l *loader) isLinkHeader(top sampleRow, body []sampleRow) bool {
 // planLinks is the rest of makePlan, for links.
 func (l *loader) planLinks(p *plan) (_ *plan, err error) {
 	for c, kind := range p.kinds { // as between doubled separators
-		p.spare[c] = p.spare[c] && !(p.headerless && kind.filled == 0 && len(p.names) > 2)
+		p.spare[c] = p.spare[c] && (!p.headerless || kind.filled != 0 || len(p.names) <= 2)
 	}
 	if l.edges.probes {
 		return nil, l.judgeGraph(p)

@@ -240,13 +240,15 @@ func (l *loader) readFile(path string) (*part, Format, error) {
 		return nil, "", errors.New("it is empty")
 	}
 	format, err := l.chooseFormat(in)
-	if err == nil && l.Want == WantRatings {
+	switch {
+	case err != nil:
+	case l.Want == WantRatings:
 		format, err = l.ratingFormat(in, format)
-	} else if err == nil && l.Want == WantRankings {
+	case l.Want == WantRankings:
 		format, err = l.rankingFormat(in, format)
-	} else if err == nil && l.cells != nil {
+	case l.cells != nil:
 		format, err = l.cellFormat(in, format)
-	} else if err == nil && l.edges != nil {
+	case l.edges != nil:
 		format, err = l.linkFormat(in, format)
 	}
 	if err := cmp.Or(err, l.checkHoldsViews(format)); err != nil {

@@ -9,10 +9,10 @@ import (
 )
 
 func TestWhatAKilledWriteLeftIsRemoved(t *testing.T) {
-	for name, next := range map[string]func(path string) error{
-		"Write": func(path string) error { return Write(path, text("old")) },
-		"Check": func(path string) error { return Check(path) },
-		"Tidy":  func(path string) error { Tidy(path); return nil },
+	for name, next := range map[string]func(t *testing.T, path string){
+		"Write": func(t *testing.T, path string) { must(t, Write(path, text("old"))) },
+		"Check": func(t *testing.T, path string) { must(t, Check(path)) },
+		"Tidy":  func(_ *testing.T, path string) { Tidy(path) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := oldFile(t)
@@ -24,7 +24,7 @@ func TestWhatAKilledWriteLeftIsRemoved(t *testing.T) {
 			if _, err := os.Stat(f.Name()); err != nil {
 				t.Errorf("another file's temporary one was removed: %v", err)
 			}
-			must(t, next(path))
+			next(t, path)
 			expectOnly(t, path, "old")
 		})
 	}

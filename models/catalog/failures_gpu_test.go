@@ -108,7 +108,7 @@ func sweepJob(t *testing.T, job modeltest.Job, r reach) {
 		}
 	}
 	for _, n := range spread(counts.Work, r.faults) {
-		if err := newSweep(t, job).fail(emulator.Machine{FailWork: n, Sticky: true}, want); err == nil {
+		if !newSweep(t, job).fail(emulator.Machine{FailWork: n, Sticky: true}, want) {
 			t.Errorf("a kernel's fault at call %d went unreported", n)
 		}
 	}
@@ -139,7 +139,8 @@ func (s sweep) clean(m emulator.Machine) (modeltest.Outcome, emulator.Counts) {
 
 // fail wants the driver's own words and a checkpoint of the clean run. A call that
 // the job can do without, as in a periodic checkpoint, must change nothing.
-func (s sweep) fail(m emulator.Machine, want modeltest.Outcome) error {
+// It reports whether the job failed.
+func (s sweep) fail(m emulator.Machine, want modeltest.Outcome) bool {
 	got, err := s.run(m)
 	if err == nil && !same(got, want) {
 		s.t.Errorf("with %vthere is no error, and the results differ", m)
@@ -153,5 +154,5 @@ func (s sweep) fail(m emulator.Machine, want modeltest.Outcome) error {
 			break
 		}
 	}
-	return err
+	return err != nil
 }

@@ -52,9 +52,10 @@ func soak(t *testing.T, model string, sweeps int, training, heldOut *data.Set) (
 	var early int64
 	config.Training().Iterations = sweeps
 	config.Training().Progress = func(p train.Progress) {
-		if p.Iteration == usualSweeps/2 {
+		switch p.Iteration {
+		case usualSweeps / 2:
 			early = liveBytes()
-		} else if p.Iteration == sweeps-usualSweeps/2 { // before the counts are averaged
+		case sweeps - usualSweeps/2: // before the counts are averaged
 			s.growth = liveBytes() - early
 		}
 	}

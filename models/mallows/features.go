@@ -127,7 +127,7 @@ func (l *layout) encode(rankings *data.Corpus, clusters, threads int, room []uin
 // one, and otherwise their others. taken and left are scratch space, and come back.
 func (l *layout) encodeRow(out, ranking, taken, left []uint32) (_, _ []uint32) {
 	for j, item := range ranking[:min(len(ranking), l.positions)] {
-		others := taken
+		var others []uint32
 		if l.late(j) {
 			if len(left) == 0 {
 				left = appendMissing(left, taken, l.items)

@@ -212,7 +212,7 @@ func (t *trainer) Keep() error {
 }
 
 func (t *trainer) Save(f *modelfile.File) error {
-	t.state.save(f, "current_")
+	t.save(f, "current_")
 	if t.kept.stats != nil {
 		t.kept.save(f, "kept_")
 	}

@@ -203,7 +203,7 @@ type geometry struct {
 
 // group joins the components by k-means on their means.
 func (g geometry) group(components [][]int32, k int, labels []int32) error {
-	if err := memory.Check(fmt.Sprintf("the means of %d connected components", len(components)), 12*int64(len(components))*int64(g.Points.Cols())); err != nil {
+	if err := memory.Check(fmt.Sprintf("the means of %d connected components", len(components)), 12*int64(len(components))*int64(g.Cols())); err != nil {
 		return err
 	}
 	centres := kernels.Points{Weights: make([]float32, len(components))}

@@ -123,7 +123,7 @@ func TestPlantedPartsAmongManyFragments(t *testing.T) {
 			fmt.Fprintf(&links, "p%d-q%d lone%d-lone%d ", i, i, i, i)
 		}
 		set := graphOf(links.String())
-		set.Labels = append(planted.Labels, make([]string, 150)...)
+		set.Labels = slices.Concat(planted.Labels, make([]string, 150))
 		m := fit(t, set, Config{Clusters: parts})
 		if nmi := scoreOf(t, m, set, "nmi"); !(nmi > 0.98) || slices.Min(labelsOf(t, m, set)) < 0 {
 			t.Errorf("with %d parts the NMI is %.3f, or a node has no label", parts, nmi)

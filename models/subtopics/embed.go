@@ -37,7 +37,8 @@ func embed(ctx context.Context, backend kernels.Backend, set *data.Set, corpus *
 	if err != nil {
 		return e, err
 	}
-	matrix, side := kernels.Matrix{}, kernels.ByRows
+	var matrix kernels.Matrix
+	side := kernels.ByRows
 	if given != nil {
 		matrix, e.hash = kernels.Matrix{Dense: given.Dense, Sparse: given.Sparse}, given.Hash()
 	} else {

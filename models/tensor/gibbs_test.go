@@ -89,7 +89,7 @@ func (t *trainer) drawCells(r *rand.Rand) {
 		})
 		t.do(b.Close)
 	}
-	t.do(t.slicer.Close)
+	t.do(t.Close)
 	t.joined = nil
 }
 

@@ -68,9 +68,10 @@ func (b *balancer) balance(s *solver, labels []int32, shares []float64) (centres
 			if pass > 0 {
 				b.rescale(k, job.Softened[k*bins:][:bins])
 			}
-			if pass == passes/2-1 {
+			switch pass {
+			case passes/2 - 1:
 				falls[k] = total
-			} else if pass == passes-1 {
+			case passes - 1:
 				falls[k] = math.Abs(falls[k]-total) / float64(passes-passes/2)
 			}
 		})

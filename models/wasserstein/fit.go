@@ -288,7 +288,7 @@ func (t *trainer) model(set *data.Set, numbers []int, result *train.Result) (*Mo
 		a.Labels[r], a.Distances[r] = t.labels[i], float32(t.costs[i])
 	}
 	summary := models.SummarizeClusters(set, a)
-	summary.Facts = []models.Fact{{Name: "distance", Text: t.ground.String()}}
+	summary.Facts = []models.Fact{{Name: "distance", Text: t.String()}}
 	if t.cfg.Restarts > 1 {
 		summary.Facts = append(summary.Facts, models.Fact{Name: "restarts", Text: fmt.Sprintf("the best of %d", t.cfg.Restarts)})
 	}
