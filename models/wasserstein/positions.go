@@ -18,7 +18,7 @@ func positionsOf(cfg *Config, set *data.Set) ([]float64, error) {
 	if len(names) < 2 {
 		return order, nil
 	}
-	if positions := numbersOf(names); len(positions) == len(names) {
+	if positions := numbersOf(withDecimalPoints(names)); len(positions) == len(names) {
 		return positions, nil
 	}
 	if positions := describedPositions(names); positions != nil {
@@ -41,6 +41,21 @@ func isAlphabetical(names []string) bool {
 	folded := func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) }
 	return len(names) > 2 && slices.ContainsFunc(names, func(name string) bool { return len(name) > 2 }) &&
 		(slices.IsSorted(names) || slices.IsSortedFunc(names, folded))
+}
+
+// decimalComma matches a number whose comma cannot be a mark for thousands.
+var decimalComma = regexp.MustCompile(`^-?(0,\d+|\d+,(\d\d?|\d{4,}))$`)
+
+// withDecimalPoints respells names such as 0,5 and 1,5.
+func withDecimalPoints(names []string) []string {
+	if !slices.ContainsFunc(names, decimalComma.MatchString) {
+		return names
+	}
+	respelt := make([]string, len(names))
+	for i, name := range names {
+		respelt[i] = strings.Replace(name, ",", ".", 1)
+	}
+	return respelt
 }
 
 // numbersOf returns the values of those names that are numbers.

@@ -11,6 +11,8 @@ import (
 func TestNamesPlaceTheBins(t *testing.T) {
 	for names, want := range map[string]string{
 		"2|0.5|-1e1":                        "[2 0.5 -10]",
+		"0,5|1|2,125":                       "[0.5 1 2.125]",
+		"500|1,000|2,000":                   "[0 1 2]",
 		"5 stars|1 star|2.5 stars":          "[5 1 2.5]",
 		"0-4|100+|15-24|25 to 99|5–14":      "[2 138 19.5 62 9.5]",
 		"(-10, 0]|(-inf, -10]|(0, 2.5]":     "[-5 -15 1.25]",

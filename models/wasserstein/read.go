@@ -2,7 +2,6 @@ package wasserstein
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/npy"
@@ -30,12 +26,10 @@ func readBins(path string, set *data.Set, square bool) (m *data.Dense, err error
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".npy":
 		m, err = readArray(file)
-	case ".csv":
-		m, err = readTable(file, ',', set, square)
-	case ".tsv":
-		m, err = readTable(file, '\t', set, square)
+	case ".csv", ".tsv", ".txt":
+		m, err = readTable(file, set, square)
 	default:
-		err = errors.New("its name must end in .csv, .tsv or .npy")
+		err = errors.New("its name must end in .csv, .tsv, .txt or .npy")
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -55,71 +49,28 @@ func readArray(file io.Reader) (*data.Dense, error) {
 	return &data.Dense{Rows: r.Shape[0], Cols: append(slices.Clone(r.Shape), 1)[1], Values: values}, err
 }
 
-// table is a text matrix, with its first row and column still as text.
-type table struct {
-	top, left []string
-	// rest holds the other cells.
-	rest [][]float32
-}
-
-func parseCell(cell string) (float32, error) {
-	v, err := strconv.ParseFloat(strings.TrimSpace(cell), 32)
-	if err != nil {
-		err = fmt.Errorf("%.40q is not a number", cell)
-	}
-	return float32(v), err
-}
-
-func parseCells(cells []string) (values []float32, err error) {
-	values = make([]float32, len(cells))
-	for i := 0; i < len(cells) && err == nil; i++ {
-		values[i], err = parseCell(cells[i])
-	}
-	return values, err
-}
-
-func scanTable(file io.Reader, separator rune, mostRows int) (t table, err error) {
-	r := csv.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	r.Comma = separator
-	if t.top, err = r.Read(); errors.Is(err, io.EOF) {
-		return t, errors.New("it is empty")
-	}
-	for err == nil && len(t.rest) < mostRows {
-		var cells []string
-		var values []float32
-		if cells, err = r.Read(); err != nil {
-			break
-		}
-		if values, err = parseCells(cells[1:]); err != nil {
-			return t, fmt.Errorf("row %d: %w", len(t.rest)+2, err)
-		}
-		t.left, t.rest = append(t.left, strings.Clone(cells[0])), append(t.rest, values)
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return t, err
-}
+// nameHeadings head a column that names or numbers the bins, and is no coordinate.
+var nameHeadings = []string{"", "unnamed: 0", "id", "index", "bin", "name", "column"}
 
 // readTable reads text that may have a header and a first column of names. One
 // row too many is a header. Named bins are matched with set's columns.
-func readTable(file io.Reader, separator rune, set *data.Set, square bool) (*data.Dense, error) {
+func readTable(file io.Reader, set *data.Set, square bool) (*data.Dense, error) {
 	bins := set.Cols()
-	t, err := scanTable(file, separator, bins+1)
+	t, err := scanTable(file, bins+1)
 	if err != nil {
 		return nil, err
 	}
 	header := t.top
-	if first, err := parseCells(t.top[1:]); len(t.rest) == bins-1 && err == nil {
+	if first, err := t.numbers(t.top[1:]); len(t.rest) == bins-1 && err == nil {
 		header, t.left, t.rest = nil, append([]string{t.top[0]}, t.left...), append([][]float32{first}, t.rest...)
 	}
 	if len(t.rest) != bins {
 		return nil, fmt.Errorf("it must have one row of numbers for each of the input's %d columns, and may have a header", bins)
 	}
-	left, err := parseCells(t.left)
+	left, err := t.numbers(t.left)
 	named, width := len(t.top) == bins+1, len(t.top)
 	if !square {
-		named = width > 1 && (err != nil || strings.TrimSpace(t.top[0]) == "" || namesColumns(t.left, set))
+		named = width > 1 && (err != nil || slices.Contains(nameHeadings, strings.ToLower(t.top[0])) || namesColumns(t.left, set))
 	}
 	var rowNames, colNames []string
 	if named {
@@ -166,7 +117,6 @@ func namesColumns(names []string, set *data.Set) bool {
 func matchBins(names []string, n int, set *data.Set) ([]int, error) {
 	found, byName, counts := num.UpTo[int](n), map[string]int{}, true
 	for i, name := range names {
-		name = strings.TrimSpace(name)
 		byName[strings.ToLower(name)] = i
 		counts = counts && (name == strconv.Itoa(i) || strings.TrimLeft(name, "VX") == strconv.Itoa(i+1))
 	}

@@ -170,10 +170,12 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 	for _, text := range []string{
 		"0,1,3\n1,0,2\n3,2,0", "\ufeff0, 1, 3\r\n1, 0, 2\r\n3, 2, 0\r\n\r\n", "0,1,2\n0,1,3\n1,0,2\n3,2,0\n", ",0,1,2\n0,0,1,3\n1,1,0,2\n2,3,2,0\n",
 		"c,a,b\n0,3,2\n3,0,1\n2,1,0\n", "bin,B,a,c\nc,2,3,0\na,1,0,3\nb,0,1,2\n", "c,0,3,2\na,3,0,1\nb,2,1,0\n", `"","V1","V2","V3"` + "\n1,0,1,3\n2,1,0,2\n3,3,2,0",
+		"0;1,0;3\n1,0;0;2\n3;2;0", "0.0e+00 1 3\n1  0 2\n3 2 0\n", "Minutes,,,\n,,,\nbin,a,b,c,\na,0,1,3,\n,,,\nb,1,0,2,\nc,3,2,0,\n,,,\n",
+		"Minutes, by road\n0;1;3\n1;0;2\n3;2;0", `"c" "a" "b"` + "\nc 0 3 2\na 3 0 1\nb 2 1 0", "# c,a,b\n0,3,2\n3,0,1\n2,1,0\n",
 	} {
 		same(text, wasserstein.Config{CostFile: fileOf(t, "c.csv", text)}, wasserstein.Config{Cost: matrix(3, 0, 1, 3, 1, 0, 2, 3, 2, 0)})
 	}
-	for _, text := range []string{"0\t1\n2\t3\n5\t4", "x\ty\n0\t1\n2\t3\n5\t4", "\tx\ty\n0\t0\t1\n1\t2\t3\n2\t5\t4", "b\t2\t3\na\t0\t1\nc\t5\t4"} {
+	for _, text := range []string{"0\t1\n2\t3\n5\t4", "x\ty\n0\t1\n2\t3\n5\t4", "\tx\ty\n0\t0\t1\n1\t2\t3\n2\t5\t4", "b\t2\t3\na\t0\t1\nc\t5\t4", "Bin,x,y\n1,0,1\n2,2,3\n3,5,4", "Shops\nx;y\n0;1\n2,0;3\n5;4"} {
 		same(text, wasserstein.Config{CoordinatesFile: fileOf(t, "c.tsv", text)}, wasserstein.Config{Coordinates: matrix(2, 0, 1, 2, 3, 5, 4)})
 	}
 }
@@ -183,6 +185,7 @@ func TestRefusals(t *testing.T) {
 	for want, cfg := range map[string]wasserstein.Config{
 		"symmetric": cost("0,1,3\n1,0,2\n3,9,0"), "similarities": cost("1,0,0\n0,1,0\n0,0,1"), "negative": cost("0,-1,3\n-1,0,2\n3,2,0"),
 		"one row of numbers": cost("0,1\n1,0"), `"x" is not`: cost("0,1,3\n1,0,x\n3,2,0"), `column "c"`: cost("a,b,d\n0,1,3\n1,0,2\n3,2,0"),
+		"carriage return": cost("0,1,3\r1,0,2\r3,2,0"), "some commas": cost("0;1;3\n1;0;2,5\n3;2.500;0"), "line 2: the row has 2 cells": cost("0,1,3\n1,0\n3,2,0"),
 		"cost matrix:": cost("0,1,inf\n1,0,2\ninf,2,0"), "4 cells": {Grid: wasserstein.Grid{2, 2}}, "only one": {Grid: wasserstein.Grid{3}, CostFile: "c.csv"},
 		"with a power": {CostFile: "c.csv", Power: 2}, "1 or 2": {Power: 3}, "regularisation": {Regularization: 1e-9},
 	} {
