@@ -74,6 +74,18 @@ func header(line []byte) (count, dim int, ok bool) {
 	return count, dim, err1 == nil && err2 == nil && count >= 0 && dim > 0
 }
 
+// numbersColumns recognises the header that pandas writes: 0, 1, 2 and so on, after a blank or "word".
+func numbersColumns(line []byte) bool {
+	rest := bytes.TrimPrefix(line, []byte("word"))
+	fields := bytes.Fields(rest)
+	for i, field := range fields {
+		if string(field) != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return len(fields) > 2 && (rest[0] == ' ' || rest[0] == '\t')
+}
+
 // dimension counts the numbers that end a line, leaving one field for the word.
 func dimension(line []byte) (dim int) {
 	for rest, field := cutLast(line); len(rest) > 0 && isNumber(field); rest, field = cutLast(rest) {
@@ -110,6 +122,9 @@ func (s *scanner) take(line []byte, use func(entry) error) error {
 	if s.dim == 0 {
 		if bytes.IndexByte(line, '\r') >= 0 {
 			return errors.New("its lines end in a carriage return alone; save it with Unix or Windows line endings")
+		}
+		if numbersColumns(line) {
+			return nil
 		}
 		count, dim, isHeader := header(line)
 		if !isHeader {

@@ -101,3 +101,12 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAHeaderOfPandasIsNoVector(t *testing.T) {
+	for _, top := range []string{"\t0\t1\t2", "word 0 1 2"} {
+		words, _, err := vectors.Read(t.Context(), strings.NewReader(top+"\ncat 0 1 2\n"))
+		if err != nil || !slices.Equal(words, []string{"cat"}) {
+			t.Errorf("below %q the words are %q: %v", top, words, err)
+		}
+	}
+}
