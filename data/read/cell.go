@@ -91,7 +91,7 @@ func looksNumeric(s string) bool {
 	if strings.EqualFold(s, "inf") || strings.EqualFold(s, "infinity") {
 		return true
 	}
-	if !strings.ContainsAny(s, "0123456789") {
+	if s == "" || s[0]-'0' > 9 && s[0] != '.' && s[0] != ',' { // which spares a word, such as item7, the readings
 		return false
 	}
 	asPoint, asComma, _ := readings(s)

@@ -345,7 +345,7 @@ func (d *dialect) sampleRows(sample block) (rows []sampleRow) {
 func (l *loader) chooseDialect(sample block, trySpaces bool) (best *dialect, agreement float64) {
 	best = &dialect{separator: noSeparator}
 	single := slices.DeleteFunc(best.sampleRows(sample), func(r sampleRow) bool { return r.extent() == 0 })
-	if len(single) > 0 && l.isOneColumn(single) {
+	if len(single) > 0 && (l.isOneColumn(single) || l.Want == WantRankings && areLists(single)) {
 		return best, 1
 	}
 	covered := 0

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/gpufit/gpufit/data"
 )
 
@@ -172,8 +174,8 @@ func (p *plan) holdsNodes(c int) bool {
 	})
 }
 
-// nodeName undoes what tools do to a name unasked: no-break spaces, and the
-// exponents that NumPy and R give whole numbers.
+// nodeName undoes what tools do to a name unasked: no-break spaces, accents that are
+// parted from their letters, and the exponents that NumPy and R give whole numbers.
 func nodeName(id string) string {
 	const exact = 1e15
 	if strings.Contains(id, "e+") || strings.Contains(id, "E+") {
@@ -181,7 +183,7 @@ func nodeName(id string) string {
 			return strconv.FormatInt(int64(v), 10)
 		}
 	}
-	return strings.ReplaceAll(id, "\u00a0", " ")
+	return norm.NFC.String(strings.ReplaceAll(id, "\u00a0", " "))
 }
 
 // sharesValues reports whether a tenth of the rows have in one column a value that is found in the other.
@@ -261,6 +263,7 @@ func (l *loader) loadGraph(paths []string) (*data.Set, error) {
 	if len(links.IDs) == 0 || len(links.Edges) == 0 && l.Like == nil {
 		return nil, fileError{strings.Join(paths, ", "), errNoLinks}
 	}
+	l.noticeLookalikes(links.IDs, "nodes")
 	set := data.NewGraph(links)
 	set.Schema.Format, set.Schema.Given = "edge list", l.set.Schema.Given
 	set.Schema.WeightColumn = l.Weight

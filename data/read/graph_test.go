@@ -65,6 +65,7 @@ func TestGraphOrRows(t *testing.T) {
 		{"edges.csv", "-1,2\n2,10\n", Options{}, ask},
 		{"edges.txt", "1.000e+00 2.000e+00\n2.000e+00 1e+01\n", Options{}, path},
 		{"t.csv", "weight,to,from\n1,a b,c\n1,a\u00a0b,d\n", Options{}, "a b:2 c:1 d:1"},
+		{"t.csv", "from,to\nZo\u00eb,c\nZoe\u0308,d\n", Options{}, "Zo\u00eb:2 c:1 d:1"},
 		{"edges.csv", "1,2\n2,3\n3,NaN\n", Options{}, "error: among numbered nodes"},
 		{"t.csv", "1,-2\n2,10\n", Options{}, "rows"},
 		{"t.csv", "1,2,3,7\n2,10,4,4\n", Options{}, ask},
@@ -155,4 +156,14 @@ func FuzzGraph(f *testing.F) {
 			t.Error(set.Validate(), set.Links.Validate())
 		}
 	})
+}
+
+func TestNodesThatLookAlikeAreNoticed(t *testing.T) {
+	var said string
+	opts := Options{AllowGraph: true, Graph: "yes", Stdin: strings.NewReader("from,to\nAnn,Bo\nANN,Cy\n"), Notice: func(s string) { said += s }}
+	set, err := Load(t.Context(), []string{"-"}, opts)
+	checkVerdict(t, "Ann and ANN", verdict(set, err), "ANN:1 Ann:1 Bo:1 Cy:1")
+	if !strings.Contains(said, `"ANN" and "Ann" are read as two nodes`) && !strings.Contains(said, `"Ann" and "ANN" are read as two nodes`) {
+		t.Errorf("the notices are %q", said)
+	}
 }

@@ -168,3 +168,14 @@ func TestIDsThatPandasKeepsAsARange(t *testing.T) {
 		check(t, []example{{name: want, files: file("t.parquet", out.String()), want: want}})
 	}
 }
+
+func TestWordsWithDigitsAreToldCheaply(t *testing.T) {
+	for cell, want := range map[string]bool{"item7": false, "e5": false, "%": false, "$,5": true, "(.5)": true, "−1 234": true, "-Inf": true} {
+		if looksNumeric(cell) != want {
+			t.Errorf("%q looks numeric: %t", cell, !want)
+		}
+	}
+	if n := testing.AllocsPerRun(10, func() { looksNumeric("item7") }); n > 1 {
+		t.Errorf("a word takes %v allocations", n)
+	}
+}

@@ -52,8 +52,40 @@ func (p *plan) joinerOf(columns []int) string {
 	return ""
 }
 
+// holdsOrder reports whether a row has a whole order, as those below it do, and is so no
+// header. A question may list the items too, but does not start with one, or join them by >.
+func holdsOrder(top sampleRow, body []sampleRow) bool {
+	split := func(cell string) []string {
+		items := strings.FieldsFunc(cell, func(r rune) bool { return strings.ContainsRune(">→=;|,", r) })
+		for i, item := range items {
+			items[i] = strings.ToLower(strings.Trim(item, ` -[]()'"`))
+		}
+		return items
+	}
+	for c, cell := range top.cells {
+		own := split(cell)
+		if !strings.ContainsAny(cell, ">→") {
+			own = own[:min(len(own), 1)]
+		}
+		for _, row := range body[:min(len(body), 50)] {
+			below := row.cell(c)
+			if items := split(below); len(items) > 1 && !looksNumeric(below) && slices.ContainsFunc(own, func(item string) bool { return item != "" && slices.Contains(items, item) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func isBracketed(cell string) bool {
 	return len(cell) > 1 && (cell[0] == '[' && cell[len(cell)-1] == ']' || cell[0] == '(' && cell[len(cell)-1] == ')')
+}
+
+// areLists reports whether each line below the first is one list in square brackets.
+func areLists(lines []sampleRow) bool {
+	return len(lines) > 1 && !slices.ContainsFunc(lines[1:], func(r sampleRow) bool {
+		return !isBracketed(r.cells[0]) || strings.LastIndexByte(r.cells[0], '[') != 0
+	})
 }
 
 // itemsWithin returns the items of a list such as ['eel', 'tuna'], [eel, tuna] or [3 1 2].

@@ -145,9 +145,13 @@ func (l *loader) isRankingHeader(top sampleRow, body []sampleRow) (header, settl
 		return false, true, errors.New("these numbers could be a ranking or the columns' names; pass --header yes or --header no")
 	case slices.ContainsFunc(top.cells, func(name string) bool { return isUsualName(name) || ordinalName.MatchString(name) }):
 		return true, true, nil
+	case holdsOrder(top, body):
+		return false, true, nil
 	case numericShare(body) < 0.25 && recursBelow(top, body):
 		// A column may name each row's favourite among the other columns, but those then hold numbers.
 		return slices.ContainsFunc(body, sampleRow.hasNumber) && !top.hasNumber(), true, nil
+	case len(top.cells) == 1 && isSentence(top.cells[0]) && !strings.ContainsAny(top.cells[0], ">→;|,"): // a survey's question
+		return true, true, nil
 	}
 	return false, false, nil
 }

@@ -271,22 +271,6 @@ func (c *cellList) renumber(places [][]int32) (dropped int) {
 	return dropped
 }
 
-// noticeLookalikes tells of two levels that may be one. They stay apart, since ids can differ by case alone.
-func (l *loader) noticeLookalikes(levels []string) {
-	spellings := map[string]string{}
-	for _, level := range levels {
-		if isDigits(level) {
-			continue
-		}
-		key := categoryKey(norm.NFKC.String(level))
-		if other, seen := spellings[key]; seen {
-			l.notice("%s and %s are read as two levels; if they are one, spell them alike", quote(other), quote(level))
-			return
-		}
-		spellings[key] = level
-	}
-}
-
 func (l *loader) finishCells(absent data.Absent) (*data.Set, error) {
 	c := l.cells
 	if len(c.values) == 0 {
@@ -294,7 +278,7 @@ func (l *loader) finishCells(absent data.Absent) (*data.Set, error) {
 	}
 	modes, places := c.settleModes()
 	for _, names := range c.names {
-		l.noticeLookalikes(names.List)
+		l.noticeLookalikes(names.List, "levels")
 	}
 	if dropped := c.renumber(places); len(c.values) == 0 {
 		return nil, errors.New("none of its cells has only levels that the model knows")

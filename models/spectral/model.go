@@ -42,8 +42,10 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if err := cmp.Or(cfg.Resolve(), ctx.Err(), complete.Validate()); err != nil {
 		return nil, err
 	}
-	if set.Rows() < cfg.Clusters || set.Cols() == 0 {
-		return nil, fmt.Errorf("%d clusters need at least as many rows or nodes, and a column; the input is %d × %d", cfg.Clusters, set.Rows(), set.Cols())
+	if set.Schema.Graph && set.Rows() < cfg.Clusters {
+		return nil, fmt.Errorf("%d clusters need at least as many nodes, and the graph has %d; lower -k", cfg.Clusters, set.Rows())
+	} else if set.Rows() < cfg.Clusters || set.Cols() == 0 {
+		return nil, fmt.Errorf("%d clusters need at least as many rows, and a column; the input is %d × %d", cfg.Clusters, set.Rows(), set.Cols())
 	}
 	if err := cfg.resolveFor(set); err != nil {
 		return nil, err

@@ -89,6 +89,12 @@ func TestTheCutOfTwoTriangles(t *testing.T) {
 	}
 }
 
+func TestTooFewNodes(t *testing.T) {
+	if _, err := Fit(t.Context(), backend, graphOf(triangles), Config{}); err == nil || !strings.Contains(err.Error(), "the graph has 6") {
+		t.Errorf("8 clusters of 6 nodes give %v", err)
+	}
+}
+
 func TestWeightsDecideTheCut(t *testing.T) {
 	for links, want := range map[string][]int32{"a-b-9 b-c c-d-9 d-a": {0, 0, 1, 1}, "a-b b-c-9 c-d d-a-9": {0, 1, 1, 0}} {
 		if got := labelsOf(t, fit(t, graphOf(links), Config{Clusters: 2}), graphOf(links)); !slices.Equal(got, want) {
