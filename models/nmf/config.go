@@ -67,7 +67,8 @@ const (
 
 // Config holds the settings of a fit. The zero value is a good default: 10
 // components under the Frobenius loss, fitted until ten iterations lower it by
-// under one part in 100,000 (in 10,000 for KL), or for 1,000 iterations.
+// under one part in 100,000 (in 10,000 for KL), until the fit is all but exact,
+// or for 1,000 iterations.
 type Config struct {
 	train.Options
 

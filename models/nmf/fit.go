@@ -45,7 +45,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	}
 	defer func() { err = errors.Join(err, pair.Close()) }()
 	s := &solver{Pair: pair, problem: p, observed: x.observed, start: func() (nonneg.Factors, error) { return start(cfg.Together(ctx), pair, cfg, p.Unit) }}
-	trainer, err := s.trainer(cfg.Method)
+	trainer, err := s.trainer(cfg.Method, cfg.Tolerance)
 	if err != nil {
 		return nil, err
 	}
@@ -128,9 +128,9 @@ type solver struct {
 	targets [2]kernels.Factor
 }
 
-func (s *solver) trainer(method Method) (train.Trainer, error) {
+func (s *solver) trainer(method Method, tolerance float64) (train.Trainer, error) {
 	if method == HALS {
-		return newHALS(s)
+		return newHALS(s, tolerance)
 	}
 	t := &multiplicative{solver: s}
 	if s.Loss == KL || s.observed {

@@ -20,6 +20,9 @@ type hals struct {
 	lastW, nextW, aheadH kernels.Factor
 	halfNorm             float64 // ½‖X‖²
 	sweeps               [2]int
+	tolerance            float64
+	// faintest is the result of faintestColumn, or 0 until the fit comes close.
+	faintest float64
 }
 
 // momentum says how far to extrapolate.
@@ -33,9 +36,9 @@ type momentum struct {
 	Best float64 `json:"best"`
 }
 
-func newHALS(s *solver) (*hals, error) {
+func newHALS(s *solver, tolerance float64) (*hals, error) {
 	x := s.Run.Matrix()
-	t := &hals{solver: s, halfNorm: kernels.SquaredNorm(x.Values()) / 2, momentum: momentum{Stride: 0.5, Limit: 1, Best: math.MaxFloat64}}
+	t := &hals{solver: s, tolerance: tolerance, halfNorm: kernels.SquaredNorm(x.Values()) / 2, momentum: momentum{Stride: 0.5, Limit: 1, Best: math.MaxFloat64}}
 	// The sweeps of a side may cost about a quarter of what its product does.
 	product := float64(len(x.Values()))
 	if x.Sparse != nil {
@@ -101,7 +104,8 @@ func (t *hals) Step(at train.Position) (train.Outcome, error) {
 		err = t.Backend.Extrapolate(*h, *h, t.aheadH, float32(t.Stride))
 		*w, t.nextW, *h, t.aheadH = t.nextW, *w, t.aheadH, *h
 	}
-	return train.Outcome{Objective: t.Best * t.lossUnit(), Measured: nonneg.Due(at)}, err
+	exact, exactErr := t.exact()
+	return train.Outcome{Objective: t.Best * t.lossUnit(), Measured: exact || nonneg.Due(at), Converged: exact}, cmp.Or(err, exactErr)
 }
 
 func (t *hals) Save(f *modelfile.File) error {

@@ -290,3 +290,23 @@ func TestSelectFindsThePlantedRankAndItsConsensus(t *testing.T) {
 		}
 	}
 }
+
+// With a component for each column that is not empty, the error tends to 0.
+func TestAnExactFitStops(t *testing.T) {
+	columns := func(firstUnit float64) *data.Dense {
+		r := rand.New(rand.NewPCG(1, 2))
+		return filled(300, 5, func(_, c int) float64 { return (1 + 4*r.Float64()) * []float64{firstUnit, 1, 1, 1, 0}[c] })
+	}
+	for form, set := range forms(columns(1)) {
+		// The columns' means are about 3, so the fit should end just below 1e-5 · ½·300·3².
+		if curve := fit(t, set, nmf.Config{}, 4, 0).Summary.Curve; !curve.Converged || curve.Objective() > 0.014 || curve.Objective() < 1e-4 {
+			t.Errorf("%s: %d iterations reach %v", form, curve.Iterations, curve.Objective())
+		}
+		if curve := fit(t, set, nmf.Config{}, 4, 200).Summary.Curve; curve.Iterations != 200 {
+			t.Errorf("%s: a fit of 200 iterations made %d", form, curve.Iterations)
+		}
+	}
+	if curve := fit(t, &data.Set{Dense: columns(1e3)}, nmf.Config{}, 3, 0).Summary.Curve; curve.Iterations < 20 {
+		t.Errorf("a column in large units ended the fit after %d iterations", curve.Iterations)
+	}
+}
