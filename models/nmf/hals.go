@@ -40,12 +40,14 @@ func newHALS(s *solver, tolerance float64) (*hals, error) {
 	x := s.Run.Matrix()
 	t := &hals{solver: s, tolerance: tolerance, halfNorm: kernels.SquaredNorm(x.Values()) / 2, momentum: momentum{Stride: 0.5, Limit: 1, Best: math.MaxFloat64}}
 	// The sweeps of a side may cost about a quarter of what its product does.
+	// However few its entries, a row costs as much as leastEntries to pass through an iteration.
+	const leastEntries = 128
 	product := float64(len(x.Values()))
 	if x.Sparse != nil {
 		product *= 8 // A gathered row costs that many that are read in order.
 	}
 	for _, side := range nonneg.Sides {
-		t.sweeps[side] = int(min(1+product/float64(4*x.Len(side)*s.Rank), 10))
+		t.sweeps[side] = int(min(1+max(product/float64(x.Len(side)), leastEntries)/float64(4*s.Rank), 10))
 	}
 	return t, cmp.Or(s.Make(nonneg.W, &s.targets[nonneg.W], &t.lastW, &t.nextW), s.Make(nonneg.H, &s.targets[nonneg.H], &t.aheadH))
 }

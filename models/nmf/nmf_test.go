@@ -310,3 +310,12 @@ func TestAnExactFitStops(t *testing.T) {
 		t.Errorf("a column in large units ended the fit after %d iterations", curve.Iterations)
 	}
 }
+
+// Columns far from zero give nearly parallel components, which one sweep hardly moves.
+func TestFewColumnsGetSeveralSweeps(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	x := filled(300, 4, func(_, c int) float64 { return (1 + 4*r.Float64()) * []float64{30, 1, 1, 1}[c] })
+	if loss := fit(t, &data.Set{Dense: x}, nmf.Config{}, 4, 0).Summary.Curve.Objective(); loss > 5 {
+		t.Errorf("a matrix that can be fitted exactly is left with a loss of %v", loss)
+	}
+}
