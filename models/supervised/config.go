@@ -19,8 +19,9 @@
 //   - The Gibbs samplers' weights share an intercept with a wide prior.
 //   - The Gibbs samplers take many classes as one target each against the rest,
 //     sharing the topics. A softmax has no Gaussian form in z̄.
-//   - Above a weight of 8, or 64 under the exact method, a Pólya-Gamma variable is
-//     drawn from the shifted gamma with its first three moments.
+//   - A Pólya-Gamma variable is drawn from the shifted gamma with its first three
+//     moments where the weight is above both 2 and 8/targets, or above 64 under
+//     the exact method.
 //   - A real label's noise is fixed, at its variance over the weight. Learned, it
 //     falls towards zero as the topics fit the training labels.
 //   - The SVM makes a few passes from its last solution, and the sweeps follow a

@@ -50,7 +50,7 @@ func FitSLDA(ctx context.Context, backend kernels.Backend, set *data.Set, cfg SL
 		return nil, err
 	}
 	weight := cmp.Or(cfg.Weight, p.meanLength)
-	augment, variance := logistic(weight, cfg.Method == topic.Exact), cmp.Or(cfg.Variance, logisticRoom/p.tokensPerClass)
+	augment, variance := logistic(weight, p.targets, cfg.Method == topic.Exact), cmp.Or(cfg.Variance, logisticRoom/p.tokensPerClass)
 	if p.Response == models.RealResponse {
 		augment, variance = normal(weight), cmp.Or(cfg.Variance, 1)
 	}

@@ -20,13 +20,15 @@ func normal(weight float64) augmenter {
 	return func(_ *rand.Rand, y, _ float64) (a, b float64) { return weight * y, weight }
 }
 
-// cheapWeight is the largest at which an exact Pólya-Gamma draw costs less than its document's tokens.
-const cheapWeight = 8
+// An exact Pólya-Gamma draw takes a time that grows with its weight. Up to
+// cheapWeight, summed over a document's targets, it costs less than the tokens.
+// Up to smallWeight, it costs little more than a matched one.
+const cheapWeight, smallWeight = 8, 2
 
 // logistic is the likelihood (1 + exp(−y·s))^−weight.
-func logistic(weight float64, exact bool) augmenter {
+func logistic(weight float64, targets int, exact bool) augmenter {
 	draw := random.PolyaGamma
-	if !exact && weight > cheapWeight {
+	if !exact && weight > smallWeight && weight*float64(targets) > cheapWeight {
 		draw = random.PolyaGammaMatched
 	}
 	return func(r *rand.Rand, y, s float64) (a, b float64) { return weight * y / 2, draw(r, weight, s) }

@@ -29,7 +29,7 @@ type likelihood struct {
 
 var (
 	normalCase   = likelihood{normal(2), func(y, s float64) float64 { return -(y - s) * (y - s) }}
-	logisticCase = likelihood{logistic(2.5, true), func(y, s float64) float64 { return -2.5 * math.Log1p(math.Exp(-y*s)) }}
+	logisticCase = likelihood{logistic(2.5, 1, true), func(y, s float64) float64 { return -2.5 * math.Log1p(math.Exp(-y*s)) }}
 	hingeCase    = likelihood{hinge(0.8, 1.5), func(y, s float64) float64 { return -1.6 * max(0, 1.5-y*s) }}
 )
 
@@ -38,7 +38,8 @@ var (
 // joints at s′ and s is the ratio of the likelihoods.
 func TestAuxiliaryVariablesIntegrateToTheLikelihood(t *testing.T) {
 	const draws = 40000
-	for name, l := range map[string]likelihood{"normal": normalCase, "logistic": logisticCase, "hinge": hingeCase} {
+	matched := likelihood{logistic(2.5, 50, false), logisticCase.log}
+	for name, l := range map[string]likelihood{"normal": normalCase, "logistic": logisticCase, "matched": matched, "hinge": hingeCase} {
 		r := random.New(1, name).Rand()
 		for _, c := range []struct{ y, from, to float64 }{{1, 0, -0.5}, {1, 1, 2.4}, {-1, -2, -0.8}, {-1, 0.5, 1}, {1, 2, 3}} {
 			got := 0.0
