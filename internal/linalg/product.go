@@ -1,7 +1,7 @@
 // Package linalg is the float64 algebra that the host does between the kernels'
-// passes, where gonum's is too slow: a product, and the triangular routines
-// built on it. Each call runs on one thread. Every element is summed in order
-// of depth, so AVX2 and AVX-512 give the same bytes.
+// passes, where gonum's is too slow: a product, and the triangular routines and
+// the eigensolver built on it. Each call runs on one thread. Every element is summed
+// in order of depth, so AVX2 and AVX-512 give the same bytes.
 package linalg
 
 import "unsafe"
@@ -75,8 +75,13 @@ func (m *Matrix) subtract(a view, rows, depth int, b *Matrix) {
 	if rows != m.rows || depth != b.rows || b.cols != m.cols {
 		panic("linalg: the factors of a product do not match")
 	}
-	for j := 0; j < m.cols; j += len(tiles) * line {
-		m.subtractPanel(span{0, rows}, span{0, depth}, span{j, m.cols}, a, b)
+	m.subtractFrom(0, span{0, rows}, span{0, depth}, a, b)
+}
+
+// subtractFrom is subtractPanel for every panel, from the line that holds column first.
+func (m *Matrix) subtractFrom(first int, rows, depth span, a view, b *Matrix) {
+	for j := first / line * line; j < m.cols; j += len(tiles) * line {
+		m.subtractPanel(rows, depth, span{j, m.cols}, a, b)
 	}
 }
 

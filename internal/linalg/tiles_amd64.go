@@ -6,6 +6,9 @@ package linalg
 func tile1AVX2(c []float64, cStep int, a []float64, aRow int, aCol int, b []float64, bStep int, rows int, depth int)
 
 //go:noescape
+func rotateAVX2(x []float64, y []float64, c float64, s float64)
+
+//go:noescape
 func tile1AVX512(c []float64, cStep int, a []float64, aRow int, aCol int, b []float64, bStep int, rows int, depth int)
 
 //go:noescape
@@ -16,3 +19,6 @@ func tile3AVX512(c []float64, cStep int, a []float64, aRow int, aCol int, b []fl
 
 //go:noescape
 func tile4AVX512(c []float64, cStep int, a []float64, aRow int, aCol int, b []float64, bStep int, rows int, depth int)
+
+//go:noescape
+func rotateAVX512(x []float64, y []float64, c float64, s float64)

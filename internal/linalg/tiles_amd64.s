@@ -257,6 +257,38 @@ rows1_done:
 	VZEROUPPER
 	RET
 
+// func rotateAVX2(x []float64, y []float64, c float64, s float64)
+// Requires: AVX, AVX2, FMA3, SSE2
+TEXT ·rotateAVX2(SB), NOSPLIT, $0-64
+	MOVQ         x_base+0(FP), AX
+	MOVQ         y_base+24(FP), CX
+	MOVSD        c+48(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVSD        s+56(FP), X1
+	VBROADCASTSD X1, Y1
+	MOVQ         x_len+8(FP), DX
+	CMPQ         DX, $+4
+	JL           values_done
+
+values:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      (CX), Y3
+	VMULPD       Y0, Y2, Y4
+	VMULPD       Y0, Y3, Y5
+	VFMADD231PD  Y1, Y3, Y4
+	VFNMADD231PD Y1, Y2, Y5
+	VMOVUPD      Y4, (AX)
+	VMOVUPD      Y5, (CX)
+	ADDQ         $0x20, AX
+	ADDQ         $0x20, CX
+	SUBQ         $+4, DX
+	CMPQ         DX, $+4
+	JGE          values
+
+values_done:
+	VZEROUPPER
+	RET
+
 // func tile1AVX512(c []float64, cStep int, a []float64, aRow int, aCol int, b []float64, bStep int, rows int, depth int)
 // Requires: AVX, AVX512F
 TEXT ·tile1AVX512(SB), NOSPLIT, $0-120
@@ -1360,5 +1392,37 @@ rows1_depth_done:
 	JGE     rows1
 
 rows1_done:
+	VZEROUPPER
+	RET
+
+// func rotateAVX512(x []float64, y []float64, c float64, s float64)
+// Requires: AVX, AVX512F, SSE2
+TEXT ·rotateAVX512(SB), NOSPLIT, $0-64
+	MOVQ         x_base+0(FP), AX
+	MOVQ         y_base+24(FP), CX
+	MOVSD        c+48(FP), X0
+	VBROADCASTSD X0, Z0
+	MOVSD        s+56(FP), X1
+	VBROADCASTSD X1, Z1
+	MOVQ         x_len+8(FP), DX
+	CMPQ         DX, $+8
+	JL           values_done
+
+values:
+	VMOVUPS      (AX), Z2
+	VMOVUPS      (CX), Z3
+	VMULPD       Z0, Z2, Z4
+	VMULPD       Z0, Z3, Z5
+	VFMADD231PD  Z1, Z3, Z4
+	VFNMADD231PD Z1, Z2, Z5
+	VMOVUPD      Z4, (AX)
+	VMOVUPD      Z5, (CX)
+	ADDQ         $0x40, AX
+	ADDQ         $0x40, CX
+	SUBQ         $+8, DX
+	CMPQ         DX, $+8
+	JGE          values
+
+values_done:
 	VZEROUPPER
 	RET

@@ -3,6 +3,8 @@ package linalg
 import (
 	"math"
 	"sync"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // The routines of this file take row-major n × n matrices without padding. A
@@ -94,6 +96,20 @@ func (m *Matrix) invert(lo, hi int, l []float64, coupled bool) {
 func (m *Matrix) subtractLower(rows, depth span, a []float64, b *Matrix) {
 	for j := 0; j < depth.hi; j += len(tiles) * line {
 		m.subtractPanel(rows, span{max(depth.lo, j), depth.hi}, span{j, depth.hi}, view{a, m.cols, 1}, b)
+	}
+}
+
+// Multiply sets out to the product a·b.
+func Multiply(out, a, b []float64, n int) {
+	m, negated := borrow(n), borrow(n)
+	defer spaces.Put(m)
+	defer spaces.Put(negated)
+	for i := range n {
+		floats.ScaleTo(negated.Row(i), -1, b[i*n:][:n])
+	}
+	m.subtract(view{a[:n*n], n, 1}, n, n, negated)
+	for i := range n {
+		copy(out[i*n:], m.Row(i))
 	}
 }
 

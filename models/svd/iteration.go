@@ -171,9 +171,8 @@ func (it *Iteration) Step() (change float64, err error) {
 	// Turned to the Ritz vectors, the columns are nearly orthogonal already.
 	err = Transform(it.backend, it.next, it.spare, unit, turn, false)
 	if c := ritz[it.width-1] / 2; err == nil && it.ritz[0] > 0 { // A random basis's least value may be all rounding.
-		var back mat.Dense
-		back.Mul(it.link, turn)
-		err = cmp.Or(Transform(it.backend, it.next, it.basis, -c, turn, true), Transform(it.backend, it.next, it.previous, -c*c/4, &back, true))
+		back := times(it.link, turn)
+		err = cmp.Or(Transform(it.backend, it.next, it.basis, -c, turn, true), Transform(it.backend, it.next, it.previous, -c*c/4, back, true))
 	}
 	if err != nil {
 		return 0, err
@@ -182,7 +181,7 @@ func (it *Iteration) Step() (change float64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	it.link.Mul(turn, mix)
+	it.link = times(turn, mix)
 	it.previous, it.basis, it.next, it.ritz = it.basis, it.next, it.previous, ritz
 	return change, nil
 }

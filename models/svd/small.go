@@ -3,11 +3,11 @@ package svd
 import (
 	"errors"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/gpufit/gpufit/internal/linalg"
 	"github.com/gpufit/gpufit/kernels"
 )
 
@@ -24,18 +24,22 @@ func (it *Iteration) eigen(a, b kernels.Factor) (values []float64, vectors *mat.
 
 // eigen is the method's work on an n × n matrix, of which it reads the upper triangle.
 func eigen(gram []float64, n int) (values []float64, vectors *mat.Dense, err error) {
-	var e mat.EigenSym
-	if sum := floats.Sum(gram); math.IsNaN(sum-sum) || !e.Factorize(mat.NewSymDense(n, gram), true) {
+	values, columns, ok := linalg.Eigen(gram, n)
+	if !ok {
 		return nil, nil, errors.New("the decomposition broke down: the matrix's values are not all finite")
 	}
-	values, vectors = e.Values(nil), new(mat.Dense)
-	e.VectorsTo(vectors)
-	slices.Reverse(values)
 	for i, v := range values {
 		values[i] = max(v, 0)
-		slices.Reverse(vectors.RawRowView(i))
 	}
-	return values, vectors, nil
+	return values, mat.NewDense(n, n, columns), nil
+}
+
+// times returns a·b for square matrices.
+func times(a, b *mat.Dense) *mat.Dense {
+	n, _ := a.Dims()
+	out := mat.NewDense(n, n, nil)
+	linalg.Multiply(out.RawMatrix().Data, a.RawMatrix().Data, b.RawMatrix().Data, n)
+	return out
 }
 
 // Orthonormalize multiplies *f by the matrix that it returns, which makes its
@@ -57,7 +61,7 @@ func Orthonormalize(backend kernels.MatrixBackend, f, spare *kernels.Factor) (*m
 		}
 		*f, *spare = *spare, *f
 		if pass > 1 {
-			mix.Mul(total, mix)
+			mix = times(total, mix)
 		}
 		if total = mix; least > 0.1 || pass == maxPasses {
 			return total, nil

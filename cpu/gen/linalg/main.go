@@ -1,5 +1,5 @@
 // Command linalg generates the register tiles of the float64 product in package
-// internal/linalg, whose tileFunc says what a tile computes.
+// internal/linalg, whose tileFunc says what a tile computes, and its rotation.
 package main
 
 import (
@@ -20,8 +20,29 @@ func main() {
 		for lines := 1; lines*cacheLine <= isa.Registers/8*isa.Bytes(); lines++ {
 			generate(isa, lines)
 		}
+		generateRotation(isa)
 	}
 	build.Generate()
+}
+
+func generateRotation(isa asm.ISA) {
+	build.TEXT("rotate"+isa.Name, build.NOSPLIT, "func(x, y []float64, c, s float64)")
+	build.Pragma("noescape")
+	x, y, c, s := asm.SliceData("x"), asm.SliceData("y"), isa.Vec(), isa.Vec()
+	build.VBROADCASTSD(build.Load(build.Param("c"), build.XMM()), c)
+	build.VBROADCASTSD(build.Load(build.Param("s"), build.XMM()), s)
+	asm.CountDown("values", build.Load(build.Param("x").Len(), build.GP64()), isa.Bytes()/8, func() {
+		u, v, first, second := isa.Load(operand.Mem{Base: x}), isa.Load(operand.Mem{Base: y}), isa.Vec(), isa.Vec()
+		build.VMULPD(c, u, first)
+		build.VMULPD(c, v, second)
+		build.VFMADD231PD(s, v, first)
+		build.VFNMADD231PD(s, u, second)
+		build.VMOVUPD(first, operand.Mem{Base: x})
+		build.VMOVUPD(second, operand.Mem{Base: y})
+		build.ADDQ(operand.U8(isa.Bytes()), x)
+		build.ADDQ(operand.U8(isa.Bytes()), y)
+	})
+	asm.Return()
 }
 
 // tile is one routine's shape and its parameters, with steps in bytes.
