@@ -279,6 +279,7 @@ func (l *loader) readList(path string) (list []string, err error) {
 		return nil, err
 	}
 	err = eachBlock(l, in, wholeLines, func(b block) (string, error) { return string(b.data), nil }, func(lines string) error {
+		list = slices.Grow(list, strings.Count(lines, "\n")+1)
 		for line := range strings.Lines(lines) {
 			list = append(list, strings.Trim(line, " \r\n"))
 		}
