@@ -57,13 +57,16 @@ func (m *Fitted) TopLoadings(n int) [][]Word {
 // AddScores records a row's signed scores. Their squares are its parts, and the
 // rows of highest score are the typical ones.
 func (s *Summarizer) AddScores(row int, scores []float32) {
-	total, groups := 0.0, [...][]float64{s.amounts, s.labels.of(row), s.times.of(row)}
-	for _, v := range scores {
-		total += float64(v) * float64(v)
-	}
-	for _, amounts := range groups {
-		for k := range amounts {
-			amounts[k] += float64(scores[k]) * float64(scores[k])
+	total, amounts, label, time := 0.0, s.amounts[:len(scores)], s.labels.of(row), s.times.of(row)
+	for k, v := range scores {
+		square := float64(v) * float64(v)
+		total += square
+		amounts[k] += square
+		if label != nil {
+			label[k] += square
+		}
+		if time != nil {
+			time[k] += square
 		}
 	}
 	for k, v := range scores {

@@ -112,3 +112,11 @@ func TestAFailedSaveIsRescued(t *testing.T) {
 		t.Errorf("loading a model that is not on offer gave %v", err)
 	}
 }
+
+func TestRowsAreGroupedByLabel(t *testing.T) {
+	set := &data.Set{Dense: data.NewDense(6, 1), Labels: []string{"a2zz", "a1zz", "", "a2zz", "a1zz", "a2zz"}}
+	groups := models.SummarizeScores(set, set.Dense).ByLabel
+	if len(groups) != 2 || groups[0].Name != "a1zz" || groups[0].Rows != 2 || groups[1].Rows != 3 {
+		t.Errorf("the groups are %+v", groups)
+	}
+}

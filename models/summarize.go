@@ -86,33 +86,48 @@ func (s *Summarizer) Summary() Summary {
 // grouping sums the components' amounts within named groups of rows.
 type grouping struct {
 	names   []string // sorted
-	rows    map[string]int
-	group   []int32 // of each row, or -1
+	rows    []int    // in each group
+	group   []int32  // of each row, or -1
 	amounts [][]float64
 }
 
 // newGrouping groups rows by name, keeping the limit most frequent names.
 func newGrouping(rowNames []string, limit, components int) grouping {
-	g := grouping{rows: map[string]int{}, group: make([]int32, len(rowNames))}
-	for _, name := range rowNames {
-		g.rows[name]++
+	if len(rowNames) == 0 {
+		return grouping{}
 	}
-	delete(g.rows, "")
-	g.names = slices.SortedFunc(maps.Keys(g.rows), func(a, b string) int {
-		return cmp.Or(cmp.Compare(g.rows[b], g.rows[a]), cmp.Compare(a, b))
+	group, numbers, counts := numberNames(rowNames)
+	g := grouping{group: group}
+	delete(numbers, "")
+	g.names = slices.SortedFunc(maps.Keys(numbers), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[numbers[b]], counts[numbers[a]]), cmp.Compare(a, b))
 	})
 	g.names = g.names[:min(len(g.names), limit)]
 	slices.Sort(g.names)
-	for r, name := range rowNames {
-		g.group[r] = -1
-		if i, ok := slices.BinarySearch(g.names, name); ok {
-			g.group[r] = int32(i)
-		}
+	places := slices.Repeat([]int32{-1}, len(counts))
+	for i, name := range g.names {
+		places[numbers[name]] = int32(i)
+		g.rows, g.amounts = append(g.rows, counts[numbers[name]]), append(g.amounts, make([]float64, components))
 	}
-	for range g.names {
-		g.amounts = append(g.amounts, make([]float64, components))
+	for r, number := range g.group {
+		g.group[r] = places[number]
 	}
 	return g
+}
+
+// numberNames numbers the rows' names as they come, and counts the rows of each number.
+func numberNames(rowNames []string) (ofRow []int32, numbers map[string]int32, counts []int) {
+	ofRow, numbers, counts = make([]int32, len(rowNames)), map[string]int32{"": 0}, []int{0}
+	for r, name := range rowNames {
+		number, seen := numbers[name]
+		if !seen {
+			number, counts = int32(len(counts)), append(counts, 0)
+			numbers[name] = number
+		}
+		ofRow[r] = number
+		counts[number]++
+	}
+	return ofRow, numbers, counts
 }
 
 // of returns the amounts of a row's group, or nil where it has none.
@@ -132,7 +147,7 @@ func (g *grouping) add(p Part) {
 func (g *grouping) groups() []Group {
 	var out []Group
 	for i, name := range g.names {
-		out = append(out, Group{Name: name, Rows: g.rows[name], Shares: normalize[float32](g.amounts[i])})
+		out = append(out, Group{Name: name, Rows: g.rows[i], Shares: normalize[float32](g.amounts[i])})
 	}
 	return out
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // A tall, dense A with few enough columns is multiplied by itself once, for the
-// price of about three steps. The steps then cost next to nothing.
+// price of up to four steps. The steps then cost next to nothing.
 
 // apply sets it.spare to C·basis.
 func (it *Iteration) apply() error {
@@ -28,7 +28,7 @@ func (it *Iteration) apply() error {
 // formSquare sets it.square to AᵀA, where that pays.
 func (it *Iteration) formSquare() (err error) {
 	x := it.Run.Matrix().Dense
-	if x == nil || x.Rows < 4*x.Cols || x.Cols <= it.width || x.Cols > min(12*it.width, kernels.MaxRank) {
+	if x == nil || x.Rows < 4*x.Cols || x.Cols <= it.width || x.Cols > min(16*it.width, kernels.MaxRank) {
 		return nil
 	}
 	const blockRows = 12288
