@@ -303,24 +303,26 @@ func (t *RowTree) measure(level, box int, low, high []float32) int32 {
 		for j := range low {
 			low[j], high[j] = math.MaxFloat32, -math.MaxFloat32
 		}
+		live := make([]int32, 0, Fan)
 		for _, row := range rows[box*Fan:][:Fan] {
 			if row >= 0 {
-				stretch(low, high, t.references.Dense.Row(int(row)))
+				live = append(live, row)
 			}
+		}
+		row := func(i int) []float32 { return t.references.Dense.Row(int(live[min(i, len(live)-1)])) }
+		for i := 0; i < len(live); i += 4 {
+			stretch(low, high, row(i), row(i+1), row(i+2), row(i+3))
 		}
 	}
 	return slices.MinFunc(rows[box*Fan:][:Fan], func(a, b int32) int { return cmp.Compare(uint32(a), uint32(b)) })
 }
 
-func stretch(low, high, row []float32) {
-	low, high = low[:len(row)], high[:len(row)]
-	for j, v := range row {
-		if v < low[j] {
-			low[j] = v
-		}
-		if v > high[j] {
-			high[j] = v
-		}
+// stretch widens a box to hold four rows, without a branch to mispredict.
+func stretch(low, high, a, b, c, d []float32) {
+	high, a, b, c, d = high[:len(low)], a[:len(low)], b[:len(low)], c[:len(low)], d[:len(low)]
+	for j := range low {
+		low[j] = min(low[j], min(a[j], b[j]), min(c[j], d[j]))
+		high[j] = -min(-high[j], min(-a[j], -b[j]), min(-c[j], -d[j])) // Go's max negates at every step.
 	}
 }
 

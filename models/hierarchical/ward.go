@@ -133,10 +133,16 @@ func union(a, b mean, visit func(column uint32, x, y float64)) {
 
 // cost measures two dense clusters.
 func (w *ward) cost(a, b int32) float64 {
-	square := 0.0
-	for j, y := range w.means[b].values {
-		d := w.means[a].values[j] - y
-		square += d * d
+	// Four sums do not wait for each other.
+	var s0, s1, s2, s3 float64
+	x, y := w.means[a].values, w.means[b].values
+	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
+		d0, d1, d2, d3 := x[0]-y[0], x[1]-y[1], x[2]-y[2], x[3]-y[3]
+		s0, s1, s2, s3 = s0+d0*d0, s1+d1*d1, s2+d2*d2, s3+d3*d3
+	}
+	square := (s0 + s1) + (s2 + s3)
+	for j, v := range y {
+		square += (x[j] - v) * (x[j] - v)
 	}
 	return 2 * (w.weights[a] * w.weights[b]) / (w.weights[a] + w.weights[b]) * square
 }
