@@ -64,15 +64,25 @@ func (s *Stream) Uint64() uint64 {
 // small shape often underflows where its logarithm does not.
 func LogGamma(r *rand.Rand, shape float64) float64 {
 	if shape < 1 {
-		return logSmallGamma(r, shape)
+		log, _ := smallGamma(r, shape)
+		return log
 	}
 	return math.Log(largeGamma(r, shape))
+}
+
+// GammaOrZero returns a draw from Gamma(shape, 1), or 0 in place of one below e^−37 at a shape below 1.
+func GammaOrZero(r *rand.Rand, shape float64) float64 {
+	if shape < 1 {
+		_, x := smallGamma(r, shape)
+		return x
+	}
+	return largeGamma(r, shape)
 }
 
 // gamma returns a draw from Gamma(shape, 1).
 func gamma(r *rand.Rand, shape float64) float64 {
 	if shape < 1 {
-		return math.Exp(logSmallGamma(r, shape))
+		return math.Exp(LogGamma(r, shape))
 	}
 	return largeGamma(r, shape)
 }
@@ -95,17 +105,23 @@ func largeGamma(r *rand.Rand, shape float64) float64 {
 	}
 }
 
-// logSmallGamma rejects from Ahrens and Dieter's envelope (1974): x^(shape−1)
+// smallGamma rejects from Ahrens and Dieter's envelope (1974): x^(shape−1)
 // up to 1, and e^−x beyond.
-func logSmallGamma(r *rand.Rand, shape float64) float64 {
+func smallGamma(r *rand.Rand, shape float64) (logX, x float64) {
 	for {
-		if r.Float64()*(math.E+shape) < math.E {
-			// Below e^−37, e^−x rounds to 1: the draw is accepted as it is.
-			if logX := -r.ExpFloat64() / shape; logX < -37 || r.ExpFloat64() > math.Exp(logX) {
-				return logX
+		if r.Float64()*(math.E+shape) >= math.E {
+			excess := r.ExpFloat64()
+			if logX = math.Log1p(excess); r.ExpFloat64() > (1-shape)*logX {
+				return logX, 1 + excess
 			}
-		} else if logX := math.Log1p(r.ExpFloat64()); r.ExpFloat64() > (1-shape)*logX {
-			return logX
+			continue
+		}
+		// Below e^−37, e^−x rounds to 1: the draw is accepted as it is, and x is given as 0.
+		if logX = -r.ExpFloat64() / shape; !(logX >= -maxDecay) {
+			return logX, 0
+		}
+		if x = decay(-logX); r.ExpFloat64() > x {
+			return logX, x
 		}
 	}
 }

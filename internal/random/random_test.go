@@ -33,6 +33,26 @@ func TestLogGammaHasTheRightDistribution(t *testing.T) {
 	}
 }
 
+func TestDecayMatchesExp(t *testing.T) {
+	for i := range 10001 {
+		x := maxDecay * float64(i) / 10000
+		if got, want := decay(x), math.Exp(-x); !(math.Abs(got/want-1) < 1e-14) {
+			t.Fatalf("decay(%g) = %g, want %g", x, got, want)
+		}
+	}
+}
+
+func TestGammaOrZeroFollowsLogGamma(t *testing.T) {
+	for _, shape := range []float64{0, 0.01, 0.5, 1, 7} {
+		a, b := New(1, "test").Rand(), New(1, "test").Rand()
+		for range 10000 {
+			if got, want := GammaOrZero(a, shape), math.Exp(LogGamma(b, shape)); !(math.Abs(got-want) < 1e-13*want+1e-16) {
+				t.Fatalf("shape %g: drew %g, want %g", shape, got, want)
+			}
+		}
+	}
+}
+
 // Saved models and checkpoints depend on these numbers never changing. They
 // are SplitMix64's published first outputs for the state 1234567.
 func TestKeysFollowSplitMix64(t *testing.T) {

@@ -252,7 +252,7 @@ func (b *block) drawBeta(beta, mean *data.Dense) {
 // drawSum adds up draws from gamma distributions.
 func drawSum(r *rand.Rand, shapes, scales []float32) (sum float32) {
 	for s, shape := range shapes {
-		sum += float32(drawGamma(r, float64(shape)) * float64(scales[s]))
+		sum += float32(random.GammaOrZero(r, float64(shape)) * float64(scales[s]))
 	}
 	return sum
 }

@@ -160,12 +160,12 @@ func (w *walker) pile(a, b []float32) []float32 {
 
 func (w *walker) pick(piled []float32) int32 {
 	u := float32(w.r.Float64()) * piled[len(piled)-1]
-	for j, sum := range piled {
-		if u < sum {
-			return int32(j)
-		}
+	// Counting, unlike a search, has no branch to mispredict.
+	passed := int32(len(piled) - 1)
+	for _, sum := range piled[:passed] {
+		passed -= int32(math.Float32bits(u-sum) >> 31)
 	}
-	return int32(len(piled) - 1)
+	return passed
 }
 
 // up turns document d's weights into counts, given its counts in the topics. It
@@ -231,7 +231,7 @@ func (w *walker) down(d int, see func(t int, shapes []float32)) {
 		shapes := w.odds[:len(own)]
 		for j, shape := range w.shapeOf(d, t) {
 			shapes[j] = shape + own[j]
-			own[j] = bounded(drawGamma(w.r, float64(shapes[j])) * scale)
+			own[j] = bounded(random.GammaOrZero(w.r, float64(shapes[j])) * scale)
 		}
 		if see != nil {
 			see(t, shapes)
@@ -246,13 +246,5 @@ func (p gammaPrior) mean() float64 { return p.shape / p.rate }
 
 // draw draws x given the likelihood x^count · exp(−x·exposure).
 func (p gammaPrior) draw(r *rand.Rand, count, exposure float64) float64 {
-	return drawGamma(r, p.shape+count) / (p.rate + exposure)
-}
-
-// drawGamma returns a draw from Gamma(shape, 1), or 0 for one far below every floor here.
-func drawGamma(r *rand.Rand, shape float64) float64 {
-	if log := random.LogGamma(r, shape); log > -40 {
-		return math.Exp(log)
-	}
-	return 0
+	return random.GammaOrZero(r, p.shape+count) / (p.rate + exposure)
 }
