@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gpufit/gpufit/cpu/internal/mix"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
@@ -53,16 +55,37 @@ func (r *gaussianRun) Pass(g *kernels.Gaussians, pass kernels.MixturePass) (*ker
 	// A job's sums are float32, which bounds its length. They join the totals in
 	// the order of the jobs.
 	size := mix.Block * min(max(rows/mix.Block/32, 2), 16)
-	parallel.Ordered(len(r.workers), (rows+size-1)/size, func(worker, job int) {
+	jobs := (rows + size - 1) / size
+	visit := func(worker, job int) {
 		if r.workers[worker] == nil {
 			r.workers[worker] = newGaussianWorker(r)
 		}
 		for lo := job * size; lo < min((job+1)*size, rows); lo += mix.Block {
 			r.workers[worker].visit(&pass, lo, min(lo+mix.Block, rows))
 		}
-	}, func(worker, _ int) { r.workers[worker].drain(stats) })
+	}
+	if jobs*len(stats.Scatter) > maxHeldSums {
+		parallel.Ordered(len(r.workers), jobs, visit, func(worker, _ int) { r.workers[worker].drain(stats) })
+		return stats, nil
+	}
+	parts := make([]*kernels.MixtureStats, jobs)
+	parallel.For(len(r.workers), jobs, func(worker, job int) {
+		visit(worker, job)
+		parts[job] = r.spec.NewStats(pass)
+		r.workers[worker].drain(parts[job])
+	})
+	for _, part := range parts {
+		floats.Add(stats.Sizes, part.Sizes)
+		floats.Add(stats.Sums, part.Sums)
+		floats.Add(stats.Scatter, part.Scatter)
+		stats.LogLikelihood, stats.Entropy = stats.LogLikelihood+part.LogLikelihood, stats.Entropy+part.Entropy
+	}
 	return stats, nil
 }
+
+// Up to maxHeldSums, every job's scatter is held until the pass ends. Such jobs are so
+// brief that a thread which waited its turn would sleep for as long as it worked.
+const maxHeldSums = 1 << 14
 
 func (r *gaussianRun) pack(g *kernels.Gaussians) {
 	peak, bias := kernels.SplitBias(g.Bias)
@@ -85,7 +108,9 @@ func (r *gaussianRun) pack(g *kernels.Gaussians) {
 	case r.spec.Covariance == kernels.CovarianceTied:
 		r.packTied(bias, g.Factors)
 	default:
-		r.packed = slices.Grow(r.packed, len(bias)*mix.FullSize(r.cols))
+		if size := len(bias) * mix.FullSize(r.cols); cap(r.packed) < size {
+			r.packed = largeSlice[float32](size)[:0]
+		}
 		for k := range bias {
 			r.packed = mix.PackFull(r.packed, bias[k], r.mean(k), g.Factors[k*r.cols*r.cols:])
 		}

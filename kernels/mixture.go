@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/large"
 	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/random"
 )
@@ -214,7 +215,7 @@ func newMixtureStats(pass MixturePass, components, cols, scatter int) *MixtureSt
 	if pass.RowsOnly {
 		return &MixtureStats{}
 	}
-	return &MixtureStats{Sizes: make([]float64, components), Sums: make([]float64, components*cols), Scatter: make([]float64, scatter)}
+	return &MixtureStats{Sizes: make([]float64, components), Sums: make([]float64, components*cols), Scatter: large.Slice[float64](scatter)}
 }
 
 // Gaussians score a row x by

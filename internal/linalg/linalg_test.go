@@ -47,11 +47,18 @@ func TestTrianglesMatchGonum(t *testing.T) {
 				square.Mul(&inverse, &inverse)
 				got := mat.DenseCopyOf(a)
 				values := got.RawMatrix().Data
+				rounded := slices.Repeat([]float32{7}, n*n)
+				if !InverseRoot(rounded, values, n) {
+					t.Fatalf("side %d has no inverse root", n)
+				}
 				if !Cholesky(values, values, n) || !mat.EqualApprox(got, &root, 1e-12) {
 					t.Fatalf("the root of side %d is wrong", n)
 				}
 				if Invert(values, values, n); !mat.EqualApprox(got, &inverse, 1e-12) {
 					t.Fatalf("the inverse of side %d is wrong", n)
+				}
+				if !slices.EqualFunc(rounded, values, func(a float32, b float64) bool { return a == float32(b) }) {
+					t.Fatalf("the inverse root of side %d is not the root's inverse", n)
 				}
 				if MultiplyLower(values, values, values, n); !mat.EqualApprox(got, &square, 1e-12) {
 					t.Fatalf("the product of side %d is wrong", n)

@@ -24,16 +24,7 @@ func borrow(n int) *Matrix {
 func Cholesky(root, a []float64, n int) bool {
 	u := borrow(n)
 	defer spaces.Put(u)
-	// Transposing a few columns at a time keeps both sides in cache.
-	for first := 0; first < n; first += line {
-		for i := first; i < n; i++ {
-			at := first*u.stride + i
-			for _, v := range a[i*n+first : i*n+min(first+line, i+1)] {
-				u.values[at], at = v, at+u.stride
-			}
-		}
-	}
-	if !u.factor(0, n, !isDiagonal(a, n)) {
+	if u.transposeLower(a); !u.factor(0, n, !isDiagonal(a, n)) {
 		return false
 	}
 	clear(root[:n*n])
@@ -46,6 +37,38 @@ func Cholesky(root, a []float64, n int) bool {
 		}
 	}
 	return true
+}
+
+// InverseRoot is Cholesky and then Invert, rounded to float32, without the copies between them.
+func InverseRoot(out []float32, a []float64, n int) bool {
+	u, m, coupled := borrow(n), borrow(n), !isDiagonal(a, n)
+	defer spaces.Put(u)
+	defer spaces.Put(m)
+	if u.transposeLower(a); !u.factor(0, n, coupled) {
+		return false
+	}
+	m.invert(0, n, view{u.values, 1, u.stride}, coupled)
+	for i := range n {
+		row := out[i*n:][:n]
+		for j, v := range m.Row(i)[:i+1] {
+			row[j] = float32(v)
+		}
+		clear(row[i+1:])
+	}
+	return true
+}
+
+// transposeLower sets m's upper triangle from a's lower one. A few columns at a time keep both in cache.
+func (m *Matrix) transposeLower(a []float64) {
+	values, n, stride := m.values, m.rows, m.stride
+	for first := 0; first < n; first += line {
+		for i := first; i < n; i++ {
+			at := first*stride + i
+			for _, v := range a[i*n+first : i*n+min(first+line, i+1)] {
+				values[at], at = v, at+stride
+			}
+		}
+	}
 }
 
 // factor turns rows [lo, hi) of an upper triangle into those of Lᵀ. The rows before them have been taken off.
@@ -71,17 +94,17 @@ func (m *Matrix) factor(lo, hi int, coupled bool) bool {
 func Invert(out, l []float64, n int) {
 	m := borrow(n)
 	defer spaces.Put(m)
-	m.invert(0, n, l[:n*n], !isDiagonal(l, n))
+	m.invert(0, n, view{l[:n*n], n, 1}, !isDiagonal(l, n))
 	for i := range n {
 		copy(out[i*n:], m.Row(i))
 	}
 }
 
 // invert finds rows [lo, hi) of the inverse. The rows before them have been taken off.
-func (m *Matrix) invert(lo, hi int, l []float64, coupled bool) {
+func (m *Matrix) invert(lo, hi int, l view, coupled bool) {
 	if hi-lo == 1 {
 		row := m.Row(lo)
-		row[lo] = 1 / l[lo*m.cols+lo]
+		row[lo] = 1 / l.values[lo*(l.rowStep+l.colStep)]
 		scale(row[:lo], row[lo])
 		return
 	}
@@ -93,9 +116,9 @@ func (m *Matrix) invert(lo, hi int, l []float64, coupled bool) {
 }
 
 // subtractLower takes a[rows, depth]·b[depth, :] from m's rows, for a lower triangle b.
-func (m *Matrix) subtractLower(rows, depth span, a []float64, b *Matrix) {
+func (m *Matrix) subtractLower(rows, depth span, a view, b *Matrix) {
 	for j := 0; j < depth.hi; j += len(tiles) * line {
-		m.subtractPanel(rows, span{max(depth.lo, j), depth.hi}, span{j, depth.hi}, view{a, m.cols, 1}, b)
+		m.subtractPanel(rows, span{max(depth.lo, j), depth.hi}, span{j, depth.hi}, a, b)
 	}
 }
 
@@ -127,7 +150,7 @@ func MultiplyLower(out, a, b []float64, n int) {
 	}
 	for lo := 0; lo < n; lo += blockRows {
 		hi := min(lo+blockRows, n)
-		m.subtractLower(span{lo, hi}, span{0, hi}, a[:n*n], negated)
+		m.subtractLower(span{lo, hi}, span{0, hi}, view{a[:n*n], n, 1}, negated)
 	}
 	for i := range n {
 		copy(out[i*n:], m.Row(i))

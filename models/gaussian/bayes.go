@@ -29,12 +29,12 @@ func (t *trainer) gibbs(at train.Position) (float64, error) {
 		return t.stats.logLikelihood, err
 	}
 	key := random.New(t.Seed, "mixture sweep").At(int64(at.Restart)).At(int64(at.Iteration))
-	if t.Weights.Process {
-		t.stats = t.stats.pick(t.Weights.Shuffle(key.At(0).Rand(), t.stats.sizes))
-	}
-	q, err := t.Prior.update(t.stats)
+	q, err := t.posterior()
 	if err != nil {
 		return 0, err
+	}
+	if t.Weights.Process {
+		q = q.reordered(t.Weights.Shuffle(key.At(0).Rand(), q.sizes))
 	}
 	g := q.draw(t.Weights, key.At(1))
 	if t.stats, err = t.pass(g, kernels.MixturePass{Assignment: kernels.AssignDrawn, Key: key.At(2)}); err != nil {
@@ -44,7 +44,7 @@ func (t *trainer) gibbs(at train.Position) (float64, error) {
 		t.chain.Record(at, t.Draws, t.stats.sizes, g.Bias, g.Means, g.Factors)
 	}
 	if mixture.Sampling(at) || t.Weights.Process {
-		if q, err = t.Prior.update(t.stats); err != nil {
+		if q, err = t.posterior(); err != nil {
 			return 0, err
 		}
 		if joint := t.bound(q); t.Sizes == nil || joint > t.Joint {
@@ -52,6 +52,14 @@ func (t *trainer) gibbs(at train.Position) (float64, error) {
 		}
 	}
 	return t.stats.logLikelihood, nil
+}
+
+// posterior returns that of the latest statistics, which it finds only once.
+func (t *trainer) posterior() (_ *posterior, err error) {
+	if t.updated == nil || t.updated.statistics != t.stats {
+		t.updated, err = t.Prior.update(t.stats)
+	}
+	return t.updated, err
 }
 
 // bound returns the log probability of the rows and their assignment, plus the

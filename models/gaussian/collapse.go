@@ -60,7 +60,7 @@ func (t *trainer) remote(s *statistics, k int) bool {
 func (t *trainer) widest(s *statistics, counts []float64, k int, units []float64) int {
 	column, most := -1, 0.0
 	for j, unit := range units {
-		if v := s.variance(counts, k, j); v > t.floors[t.at(k, j)]*t.units[j] && v/unit > most {
+		if v := s.variance(counts, k, j); v > t.floors[t.at(0, j)]*t.units[j] && v/unit > most {
 			column, most = j, v/unit
 		}
 	}

@@ -5,17 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/num"
-	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
-	"github.com/gpufit/gpufit/models/kmeans"
 	"github.com/gpufit/gpufit/models/mixture"
 	"github.com/gpufit/gpufit/models/scaling"
 	"github.com/gpufit/gpufit/models/train"
@@ -109,7 +106,7 @@ type trainer struct {
 	scaling *scaling.Scaling // nil unless standardising
 	prior   Prior
 	learns  bool      // the prior, from the clusters
-	floors  []float64 // laid out as covariances are
+	floors  []float64 // laid out as one cluster's covariance is
 	// row is the weight of the lightest row.
 	row float64
 
@@ -170,7 +167,7 @@ func (t *trainer) prepare(set *data.Set) (err error) {
 	if t.Floor == 0 {
 		floats.ScaleTo(floors, floorFraction, t.prior.Variances)
 	}
-	t.floors, t.row = t.diagonal(floors), columns.Weight/float64(set.Rows())
+	t.floors, t.row = t.resized(1).diagonal(floors), columns.Weight/float64(set.Rows())
 	for _, w := range set.Weights {
 		if w > 0 {
 			t.row = min(t.row, float64(w))
@@ -216,69 +213,10 @@ func (t *trainer) pass(g *kernels.Gaussians, pass kernels.MixturePass) (*statist
 	return t.statistics(stats, g.Means), nil
 }
 
-// Start leaves the statistics that the first iteration updates from.
-func (t *trainer) Start(restart int) (err error) {
-	t.state = state{parameters: t.Initial, progress: progress{Prior: t.prior, Objective: -math.MaxFloat64, Bound: -math.MaxFloat64}}
-	if t.Initial != nil {
-		_, err = t.Initial.gaussians(t.layout, false)
-	} else if t.stats, err = t.partition(restart); err == nil {
-		t.parameters = t.maximize(t.stats)
-	}
-	if err != nil || t.stats != nil && (t.Method == Gibbs || t.Method == Variational) {
-		return err
-	}
-	if t.stats, err = t.expect(t.parameters); err == nil && t.Method != Gibbs {
-		t.Objective = t.likelihood(t.stats)
-	}
-	return err
-}
-
-// startIterations bounds the Lloyd iterations, each of which saves part of a dearer one of EM.
-const startIterations = 100
-
-// partition returns the statistics of a k-means clustering.
-func (t *trainer) partition(restart int) (*statistics, error) {
-	points, variances := t.points, t.startUnits()
-	if t.scaling != nil {
-		// Only a sample is scaled, so that a large input is never copied.
-		points = sampleOf(t.points, max(1<<16, 64*t.k))
-		points.Dense = t.scaling.Apply(points.Dense)
-	}
-	c, err := kmeans.Cluster(t.ctx, t.backend, points, t.k, random.New(t.Seed, "mixture start").At(int64(restart)), startIterations)
-	if err != nil {
-		return nil, err
-	}
-	c.Release()
-	// Round Gaussians of equal weight assign rows as k-means does. Where there
-	// are too few distinct rows, the spare clusters lose every tie.
-	centres := t.scaling.Restore(c.Centres)
-	round := &Parameters{Weights: slices.Repeat([]float64{1 / float64(t.k)}, t.k)}
-	for k := range t.k {
-		round.Means = append(round.Means, num.Convert[float64](centres.Row(k%centres.Rows))...)
-	}
-	width := c.Inertia / t.row / float64(points.Rows()*t.d)
-	if width == 0 {
-		width = floats.Min(floats.DivTo(make([]float64, t.d), t.prior.Variances, variances))
-	}
-	floats.Scale(width, variances)
-	round.Covariances = t.diagonal(variances)
-	g, err := round.gaussians(t.layout, false)
-	if err != nil {
-		return nil, err
-	}
-	return t.pass(g, kernels.MixturePass{Assignment: kernels.AssignHard})
-}
-
-// startUnits returns the variance that counts as 1 in each column, where columns are compared.
-func (t *trainer) startUnits() []float64 {
-	units := slices.Repeat([]float64{1}, t.d)
-	if t.scaling != nil {
-		floats.MulTo(units, t.scaling.Scale, t.scaling.Scale)
-	}
-	return units
-}
-
 func (t *trainer) Step(at train.Position) (train.Outcome, error) {
+	if t.Repeated {
+		return train.Outcome{Objective: t.Objective / t.stats.total, Measured: true, Converged: true}, nil
+	}
 	before := t.Objective
 	objective, err := methods[t.Method].step(t, at)
 	if err != nil {
@@ -313,8 +251,10 @@ func (t *trainer) model(set *data.Set, result *train.Result) (_ *Model, err erro
 	}
 	components := &data.Dense{Rows: m.layout.k, Cols: t.d, Values: num.Convert[float32](m.Means)}
 	m.Means = num.Convert[float64](components.Values)
-	if m.kernel, err = m.gaussians(m.layout, true); err != nil {
-		return nil, err
+	if m.kernel = t.kept.kernel; t.kept.factored != t.kept.parameters {
+		if m.kernel, err = m.gaussians(m.layout, true); err != nil {
+			return nil, err
+		}
 	}
 	assignment, err := mixture.Assign(run, m.kernel, set.Rows(), components.Rows)
 	defer assignment.Release()

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 
+	"github.com/gpufit/gpufit/internal/large"
 	"github.com/gpufit/gpufit/internal/linalg"
 	"github.com/gpufit/gpufit/internal/num"
 	"github.com/gpufit/gpufit/internal/parallel"
@@ -131,7 +132,7 @@ func (l layout) counts(sizes []float64, total float64) []float64 {
 
 // diagonal returns covariances that give every cluster these variances, or come nearest.
 func (l layout) diagonal(variances []float64) []float64 {
-	out := make([]float64, l.size())
+	out := large.Slice[float64](l.size())
 	for k := range l.k {
 		for j, v := range variances {
 			if l.shape == Spherical {
@@ -188,19 +189,29 @@ var errNotPositive = errors.New("a covariance is not finite and positive definit
 // roots returns each block's lower Cholesky factor. If mend is set, a block that
 // rounding has left indefinite has its diagonal raised, in place, until it is not.
 func (l layout) roots(covariances []float64, mend bool) ([]float64, error) {
-	side, roots := l.side(), make([]float64, len(covariances))
+	return factorise(l, covariances, mend, linalg.Cholesky, math.Sqrt)
+}
+
+// factors returns the inverses of the roots.
+func (l layout) factors(covariances []float64, mend bool) ([]float32, error) {
+	return factorise(l, covariances, mend, linalg.InverseRoot, func(v float64) float32 { return float32(1 / math.Sqrt(v)) })
+}
+
+// factorise applies ofBlock to each block, or ofScalar where their side is 1.
+func factorise[T num.Float](l layout, covariances []float64, mend bool, ofBlock func([]T, []float64, int) bool, ofScalar func(float64) T) ([]T, error) {
+	side, out := l.side(), large.Slice[T](len(covariances))
 	if side == 1 {
 		for i, v := range covariances {
-			if roots[i] = math.Sqrt(v); !positive(v) {
+			if out[i] = ofScalar(v); !positive(v) {
 				return nil, errNotPositive
 			}
 		}
-		return roots, nil
+		return out, nil
 	}
 	failed := make([]bool, l.blocks())
 	l.each(func(b int) {
-		from, root := l.block(covariances, b), l.block(roots, b)
-		for raise := 1e-7; !linalg.Cholesky(root, from, side); raise *= 4 {
+		from := l.block(covariances, b)
+		for raise := 1e-7; !ofBlock(out[b*len(from):], from, side); raise *= 4 {
 			if failed[b] = !mend || raise > 1e12; failed[b] {
 				return
 			}
@@ -212,18 +223,14 @@ func (l layout) roots(covariances []float64, mend bool) ([]float64, error) {
 	if slices.Contains(failed, true) {
 		return nil, errNotPositive
 	}
-	return roots, nil
+	return out, nil
 }
 
 func positive(v float64) bool { return v > 0 && v <= math.MaxFloat64 }
 
 // inverses returns the inverse of each triangular block.
 func (l layout) inverses(roots []float64) []float64 {
-	return l.invert(make([]float64, len(roots)), roots)
-}
-
-// invert is inverses into out, which may be roots.
-func (l layout) invert(out, roots []float64) []float64 {
+	out := large.Slice[float64](len(roots))
 	if l.side() > 1 {
 		l.each(func(b int) { linalg.Invert(l.block(out, b), l.block(roots, b), l.side()) })
 		return out
@@ -251,13 +258,13 @@ func logProduct[T float32 | float64](values []T, step int) (sum float64) {
 }
 
 // gaussians returns the kernel's parameters. factors are the inverses of the covariances' roots.
-func (l layout) gaussians(logWeights, means, factors []float64) *kernels.Gaussians {
-	g := &kernels.Gaussians{Bias: slices.Clone(logWeights), Means: num.Convert[float32](means), Factors: num.Convert[float32](factors)}
+func (l layout) gaussians(logWeights, means []float64, factors []float32) *kernels.Gaussians {
+	g := &kernels.Gaussians{Bias: slices.Clone(logWeights), Means: num.Convert[float32](means), Factors: factors}
 	if l.shape == Spherical {
 		g.Factors = make([]float32, 0, l.k*l.d)
 		for _, f := range factors {
 			for _, unit := range l.units {
-				g.Factors = append(g.Factors, float32(f/math.Sqrt(unit)))
+				g.Factors = append(g.Factors, float32(float64(f)/math.Sqrt(unit)))
 			}
 		}
 		l.shape = Diagonal
@@ -282,7 +289,7 @@ func pickRows(values []float64, width int, rows []int) []float64 {
 	if width == 0 {
 		return slices.Clone(values)
 	}
-	out := make([]float64, 0, width*len(rows))
+	out := large.Slice[float64](width * len(rows))[:0]
 	for _, r := range rows {
 		out = append(out, values[r*width:][:width]...)
 	}

@@ -1,11 +1,12 @@
 package gaussian
 
 import (
+	"cmp"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/gpufit/gpufit/internal/large"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/mixture"
 	"github.com/gpufit/gpufit/models/train"
@@ -18,12 +19,23 @@ import (
 const floorFraction, ridge = 1e-6, 2e-6
 
 // em takes one step of expectation-maximisation, or of its greedy variant.
-func (t *trainer) em(at train.Position) (objective float64, err error) {
-	t.parameters = t.maximize(t.reseed(at))
-	if t.stats, err = t.expect(t.parameters); err != nil {
-		return 0, err
+func (t *trainer) em(at train.Position) (float64, error) {
+	if s := t.reseed(at); s != t.stats || !t.Rested {
+		if err := t.refit(s); err != nil {
+			return 0, err
+		}
 	}
 	return t.likelihood(t.stats), nil
+}
+
+// refit moves to the likeliest parameters of s, and to the statistics under those.
+func (t *trainer) refit(s *statistics) (err error) {
+	t.parameters = t.maximize(s)
+	if t.stats, err = t.expect(t.parameters); err != nil {
+		return err
+	}
+	t.Rested = t.Method != Gradient && t.stats.repeats(s, t.prior.Variances)
+	return nil
 }
 
 func (t *trainer) expect(p *Parameters) (*statistics, error) {
@@ -31,6 +43,7 @@ func (t *trainer) expect(p *Parameters) (*statistics, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.factored, t.kernel = p, g
 	if t.Method == Greedy {
 		return t.pass(g, kernels.MixturePass{Assignment: kernels.AssignHard})
 	}
@@ -46,25 +59,25 @@ func (t *trainer) likelihood(s *statistics) float64 {
 
 // maximize returns the likeliest parameters, with the floor added.
 func (t *trainer) maximize(s *statistics) *Parameters {
-	p := &Parameters{Weights: make([]float64, t.k), Means: s.means, Covariances: slices.Clone(s.scatter)}
+	p := &Parameters{Weights: make([]float64, t.k), Means: s.means, Covariances: large.Slice[float64](t.size())}
 	total := floats.Sum(s.sizes)
 	for k, size := range s.sizes {
 		p.Weights[k] = max(size/total, mixture.MinWeight)
 	}
-	side := t.side()
-	for b, count := range t.counts(s.sizes, s.total) {
-		if count == 0 {
-			continue
+	side, counts := t.side(), t.counts(s.sizes, s.total)
+	t.each(func(b int) {
+		block, scale := t.block(p.Covariances, b), 1/cmp.Or(counts[b], 1)
+		for i, v := range t.block(s.scatter, b) {
+			block[i] = v * scale
 		}
-		block, scale := p.Covariances[b*side*side:][:side*side], 1/count
-		for i := range block {
-			block[i] *= scale
+		floors := t.floors[b*len(block)%len(t.floors):]
+		for i := 0; i < len(block); i += side + 1 {
+			if side > 1 && t.Floor == 0 {
+				block[i] *= 1 + ridge
+			}
+			block[i] += floors[i]
 		}
-		for i := 0; side > 1 && t.Floor == 0 && i < side; i++ {
-			block[i*side+i] *= 1 + ridge
-		}
-	}
-	floats.Add(p.Covariances, t.floors)
+	})
 	return p
 }
 
@@ -132,7 +145,7 @@ func (t *trainer) ascend(rate, momentum float64) *Parameters {
 	}
 	for k := range t.k {
 		for j := range t.d {
-			p.Covariances[t.at(k, j)] = max(p.Covariances[t.at(k, j)], t.floors[t.at(k, j)])
+			p.Covariances[t.at(k, j)] = max(p.Covariances[t.at(k, j)], t.floors[t.at(0, j)])
 		}
 	}
 	return p

@@ -39,11 +39,11 @@ func (p *Parameters) gaussians(l layout, mend bool) (*kernels.Gaussians, error) 
 		return nil, fmt.Errorf("%d weights, %d means and %d covariances are not %d %s clusters of %d columns",
 			len(p.Weights), len(p.Means), len(p.Covariances), l.k, l.shape, l.d)
 	}
-	roots, err := l.roots(p.Covariances, mend)
+	factors, err := l.factors(p.Covariances, mend)
 	if err := errors.Join(err, mixture.ValidateWeights(p.Weights)); err != nil {
 		return nil, err
 	}
-	return l.gaussians(mixture.Logs(p.Weights), p.Means, l.invert(roots, roots)), nil
+	return l.gaussians(mixture.Logs(p.Weights), p.Means, factors), nil
 }
 
 // Model is a fitted mixture of Gaussians. Components holds the means too. Its

@@ -217,6 +217,15 @@ func (p Prior) update(s *statistics) (*posterior, error) {
 	return q, err
 }
 
+// reordered returns a copy with all the clusters in that order.
+func (q *posterior) reordered(order []int) *posterior {
+	out := *q
+	out.statistics, out.strengths, out.centres = q.pick(order), pickRows(q.strengths, 1, order), pickRows(q.centres, q.d, order)
+	out.freedom, out.scale, out.roots = out.counts(out.sizes, out.total), pickRows(q.scale, q.own(), order), pickRows(q.roots, q.own(), order)
+	floats.AddConst(q.priorFreedom(), out.freedom)
+	return &out
+}
+
 func (q *posterior) priorFreedom() float64 { return float64(q.side()+2) + q.prior.ExtraFreedom }
 
 // logMarginal returns the log probability of the rows given their assignment.
@@ -251,7 +260,7 @@ func (q *posterior) variational(weights mixture.WeightPrior) *kernels.Gaussians 
 		// All of a cluster's blocks have the same degrees of freedom.
 		bias[k] -= float64(q.d) / 2 * (shortfall(q.freedom[q.blockOf(k, 0)], side)/float64(side) + 1/q.strengths[k])
 	}
-	return q.gaussians(bias, q.centres, factors)
+	return q.gaussians(bias, q.centres, num.Convert[float32](factors))
 }
 
 // draw returns Gaussians drawn from the posterior. By Bartlett's decomposition a
@@ -277,7 +286,7 @@ func (q *posterior) draw(weights mixture.WeightPrior, key random.Key) *kernels.G
 		q.deviate(noise, r, factors, k)
 		floats.AddScaled(means[k*q.d:][:q.d], 1/math.Sqrt(strength), noise)
 	}
-	return q.gaussians(weights.DrawLog(r, q.sizes), means, factors)
+	return q.gaussians(weights.DrawLog(r, q.sizes), means, num.Convert[float32](factors))
 }
 
 // deviate draws x from cluster k's Gaussian, less its mean.

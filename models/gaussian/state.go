@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/gpufit/gpufit/internal/modelfile"
+	"github.com/gpufit/gpufit/internal/random"
+	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/mixture"
 )
 
@@ -14,6 +16,11 @@ type state struct {
 	// parameters are the estimate so far, and previous the one before it.
 	parameters, previous *Parameters
 	chain                mixture.Chain
+	// These spare repeated work, and are not saved: a sampler's latest posterior, the
+	// parameters last factored, and the kernel's form of those.
+	updated  *posterior
+	factored *Parameters
+	kernel   *kernels.Gaussians
 	progress
 }
 
@@ -23,6 +30,12 @@ type progress struct {
 	// Moved is the latest iteration that reseeded, merged or split clusters, and so cannot be the last.
 	Moved   int `json:"moved"`
 	Reseeds int `json:"reseeds"`
+	// Rested says that EM is at a fixed point, which only reseeding can leave.
+	Rested bool `json:"rested,omitempty"`
+	// Starts identifies the partitions that the restarts so far began from. Repeated
+	// says that this one's was among them, so it stands where the best of them ended.
+	Starts   []random.Key `json:"starts,omitempty"`
+	Repeated bool         `json:"repeated,omitempty"`
 	// Run counts the gradient steps since momentum last failed.
 	Run int `json:"run"`
 	// Bound is the latest variational bound, and Settled says that it has stopped rising.

@@ -61,6 +61,21 @@ func mirror(block []float64, side int) {
 
 func (s *statistics) mean(k int) []float64 { return s.means[k*s.d:][:s.d] }
 
+// repeats reports whether every row is wholly in one cluster, and the clusters have
+// the sizes and means that they had before, to within rounding beside these variances.
+func (s *statistics) repeats(before *statistics, variances []float64) bool {
+	const rounding = 1e-6
+	if s.entropy > rounding*s.total || !slices.Equal(s.sizes, before.sizes) {
+		return false
+	}
+	for i, mean := range s.means {
+		if gap := mean - before.means[i]; gap*gap > rounding*rounding*variances[i%s.d] {
+			return false
+		}
+	}
+	return true
+}
+
 // ownScatter returns the part of the scatter that is cluster k's alone.
 func (s *statistics) ownScatter(k int) []float64 { return s.scatter[k*s.own():][:s.own()] }
 
