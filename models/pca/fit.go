@@ -130,9 +130,10 @@ func vector(values []float32) blas32.Vector {
 
 // complete returns the right vectors as rows. Those past the rank become unit
 // vectors at right angles to the rest, each from the axis that the rest use least.
+// Faint ones, which rounding bends, are put right too.
 func complete(r *svd.Result) *data.Dense {
-	components := r.Right.Transposed()
-	if !slices.Contains(r.Values, 0) {
+	components, faint := r.Right.Transposed(), 1e-4*r.Values[0]
+	if slices.Min(r.Values) > faint {
 		return components
 	}
 	used := make([]float64, components.Cols)
@@ -140,6 +141,8 @@ func complete(r *svd.Result) *data.Dense {
 		row := components.Row(k)
 		if value == 0 {
 			row[floats.MinIdx(used)] = 1
+		}
+		if value <= faint {
 			for earlier := range k {
 				other := vector(components.Row(earlier))
 				blas32.Axpy(-blas32.Dot(other, vector(row)), other, vector(row))

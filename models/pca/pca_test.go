@@ -154,7 +154,12 @@ func TestWeightsCountRows(t *testing.T) {
 }
 
 func TestComponentsPastTheRankAreOrthonormal(t *testing.T) {
-	for _, set := range []*data.Set{load(t, "digits"), load(t, "digits").Slice(0, 20)} {
+	digits := load(t, "digits")
+	sets := []*data.Set{digits}
+	for first := 0; first < 1200; first += 20 {
+		sets = append(sets, digits.Slice(first, first+20))
+	}
+	for _, set := range sets {
 		m, err := pca.Fit(t.Context(), backend, set, pca.Config{Components: 64})
 		must(t, err)
 		var overlaps mat.Dense
