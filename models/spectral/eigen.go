@@ -146,7 +146,8 @@ func (s *solver) step(tolerance float64) error {
 
 // errorOf estimates the error of a column that has just moved by that angle out of the
 // block. The residual over the gap bounds it, but loosely where the gap is small.
-// The move is the error before the filter, less that after it.
+// The move is the error before the filter, less that after it. The residual over
+// the spectrum's width bounds it from below.
 func (s *solver) errorOf(j int, f chebyshev, moved float64) float64 {
 	const still = 1e-2
 	if s.Residuals[j] < rounding && moved < still {
@@ -159,7 +160,7 @@ func (s *solver) errorOf(j int, f chebyshev, moved float64) float64 {
 	if gain := min(f.gain(s.Values[j]), trusted); gain > 2 {
 		estimate = min(estimate, max(moved, still/10)/(gain-1))
 	}
-	return estimate
+	return max(estimate, s.Residuals[j]/max(s.Values[j], ceiling-s.Values[j]))
 }
 
 // chebyshev is the polynomial T((centre−λ)/radius), which is within ±1 on centre ± radius.
