@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/linalg"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/pca"
@@ -79,18 +80,11 @@ func scaleColumns(m *mat.Dense, by []float64, power float64) *mat.Dense {
 // the symmetric matrix that has m's lower triangle.
 func eigen(m *mat.Dense) (values []float64, vectors *mat.Dense, err error) {
 	n, _ := m.Dims()
-	var e mat.EigenSym
-	if !e.Factorize(mat.NewSymDense(n, mat.DenseCopyOf(m.T()).RawMatrix().Data), true) {
+	values, columns, ok := linalg.Eigen(mat.DenseCopyOf(m.T()).RawMatrix().Data, n)
+	if !ok {
 		return nil, nil, errRange
 	}
-	var columns mat.Dense
-	e.VectorsTo(&columns)
-	values, vectors = e.Values(nil), mat.NewDense(n, n, nil)
-	slices.Reverse(values)
-	for i := range n {
-		mat.Col(vectors.RawRowView(i), n-1-i, &columns)
-	}
-	return values, vectors, nil
+	return values, mat.DenseCopyOf(mat.NewDense(n, n, columns).T()), nil
 }
 
 // workspace is the training rows on a backend, in coordinates with a mean of 0
