@@ -78,7 +78,7 @@ class Case:
 def kl(case: Case) -> None:
     common.header(["KL", "iterations", "scikit-learn, s", "loss", "gpufit, s", "loss", "ratio"])
     seconds, iterations, loss = case.theirs(solver="mu", beta_loss="kullback-leibler", init="random", max_iter=KL_ITERATIONS, tol=0)
-    fit = case.ours("--loss", "kl", "--iters", iterations)
+    fit = case.ours("--loss", "kl", "--init", "random", "--iters", iterations)
     ours = fit["fit_seconds"]
     common.row(case.name, iterations, f"{seconds:.2f}", f"{loss:.6g}", f"{ours:.2f}", f"{fit['objective']:.6g}", f"{seconds / ours:.1f}x")
 

@@ -75,7 +75,7 @@ type Config struct {
 	Components int    `json:"components" flag:"k" help:"number of components, from 1 to 1024 (default 10)"`
 	Loss       Loss   `json:"loss" flag:"loss" choices:"frobenius,kl" help:"frobenius (default: squared error) or kl (for counts)"`
 	Method     Method `json:"method" flag:"method" choices:"auto,hals,mu" help:"hals, mu (multiplicative updates), or auto (default): hals for frobenius with nothing missing"`
-	Init       Init   `json:"init" flag:"init" choices:"auto,nndsvd,random" help:"nndsvd, random, or auto (default): nndsvd for frobenius with nothing missing, but random in select"`
+	Init       Init   `json:"init" flag:"init" choices:"auto,nndsvd,random" help:"nndsvd, random, or auto (default): nndsvd with nothing missing, but random in select"`
 	// L1 and L2 are in the units of the loss, whatever the size of the matrix.
 	L1 float32 `json:"l1" flag:"l1" zero:"ok" help:"penalty on the sum of both factors, which makes them sparser"`
 	L2 float32 `json:"l2" flag:"l2" zero:"ok" help:"penalty on half the sum of squares of both factors"`

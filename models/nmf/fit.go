@@ -87,7 +87,7 @@ func (c *Config) settle(x input) error {
 	if c.StartW != nil {
 		c.Init = "given"
 	} else if c.Init == Auto {
-		if c.Init = Random; squares {
+		if c.Init = Random; !x.observed {
 			c.Init = NNDSVD
 		}
 	}

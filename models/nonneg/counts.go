@@ -10,6 +10,7 @@ import (
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models"
+	"github.com/gpufit/gpufit/models/svd"
 )
 
 // Counts is a Pair on a training set of counts.
@@ -33,8 +34,22 @@ func OpenCounts(backend kernels.Backend, model string, set *data.Set, rank int) 
 	if c.Total = floats.Sum(c.Margins[W]); c.Total == 0 {
 		return nil, ErrAllZero
 	}
+	x.FactorCols = svd.FactorCols(rank)
 	c.Pair, err = Open(backend, x, rank)
 	return c, err
+}
+
+// SetStart sets the factors by NNDSVD. From random ones, short documents keep the topics that they were dealt.
+func (c *Counts) SetStart(ctx context.Context, seed uint64) error {
+	f, err := Random(c.Backend, c.Margins, c.Rank, seed)
+	defer f.Release()
+	if err == nil {
+		err = c.NNDSVD(ctx, f, seed)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Set(f)
 }
 
 // CountsFor checks the arguments of a Predict or a Score, and returns the set's counts.

@@ -3,14 +3,9 @@ package nonneg
 import (
 	"cmp"
 	"errors"
-	"math"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/internal/modelfile"
-	"github.com/gpufit/gpufit/internal/parallel"
-	"github.com/gpufit/gpufit/internal/random"
 	"github.com/gpufit/gpufit/kernels"
 	"github.com/gpufit/gpufit/models/train"
 )
@@ -78,16 +73,6 @@ func (p *Pair) Close() error { return p.open.Close() }
 func (p *Pair) Set(f Factors) error {
 	p.Totals = [2][]float64{ColumnSums(f[W]), ColumnSums(f[H])}
 	return cmp.Or(p.Factors[W].Upload(f[W]), p.Factors[H].Upload(f[H]))
-}
-
-// SetRandom sets the factors to Random ones.
-func (p *Pair) SetRandom(margins [2][]float64, seed uint64) error {
-	f, err := Random(p.Backend, margins, p.Rank, seed)
-	defer f.Release()
-	if err != nil {
-		return err
-	}
-	return p.Set(f)
 }
 
 // Get downloads both factors.
@@ -196,34 +181,6 @@ func ColumnSums(m *data.Dense) []float64 {
 		}
 	}
 	return sums
-}
-
-// Random returns positive factors whose product has about the given margins. A
-// row or column with nothing in it gets zeros.
-func Random(backend kernels.Backend, margins [2][]float64, rank int, seed uint64) (f Factors, err error) {
-	total := floats.SumCompensated(margins[W])
-	// The two sides get equal sizes, so that a penalty weighs alike on both.
-	balance := math.Sqrt(length(margins[H]) / length(margins[W]))
-	for _, side := range Sides {
-		if f[side], err = data.NewBulkDense(len(margins[side]), rank); err != nil {
-			return f, err
-		}
-		key, m := random.New(seed, "non-negative start").At(int64(side)), f[side]
-		scale := 2 * [2]float64{balance, 1 / balance}[side] / math.Sqrt(total*float64(rank))
-		parallel.Ranges(kernels.HostThreads(backend), m.Rows, 1024, func(_, lo, hi int) {
-			for i := lo * rank; i < hi*rank; i++ {
-				m.Values[i] = float32(scale * margins[side][i/rank] * key.At(int64(i)).Float())
-			}
-		})
-	}
-	return f, nil
-}
-
-func length(values []float64) (norm float64) {
-	for _, v := range values {
-		norm += v * v
-	}
-	return math.Sqrt(norm)
 }
 
 // MeasureEvery is the number of iterations between measurements of the objective.

@@ -73,6 +73,7 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	}
 	defer func() { err = errors.Join(err, counts.Close()) }()
 	t := &trainer{Counts: counts, cfg: cfg, constant: nonneg.SumOver(counts.Run.Matrix(), nonneg.KLConstant)}
+	t.start = func() error { return counts.SetStart(cfg.Together(ctx), cfg.Seed) }
 	for _, length := range counts.Margins[nonneg.W] {
 		t.constant -= length * math.Log(length+float64(cfg.Topics)*float64(cfg.Alpha))
 	}
@@ -95,14 +96,13 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 type trainer struct {
 	*nonneg.Counts
 	cfg   Config
+	start func() error
 	spare kernels.Factor
 	// constant turns the kernel's loss into the log-likelihood.
 	constant float64
 }
 
-func (t *trainer) Start(int) error {
-	return t.SetRandom(t.Margins, t.cfg.Seed)
-}
+func (t *trainer) Start(int) error { return t.start() }
 
 func (t *trainer) Step(at train.Position) (train.Outcome, error) {
 	before := t.Rates(nonneg.W, 0, 1)

@@ -10,7 +10,9 @@ import (
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
 	"github.com/gpufit/gpufit/data/synth"
-	"github.com/gpufit/gpufit/kernels"
+	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/internal/assert"
+	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/models"
 	"github.com/gpufit/gpufit/models/lda"
 	"github.com/gpufit/gpufit/models/nonneg"
@@ -63,10 +65,10 @@ func expect(corpus *data.Corpus, theta, phi [][]float64) (docs, words map[[2]int
 func TestItIsEM(t *testing.T) {
 	const topics, alpha, beta = 3, 0.25, 0.125
 	set := check(synth.Corpus(synth.Text{Docs: 30, Words: 40, Tokens: 600, Topics: topics}))(t)
-	start, err := nonneg.Random(backend, nonneg.Margins(kernels.Matrix{Sparse: set.Counts()}), topics, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	counts := check(nonneg.OpenCounts(backend, name, set, topics))(t)
+	assert.NoError(t, counts.SetStart(t.Context(), 0))
+	start := check(counts.Get())(t)
+	assert.NoError(t, counts.Close())
 	sums := nonneg.ColumnSums(start[nonneg.H])
 	theta := distributions(set.Rows(), topics, func(d, k int) float64 { return float64(start[nonneg.W].Row(d)[k])*sums[k] + 1e-30 })
 	phi := distributions(topics, set.Cols(), func(k, w int) float64 { return float64(start[nonneg.H].Row(w)[k]) })
@@ -107,5 +109,14 @@ func TestAnEmptyDocumentGetsThePrior(t *testing.T) {
 	p := check(m.Predict(t.Context(), backend, set, models.PredictOptions{}))(t)
 	if !slices.Equal(p.Weights.Row(1), []float32{0.5, 0.5}) || p.Best[1] != -1 || !slices.Equal(p.Columns[0].Values, []float64{3, 0, 1}) {
 		t.Errorf("got the mixture %v, the topic %d and %v", p.Weights.Row(1), p.Best[1], p.Columns)
+	}
+}
+
+// From a random start, the NMI is about 0.25.
+func TestShortDocumentsFindTheirSubjects(t *testing.T) {
+	set := check(read.Load(t.Context(), []string{realdata.Path(t, "websnippets/train.jsonl.gz")}, read.Options{Want: read.WantTokens, Label: "label"}))(t)
+	m := check(Fit(t.Context(), backend, set, Config{}))(t)
+	if nmi := models.ScoreOf(check(models.Evaluate(t.Context(), backend, m, set))(t), "nmi"); !(nmi > 0.35) {
+		t.Errorf("the NMI is %.3f", nmi)
 	}
 }

@@ -59,7 +59,7 @@ func fit(ctx context.Context, backend kernels.Backend, set *data.Set, name strin
 // warmUp leaves a rough maximum-likelihood fit in the factors.
 func warmUp(ctx context.Context, c *nonneg.Counts, seed uint64) error {
 	const iterations = 50
-	err := c.SetRandom(c.Margins, seed)
+	err := c.SetStart(ctx, seed)
 	for i := 0; i < iterations && err == nil; i++ {
 		err = cmp.Or(ctx.Err(), c.UpdateKL(nonneg.W, 0, 0, 1), c.UpdateKL(nonneg.H, 0, 0, 1))
 	}
