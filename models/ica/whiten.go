@@ -84,7 +84,13 @@ func eigen(m *mat.Dense) (values []float64, vectors *mat.Dense, err error) {
 	if !ok {
 		return nil, nil, errRange
 	}
-	return values, mat.DenseCopyOf(mat.NewDense(n, n, columns).T()), nil
+	vectors = mat.DenseCopyOf(mat.NewDense(n, n, columns).T())
+	for i := range n { // Left to rounding, the signs would change the start.
+		if row := vectors.RawRowView(i); floats.Max(row) < -floats.Min(row) {
+			floats.Scale(-1, row)
+		}
+	}
+	return values, vectors, nil
 }
 
 // workspace is the training rows on a backend, in coordinates with a mean of 0
