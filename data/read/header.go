@@ -62,6 +62,7 @@ func (l *loader) findTable(rows []sampleRow, unit string) (*table, error) {
 	titles := l.countTitles(rows)
 	if l.Want == WantRankings {
 		titles = rankingTitles(rows, titles)
+		titles += l.orderTitles(rows[titles:])
 	}
 	top, body := rows[titles], rows[titles+1:]
 	if titles > 0 {

@@ -134,6 +134,30 @@ func rankingTitles(rows []sampleRow, titles int) int {
 	return titles
 }
 
+// orderTitles counts the titles above the header of a single column of whole orders.
+// A line that names no item could still be a ranking of one, so a blank line or the
+// header's name must show that the table starts lower.
+func (l *loader) orderTitles(rows []sampleRow) int {
+	const most = 5
+	for i, row := range rows[:min(len(rows), most+2)] {
+		if row.extent() > 1 || l.Header == "no" {
+			break
+		}
+		if !strings.ContainsAny(row.cells[0], ">→") && !isBracketed(row.cells[0]) && !holdsOrder(row, rows[i+1:]) {
+			continue
+		}
+		if i < 2 {
+			break
+		}
+		name := rows[i-1].cells[0]
+		if row.line-rows[0].line > i || l.isAskedFor(name) || isAmong(name, rankNames) || sameName(name, "order") {
+			return i - 1
+		}
+		break
+	}
+	return 0
+}
+
 // isRankingHeader settles what isHeader would get wrong about rankings.
 func (l *loader) isRankingHeader(top sampleRow, body []sampleRow) (header, settled bool, err error) {
 	switch series := isSeries(top.cells[:top.extent()]); {
