@@ -23,6 +23,7 @@ const (
 	sayRanks  = "--cells ranks (a column for each item, and 1 is best)"
 	sayOrders = "--cells orders (a column for each place, holding an item)"
 	sayScores = "--cells scores (a column for each item, and the highest is best)"
+	sayLong   = "if each row is one user's rank or score of one item, name those columns with --user, --item and --value"
 )
 
 var errBareNumbers = errors.New("its numbers could be ranks, items or scores; pass " + sayRanks + ", " + sayOrders + " or " + sayScores)
@@ -223,7 +224,7 @@ func (l *loader) planRankings(p *plan) (_ *plan, err error) {
 		p.numeric, p.allowMissing = columns, true
 	}
 	if len(columns) < 2 && p.joiner == "" && l.Like == nil {
-		return nil, fmt.Errorf("rankings need two or more columns, of items or of places, and its columns are %s; one column serves if it holds whole orders, such as eel > tuna", listOf(p.names, 20))
+		return nil, fmt.Errorf("rankings need two or more columns, of items or of places, and its columns are %s; one column serves if it holds whole orders, such as eel > tuna; %s", listOf(p.names, 20), sayLong)
 	}
 	if l.rankings.form.Cells == "" && !l.rankings.guessed { // A guess is made afresh for each input.
 		l.rankings.form.Cells, l.rankings.form.PlaceColumns = p.cells, p.namesOf(p.text)
@@ -274,7 +275,7 @@ func (l *loader) findRankings(p *plan, columns []int, named bool) (cells string,
 	wordy := len(filled) < 2 && len(numeric) < len(columns) || placeStem.MatchString(stem) && hasWords(family[0])
 	if cells == "" && (wordy || stem == ordinalStem) {
 		if cells = cellOrders; !named && family == nil && len(columns) > 1 {
-			return "", nil, fmt.Errorf("it is not clear which of its columns (%s) hold the places; name them in order with --columns, or pass --cells orders to take all, or --header no if that row is a ranking", listOf(p.namesOf(columns), 20))
+			return "", nil, fmt.Errorf("it is not clear which of its columns (%s) hold the places; name them in order with --columns, or pass --cells orders to take all, or --header no if that row is a ranking; %s", listOf(p.namesOf(columns), 20), sayLong)
 		}
 	} else if cells == "" && like.Long == nil {
 		cells = like.Cells

@@ -113,6 +113,8 @@ func TestDoubtfulRankingsAreRefused(t *testing.T) {
 		{"a,b,a\n1,2,3\n", Options{}, "two columns"},
 		{"a,b,c\n1st,2nd,3rd\n2nd,1st,3rd\n", Options{Columns: []string{"a", "b", "c"}}, "words for ranks"},
 		{"best,next,town\nb,c,Oslo\nc,a,Oslo\n", Options{}, "--columns"},
+		{"judge,wine,rank\nx,a,1\nx,b,2\ny,b,1\ny,a,2\n", Options{}, "--item"},
+		{"judge,wine,rank\nx,a,1\nx,b,2\ny,b,1\ny,a,2\n", Options{Cells: "ranks"}, "--item"},
 		{"1st,2nd\na,b\nb,b\n", Options{}, `row 2: it lists "b" twice`},
 		{"user,item,value\nx,a,1\n", Options{}, "ranks or scores"},
 		{prefLibHeader + "# NUMBER VOTERS: 4\n1: 2,3,1\n", Options{}, "promises 4 voters, but it has 1"},
