@@ -96,6 +96,16 @@ func TestTensorsAreRead(t *testing.T) {
 	}
 }
 
+func TestTotalsAmongCellsAreNoticed(t *testing.T) {
+	for content, want := range map[string]bool{visits: false, visits + "TOTAL,-,-,13\n": true, visits + "ann,Total,2,12\nbob,b,2,1\n": true} {
+		told := false
+		opts := read.Options{Modes: "who,shop,day", Absent: "zero", Notice: func(message string) { told = told || strings.Contains(message, "sum up the rest") }}
+		if _, err := loadTensors(t, opts, "x.csv", content); err != nil || told != want {
+			t.Errorf("%q: the notice is %v, not %v: %v", content, told, want, err)
+		}
+	}
+}
+
 func TestTensorsFollowAModel(t *testing.T) {
 	first, err := loadTensors(t, read.Options{Modes: "a=who,shop,day", Absent: "missing"}, "a=x.csv", visits, "b=y.csv", "id,age,kin\nbob,3,4\nann,5,6\n")
 	if err != nil {

@@ -279,6 +279,9 @@ func (l *loader) finishCells(absent data.Absent) (*data.Set, error) {
 	modes, places := c.settleModes()
 	for _, names := range c.names {
 		l.noticeLookalikes(names.List, "levels")
+		if at := slices.IndexFunc(names.List, func(name string) bool { return isAmong(name, totalNames) }); at >= 0 && c.like == nil {
+			l.notice("%s is read as a level like any other; remove its rows if they sum up the rest", quote(names.List[at]))
+		}
 	}
 	if dropped := c.renumber(places); len(c.values) == 0 {
 		return nil, errors.New("none of its cells has only levels that the model knows")
