@@ -141,6 +141,7 @@ func TestFaultyTensorsAreRefused(t *testing.T) {
 		"has 3 cells":                              {zero, []string{"x.tns", "1 1 1 1\n1 2 1\n"}},
 		"line 2: row 2, column \"4\" has no value": {zero, []string{"x.tns", "1 1 1 1\n1 2 1 nan\n"}},
 		"2 to 16 modes":                            {zero, []string{"x.tns", "1 1\n"}},
+		"starts with the tensor's sizes":           {zero, []string{"x.tns", "3 2\n2 2 2\n1 1 1 1\n2 2 2 1\n"}},
 		"first input's have [2 3]":                 {read.Options{}, []string{"x.npy", wide, "y.npy", tall}},
 		"has 4 cells":                              {read.Options{Shape: "2,2"}, []string{"x.npy", wide}},
 		"say which view":                           {read.Options{}, []string{"a=x.npy", wide, "y.npy", tall}},

@@ -120,6 +120,8 @@ func (l *loader) planCells(p *plan) (_ *plan, err error) {
 		return nil, err
 	}
 	switch n := len(p.covariates); {
+	case n < 2 && c.bare && slices.ContainsFunc(p.rows, func(r sampleRow) bool { return r.extent() > 2 }):
+		return nil, errors.New("its first line is no cell, which needs an index for each mode and a value; if the file starts with the tensor's sizes, remove those lines or put # before them")
 	case n < 2 || n > data.MaxModes:
 		return nil, fmt.Errorf("a tensor has 2 to %d modes, and then a value, but this has %d", data.MaxModes, n)
 	case c.names != nil && n != len(c.names), wanted != nil && n != len(wanted), c.like != nil && n != len(c.like.Modes)+1:
