@@ -81,6 +81,9 @@ func (p *predicting) run(ctx context.Context, paths []string) (err error) {
 		return err
 	}
 	defer closeInto(&err, job.Backend)
+	if job.Options.Fill && job.Set.Dense == nil && len(job.Set.Blanks) == 0 {
+		p.noticef("there is no cell to fill: in a list, give each cell that is wanted a row with no value, and pass --absent missing")
+	}
 	if p.output == "" {
 		return job.Write(ctx, p.stdout, predict.CSV)
 	}
