@@ -76,6 +76,8 @@ var (
 	rangeName = regexp.MustCompile(`^(\D*\pL-|\D*?)` + numeral + `([^\d,]*?(?:-|–|to)\D*?|, \D*?)` + numeral + `(\D*)$`)
 	openEnd   = regexp.MustCompile(`[<>≤≥+]|\b(?:under|over|below|above|less|more|fewer|plus|up|inf|older|younger)\b`)
 	connector = regexp.MustCompile(`\b(?:to|and|or|than)\b`)
+	interval  = regexp.MustCompile(`^[\[(]([^,]+),([^,]+)[\])]$`)
+	thousands = regexp.MustCompile(`\d(?:,\d{3})+\b`)
 	unitWord  = regexp.MustCompile(`\pL+`)
 )
 
@@ -90,6 +92,13 @@ type bin struct {
 
 func parseBin(name string) (b bin, ok bool) {
 	name = strings.ToLower(name)
+	if m := interval.FindStringSubmatch(name); m != nil {
+		if ends := numbersOf(m[1:]); len(ends) == 2 {
+			return bin{at: (ends[0] + ends[1]) / 2}, ends[0] < ends[1]
+		}
+		name = m[1] + ", " + m[2] // Its comma marks no thousands.
+	}
+	name = thousands.ReplaceAllStringFunc(name, func(digits string) string { return strings.ReplaceAll(digits, ",", "") })
 	var numbers []float64
 	if m := rangeName.FindStringSubmatch(name); m != nil {
 		if numbers = numbersOf([]string{m[2], m[4]}); len(numbers) < 2 || numbers[0] >= numbers[1] {
