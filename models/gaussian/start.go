@@ -123,4 +123,3 @@ func (t *trainer) startUnits() []float64 {
 	}
 	return units
 }
-

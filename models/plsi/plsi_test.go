@@ -9,8 +9,8 @@ import (
 
 	"github.com/gpufit/gpufit/cpu"
 	"github.com/gpufit/gpufit/data"
-	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/data/read"
+	"github.com/gpufit/gpufit/data/synth"
 	"github.com/gpufit/gpufit/internal/assert"
 	"github.com/gpufit/gpufit/internal/realdata"
 	"github.com/gpufit/gpufit/models"
