@@ -29,6 +29,9 @@ type embedding struct {
 
 // embed returns the features of a set's words.
 func embed(ctx context.Context, backend kernels.Backend, set *data.Set, corpus *data.Corpus, cfg *Config) (e embedding, err error) {
+	if err := cfg.checkRoom(corpus.Vocabulary, fixedTerms); err != nil { // before the embeddings take their time
+		return e, err
+	}
 	counts := make([]float64, corpus.Vocabulary)
 	for _, v := range corpus.Words {
 		counts[v]++

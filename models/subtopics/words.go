@@ -80,12 +80,25 @@ type words struct {
 	kernels.Closers
 }
 
+// blockWidth returns the number of sub-topics that are regressed at a time.
+func (c *Config) blockWidth() int {
+	blocks := (c.Topics*c.Subtopics + blockColumns - 1) / blockColumns
+	return (c.Topics + blocks - 1) / blocks * c.Subtopics
+}
+
+// checkRoom refuses priors that are too large for the memory, with so many terms for each word.
+func (c *Config) checkRoom(rows, terms int) error {
+	what := fmt.Sprintf("the priors of %d words × %d topics", rows, c.Topics)
+	if err := memory.Check(what, 4*int64(rows)*int64(terms*(terms+1)+3*c.Topics+2*c.blockWidth())); err != nil {
+		return fmt.Errorf("%w; ask for fewer topics or --dimensions, or keep fewer words with --max-vocab", err)
+	}
+	return nil
+}
+
 func openWords(backend kernels.Backend, features *data.Dense, cfg *Config) (_ *words, err error) {
-	blocks := (cfg.Topics*cfg.Subtopics + blockColumns - 1) / blockColumns
-	rows, terms, width := features.Rows, features.Cols, (cfg.Topics+blocks-1)/blocks*cfg.Subtopics
-	what := fmt.Sprintf("the priors of %d words in %d dimensions × %d topics", rows, terms-fixedTerms, cfg.Topics)
-	if err := memory.Check(what, 4*int64(rows)*int64(terms*(terms+1)+3*cfg.Topics+2*width)); err != nil {
-		return nil, fmt.Errorf("%w; ask for fewer topics or --dimensions, or keep fewer words with --max-vocab", err)
+	rows, terms, width := features.Rows, features.Cols, cfg.blockWidth()
+	if err := cfg.checkRoom(rows, terms); err != nil {
+		return nil, err
 	}
 	w := &words{
 		regression: newRegression(features, cfg.Topics, cfg.Subtopics), centres: make([]float32, terms), precisions: make([]float32, terms),
