@@ -80,8 +80,9 @@ test-install:
 test-arm64:
 	scripts/test-arm64
 
+# Without that setting, each program that a test starts waits a second as it ends.
 test-race:
-	go test -race -timeout 60m ./...
+	GORACE=atexit_sleep_ms=0 go test -race -timeout 60m ./...
 
 clean:
 	rm -rf bin build dist
