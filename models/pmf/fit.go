@@ -62,9 +62,13 @@ func Fit(ctx context.Context, backend kernels.Backend, set *data.Set, cfg Config
 	if t.table, err = newTable(set, cfg.Noticef); err != nil {
 		return nil, err
 	}
+	// On any backend, the host holds the spreads, and the model's means and variances.
+	each := 4 * int64(t.width) * int64(t.table.Rows()+t.table.Cols)
+	if err := memory.Check(fmt.Sprintf("the factors of %d users and %d items", t.table.Rows(), t.table.Cols), 3*each); err != nil {
+		return nil, err
+	}
 	if cfg.Method == Gibbs {
 		const budget = 512 << 20
-		each := 4 * int64(t.width) * int64(t.table.Rows()+t.table.Cols)
 		cfg.Samples = cmp.Or(cfg.Samples, int(min(max(budget/each, 10), 50)))
 		// The model ends with a second copy of them.
 		if err := memory.Check(fmt.Sprintf("%d samples of the factors", t.samples()), 2*each*int64(t.samples())); err != nil {
