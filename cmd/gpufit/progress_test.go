@@ -2,6 +2,7 @@ package main
 
 import (
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -9,10 +10,22 @@ import (
 	"github.com/gpufit/gpufit/models/train"
 )
 
+// sharedScreen, like a terminal's file, takes writes from several goroutines.
+type sharedScreen struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (s *sharedScreen) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(p)
+}
+
 // watch returns what a meter shows of a fit that resumes at iteration 41 of
 // 100, and takes a second for each, on a pretended clock.
 func watch(t *testing.T, terminal bool) string {
-	var screen strings.Builder
+	var screen sharedScreen
 	synctest.Test(t, func(*testing.T) {
 		m := (&app{stderr: &screen}).newMeter("lda")
 		if m.terminal = terminal; terminal {
@@ -27,7 +40,7 @@ func watch(t *testing.T, terminal bool) string {
 		}
 		m.close()
 	})
-	return screen.String()
+	return screen.text.String()
 }
 
 func TestPlainProgressIsSparse(t *testing.T) {
