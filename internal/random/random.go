@@ -117,7 +117,7 @@ func smallGamma(r *rand.Rand, shape float64) (logX, x float64) {
 			continue
 		}
 		// Below e^−37, e^−x rounds to 1: the draw is accepted as it is, and x is given as 0.
-		if logX = -r.ExpFloat64() / shape; !(logX >= -maxDecay) {
+		if logX = -r.ExpFloat64() / max(shape, 0); !(logX >= -maxDecay) {
 			return logX, 0
 		}
 		if x = decay(-logX); r.ExpFloat64() > x {

@@ -43,7 +43,7 @@ func TestDecayMatchesExp(t *testing.T) {
 }
 
 func TestGammaOrZeroFollowsLogGamma(t *testing.T) {
-	for _, shape := range []float64{0, 0.01, 0.5, 1, 7} {
+	for _, shape := range []float64{-1, 0, 0.01, 0.5, 1, 7} {
 		a, b := New(1, "test").Rand(), New(1, "test").Rand()
 		for range 10000 {
 			if got, want := GammaOrZero(a, shape), math.Exp(LogGamma(b, shape)); !(math.Abs(got-want) < 1e-13*want+1e-16) {

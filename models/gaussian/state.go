@@ -2,6 +2,7 @@ package gaussian
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/gpufit/gpufit/internal/modelfile"
 	"github.com/gpufit/gpufit/internal/random"
@@ -112,6 +113,9 @@ func (s *state) decode(f *modelfile.File, prefix string, l layout) error {
 	}
 	if s.Sizes != nil && len(s.Sizes) != l.k || !s.Prior.suits(l.d) {
 		return errors.New("its prior or its sampler's record does not match its clusters")
+	}
+	if slices.Min(s.stats.sizes) < 0 {
+		return errors.New("a cluster's size is negative")
 	}
 	s.stats.total, s.stats.logLikelihood, s.stats.entropy = sums[0], sums[1], sums[2]
 	return s.chain.CheckClusters(l.k)
