@@ -204,7 +204,9 @@ func (m *memory) free() error {
 	}
 	return m.backend.release("freeing memory", func() (first error) {
 		if len(m.arrays) > 0 {
-			first = cu.Synchronize()
+			if first = cu.Synchronize(); first != nil {
+				_ = cu.Synchronize() // A wait that failed may have left work on the arrays.
+			}
 		}
 		for _, a := range m.arrays {
 			first = cmp.Or(first, m.backend.freeArray(a))
