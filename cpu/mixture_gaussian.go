@@ -6,8 +6,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/gpufit/gpufit/cpu/internal/mix"
 	"github.com/gpufit/gpufit/internal/parallel"
 	"github.com/gpufit/gpufit/kernels"
@@ -75,10 +73,7 @@ func (r *gaussianRun) Pass(g *kernels.Gaussians, pass kernels.MixturePass) (*ker
 		r.workers[worker].drain(parts[job])
 	})
 	for _, part := range parts {
-		floats.Add(stats.Sizes, part.Sizes)
-		floats.Add(stats.Sums, part.Sums)
-		floats.Add(stats.Scatter, part.Scatter)
-		stats.LogLikelihood, stats.Entropy = stats.LogLikelihood+part.LogLikelihood, stats.Entropy+part.Entropy
+		stats.Add(part)
 	}
 	return stats, nil
 }

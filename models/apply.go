@@ -23,6 +23,12 @@ const (
 // results of a large input are never all in memory. visit may keep what it gets.
 func PredictSlices(ctx context.Context, backend kernels.Backend, model Model, set *data.Set, opts PredictOptions, visit func(rows *data.Set, p *Prediction) error) error {
 	step := min(max(sliceValues/model.Common().Size(), minSliceRows), sliceRows)
+	return PredictSlicesOf(ctx, backend, model, set, step, opts, visit)
+}
+
+// PredictSlicesOf is PredictSlices with step rows, and at least one, in each slice.
+func PredictSlicesOf(ctx context.Context, backend kernels.Backend, model Model, set *data.Set, step int, opts PredictOptions, visit func(rows *data.Set, p *Prediction) error) error {
+	step = max(step, 1)
 	for lo := 0; lo < set.Rows(); lo += step {
 		if err := ctx.Err(); err != nil {
 			return err

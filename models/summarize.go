@@ -2,10 +2,10 @@ package models
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/gpufit/gpufit/data"
+	"github.com/gpufit/gpufit/internal/num"
 )
 
 const (
@@ -96,38 +96,31 @@ func newGrouping(rowNames []string, limit, components int) grouping {
 	if len(rowNames) == 0 {
 		return grouping{}
 	}
-	group, numbers, counts := numberNames(rowNames)
-	g := grouping{group: group}
-	delete(numbers, "")
-	g.names = slices.SortedFunc(maps.Keys(numbers), func(a, b string) int {
-		return cmp.Or(cmp.Compare(counts[numbers[b]], counts[numbers[a]]), cmp.Compare(a, b))
-	})
-	g.names = g.names[:min(len(g.names), limit)]
-	slices.Sort(g.names)
+	var seen data.Names
+	g, counts := grouping{group: make([]int32, len(rowNames))}, []int{}
+	for r, name := range rowNames {
+		number := int(seen.Place(name))
+		if number == len(counts) {
+			counts = append(counts, 0)
+		}
+		g.group[r] = int32(number)
+		counts[number]++
+	}
+	byName := func(a, b int) int { return cmp.Compare(seen.List[a], seen.List[b]) }
+	kept := slices.DeleteFunc(num.UpTo[int](len(counts)), func(number int) bool { return seen.List[number] == "" })
+	slices.SortFunc(kept, func(a, b int) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), byName(a, b)) })
+	kept = kept[:min(len(kept), limit)]
+	slices.SortFunc(kept, byName)
 	places := slices.Repeat([]int32{-1}, len(counts))
-	for i, name := range g.names {
-		places[numbers[name]] = int32(i)
-		g.rows, g.amounts = append(g.rows, counts[numbers[name]]), append(g.amounts, make([]float64, components))
+	for i, number := range kept {
+		places[number] = int32(i)
+		g.names, g.rows = append(g.names, seen.List[number]), append(g.rows, counts[number])
+		g.amounts = append(g.amounts, make([]float64, components))
 	}
 	for r, number := range g.group {
 		g.group[r] = places[number]
 	}
 	return g
-}
-
-// numberNames numbers the rows' names as they come, and counts the rows of each number.
-func numberNames(rowNames []string) (ofRow []int32, numbers map[string]int32, counts []int) {
-	ofRow, numbers, counts = make([]int32, len(rowNames)), map[string]int32{"": 0}, []int{0}
-	for r, name := range rowNames {
-		number, seen := numbers[name]
-		if !seen {
-			number, counts = int32(len(counts)), append(counts, 0)
-			numbers[name] = number
-		}
-		ofRow[r] = number
-		counts[number]++
-	}
-	return ofRow, numbers, counts
 }
 
 // of returns the amounts of a row's group, or nil where it has none.

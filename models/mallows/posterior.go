@@ -120,12 +120,9 @@ func (t *trainer) summarize(m *Model) (models.Summary, error) {
 	for j := range t.items {
 		chance[j+1] = chance[j] - math.Log(float64(t.items-j))
 	}
-	// The fit has checked the memory, but not for slices as large as models.PredictSlices makes.
-	for step := max(1<<20/t.Clusters, 1024); row < t.set.Rows(); {
-		p, err := m.Predict(t.ctx, t.backend, t.set.Slice(row, min(row+step, t.set.Rows())), models.PredictOptions{})
-		if err != nil {
-			return models.Summary{}, err
-		}
+	// The fit has checked the memory, but not for slices of the usual size.
+	step := max(1<<20/t.Clusters, 1024)
+	err := models.PredictSlicesOf(t.ctx, t.backend, m, t.set, step, models.PredictOptions{}, func(_ *data.Set, p *models.Prediction) error {
 		for r, k := range p.Best {
 			if informs(t.set, row) {
 				lift := p.Columns[0].Values[r] - chance[len(t.set.Corpus.Doc(row))]
@@ -134,7 +131,10 @@ func (t *trainer) summarize(m *Model) (models.Summary, error) {
 			}
 			row++
 		}
+		return nil
+	})
+	if err == nil {
+		t.NoticeEmpty(sizes)
 	}
-	t.NoticeEmpty(sizes)
-	return s.Summary(), nil
+	return s.Summary(), err
 }
